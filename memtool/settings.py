@@ -38,6 +38,9 @@ def _key(name: str, default: Any, place: Place, about: str, **extra: Any) -> Any
 class Settings:
     vault: str = _key("vault", "~/memories", "user", "The vault to use when nothing else names one.")
     ignore: tuple[str, ...] = _key("ignore", (), "vault", "Patterns, as in .gitignore, that are not indexed.")
+    private: tuple[str, ...] = _key(
+        "private", (), "vault", "Patterns, as in .gitignore, of notes that agents never see."
+    )
     scope: str = _key("scope", "", "local", "The active scope: where notes go and recall looks first.")
     model: str = _key(
         "model", DEFAULT_MODEL, "user", "A hub id, a folder, ollama:NAME, openai:NAME, or none."
