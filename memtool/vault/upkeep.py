@@ -98,10 +98,9 @@ class UpkeepMethods(Base):
 
     def consolidate(self, *, dry_run: bool = False) -> "Consolidated":
         """Archive what has faded, merge duplicates and share recall counts, in one commit."""
-        from memtool.learning.rules import stale_rule_changes
         from memtool.upkeep.consolidation import consolidate
 
-        return consolidate(self._workspace, stale_rule_changes, dry_run)
+        return consolidate(self._workspace, lambda ws: [], dry_run)
 
     def review(self, kinds: str | Iterable[str] | None = None) -> "list[ReviewItem]":
         """What awaits a decision: clash, pending, rule, contradiction, duplicate and captured items."""
