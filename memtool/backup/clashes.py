@@ -1,6 +1,7 @@
 """Listing and settling what a merge had to keep twice."""
 
 import os
+import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from pathlib import Path
 from memtool import changes, files
 from memtool.changes import Change, Receipt
 from memtool.encoding import decode, is_binary, read_text
-from memtool.errors import NotFoundError, UsageError
+from memtool.errors import ConflictError, NotFoundError, UsageError
 from memtool.history import copies
 from memtool.notes.note import LARGEST_NOTE
 from memtool.workspace import Workspace
@@ -26,6 +27,11 @@ class Clash:
     ours: str | None  # None if it is gone, or is not text
     theirs: str | None
     summary: str
+
+    @property
+    def review_id(self) -> str:
+        """The id with a mark of both texts. It settles the clash only while they stay as they are."""
+        return f"{self.id}.{zlib.crc32(ascii((self.ours, self.theirs)).encode()):08x}"
 
 
 def find_copies(ws: Workspace) -> list[str]:
@@ -67,17 +73,33 @@ def text_of(root: Path, path: str) -> str | None:
     return None if is_binary(text) else text
 
 
-def _find(ws: Workspace, name: str) -> Clash:
-    def names(clash: Clash) -> set[str]:
-        paths = {clash.path, clash.copy, os.path.basename(clash.path)}
-        return {clash.id, *paths, *(path.removesuffix(".md") for path in paths)}
+def find(ws: Workspace, name: str) -> Clash | None:
+    """The clash with this id, review id or path. A review id from before a change is refused."""
+    marked = re.fullmatch(r"([0-9a-f]{8})\.[0-9a-f]{8}", name)
+    wanted = marked[1] if marked else name
+    clash = _only(name, [c for c in clashes(ws) if wanted in (c.id, *_names(c.path), *_names(c.copy))])
+    if clash and marked and clash.review_id != name:
+        raise ConflictError(f"{clash.path} has changed since you read it; read it again. Nothing was changed")
+    return clash
 
-    matches = [clash for clash in clashes(ws) if name in names(clash)]
+
+def _names(path: str) -> tuple[str, str]:
+    return path, path.removesuffix(".md")
+
+
+def _only(name: str, matches: list[Clash]) -> Clash | None:
     if len(matches) > 1:
         raise NotFoundError(f"{name!r} names several clashes: {', '.join(clash.id for clash in matches)}")
-    if not matches:
+    return matches[0] if matches else None
+
+
+def _find_by_any_name(ws: Workspace, name: str) -> Clash:
+    clash = find(ws, name) or _only(
+        name, [c for c in clashes(ws) if name in _names(os.path.basename(c.path))]
+    )
+    if clash is None:
         raise NotFoundError(f"there is no clash {name!r}; `memtool status` lists them")
-    return matches[0]
+    return clash
 
 
 def settle(ws: Workspace, name: str, keep: str = "ours", text: str | None = None) -> Receipt:
@@ -85,7 +107,7 @@ def settle(ws: Workspace, name: str, keep: str = "ours", text: str | None = None
     if keep not in ("ours", "theirs", "both"):
         raise UsageError(f"keep must be ours, theirs or both, not {keep!r}")
     with changes.lock(ws):
-        clash = _find(ws, name)
+        clash = _find_by_any_name(ws, name)
         file, copy = files.inside(ws.root, clash.path), files.inside(ws.root, clash.copy).read_bytes()
         ours = None if file.is_dir() else files.read_if_present(file)
         theirs = None if clash.kind == "deletion" else copy
