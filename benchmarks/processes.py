@@ -59,7 +59,7 @@ def watching(vault):
 
 def warm(vault, query):
     """One query over the watcher's socket: the freshness check, the search and the JSON."""
-    request = (["recall", "--json", "--", query], 100, False, None)
+    request = (["recall", "--json", "--", query], 100, False, None, "")
     for _ in range(100):  # A watcher that is busy indexing declines.
         started = time.perf_counter()
         answer = client.exchange(str(vault), "command", request, 60)

@@ -4,6 +4,21 @@ import gc
 import os
 import sys
 
+# What coding agents set for the commands that they run, and the agent's name in commits. Variables that a
+# person sets, or that an editor sets in every terminal (CODEX_HOME, CURSOR_TRACE_ID), do not belong here.
+AGENT_VARIABLES = {
+    "CLAUDECODE": "claude",
+    "CLAUDE_CODE_CHILD_SESSION": "claude",
+    "CODEX_THREAD_ID": "codex",
+    "CODEX_SANDBOX": "codex",
+    "GEMINI_CLI": "gemini",
+    "CURSOR_AGENT": "cursor",
+    "COPILOT_CLI": "copilot",
+    "COPILOT_AGENT": "copilot",
+    "OPENCODE": "opencode",
+    "AI_AGENT": "unknown",
+}
+
 
 def main(argv: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if argv is None else argv
@@ -49,6 +64,17 @@ def surroundings() -> tuple[int, bool, str | None]:
     return max(width or 100, 20), color, cwd
 
 
+def agent_variable() -> str:
+    """The variable that shows that an agent is running this command. Empty for a person."""
+    # Claude Code's editor extensions also set CLAUDECODE in the terminals where the person types.
+    in_editor = os.environ.get("TERM_PROGRAM") == "vscode" or "TERMINAL_EMULATOR" in os.environ
+    is_typed = in_editor and (os.isatty(0) or os.isatty(2))
+    for name in AGENT_VARIABLES:
+        if os.environ.get(name, "") not in ("", "0") and not (name == "CLAUDECODE" and is_typed):
+            return name
+    return ""
+
+
 def _dispatch(arguments: list[str]) -> int:
     name = command_name(arguments)
     if name == "hook":  # it must exit 0 whatever its arguments are
@@ -58,7 +84,7 @@ def _dispatch(arguments: list[str]) -> int:
     if name == "recall":
         from memtool.watch.client import forward
 
-        if (code := forward(arguments, *surroundings())) is not None:
+        if (code := forward(arguments, *surroundings(), agent_variable())) is not None:
             return code
     from memtool.cli.app import run
     from memtool.cli.terminal import Terminal

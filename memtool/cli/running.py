@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from memtool.health.status import Status
     from memtool.health.watcher import WatcherState
     from memtool.models.library import ModelInfo
+    from memtool.workspace import Workspace
 
 
 def configure_index(parser: argparse.ArgumentParser) -> None:
@@ -113,7 +114,9 @@ def run_doctor(args: argparse.Namespace, terminal: Terminal) -> int:
     from memtool.vault import Vault
 
     # Opened without a reporter: what it would warn of is in the list.
-    problems = Vault(args.vault, cwd=terminal.cwd, reporter=_ProgressOnly(terminal)).doctor()
+    problems = Vault(
+        args.vault, actor=terminal.actor, cwd=terminal.cwd, reporter=_ProgressOnly(terminal)
+    ).doctor()
     lines = [f"{problem} {terminal.paint(f'[{problem.kind}]', 'dim')}" for problem in problems]
     terminal.report({"problems": problems}, *lines or ["No problems found."])
     if problems and not terminal.wants_json:
@@ -146,6 +149,12 @@ def configure_model(parser: argparse.ArgumentParser) -> None:
   memtool model use none"""
 
 
+def _workspace(args: argparse.Namespace, terminal: Terminal) -> "Workspace":
+    from memtool.health import configuration
+
+    return replace(configuration.workspace(args.vault, terminal), actor=terminal.actor)
+
+
 def run_model(args: argparse.Namespace, terminal: Terminal) -> None:
     from memtool.health import configuration  # not through a Vault, since there may be none yet
 
@@ -153,7 +162,7 @@ def run_model(args: argparse.Namespace, terminal: Terminal) -> None:
         raise UsageError("`use`, and only `use`, takes a model's name (see `memtool model --help`)")
     if args.rerank and args.action != "fetch":
         raise UsageError("--rerank goes with `memtool model fetch`")
-    ws = configuration.workspace(args.vault, terminal)
+    ws = _workspace(args, terminal)
     model = configuration.model(ws, args.name, args.action == "fetch", args.rerank)
     lines = [_model_line(model), *([f"kept in {model.folder}"] if model.folder else [])]
     terminal.report(model, *lines, *([f"{ws.settings.rerank_model} is ready"] if args.rerank else []))
@@ -188,7 +197,7 @@ def run_config(args: argparse.Namespace, terminal: Terminal) -> None:
     key, value = [*words, None, None][:2]
     if value == "-":
         value = terminal.read_input().strip()
-    found = configuration.config(configuration.workspace(args.vault, terminal), key, value, action == "unset")
+    found = configuration.config(_workspace(args, terminal), key, value, action == "unset")
     if action == "list":
         lines = [
             terminal.paint(

@@ -7,7 +7,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, TextIO
 
-from memtool.cli import surroundings
+from memtool.cli import AGENT_VARIABLES, agent_variable, surroundings
 from memtool.encoding import read_text
 from memtool.errors import UsageError
 from memtool.reporting import Reporter
@@ -22,8 +22,11 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 class Terminal(Reporter):
-    def __init__(self, out: TextIO, err: TextIO, *, width: int, color: bool, cwd: str | None) -> None:
+    def __init__(
+        self, out: TextIO, err: TextIO, *, width: int, color: bool, cwd: str | None, agent_variable: str = ""
+    ) -> None:
         self.out, self.err, self.width, self.color, self.cwd = out, err, width, color, cwd
+        self.agent_variable = agent_variable  # empty when a person runs the command
         self.vault_path: str | None = None
         self.wants_json = False
         self.opened: Vault | None = None  # the watcher puts its own here
@@ -36,13 +39,19 @@ class Terminal(Reporter):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
         width, color, cwd = surroundings()
-        return cls(sys.stdout, sys.stderr, width=width, color=color, cwd=cwd)
+        return cls(sys.stdout, sys.stderr, width=width, color=color, cwd=cwd, agent_variable=agent_variable())
+
+    @property
+    def actor(self) -> str:
+        from memtool.workspace import PERSON
+
+        return f"agent:{AGENT_VARIABLES[self.agent_variable]}" if self.agent_variable else PERSON
 
     def vault(self) -> "Vault":
         if self.opened is None:
             from memtool.vault import Vault
 
-            self.opened = Vault(self.vault_path, cwd=self.cwd, reporter=self)
+            self.opened = Vault(self.vault_path, actor=self.actor, cwd=self.cwd, reporter=self)
         return self.opened
 
     def paint(self, text: str, style: str) -> str:

@@ -56,7 +56,7 @@ def run_watch(args: argparse.Namespace, terminal: Terminal) -> int:
         raise UsageError("--dry-run goes with --install or --uninstall")
     from memtool.watch.server import watch
 
-    watch(args.vault, answer_command, terminal, sync=args.sync, poll=args.poll)
+    watch(args.vault, answer_command, terminal, actor=terminal.actor, sync=args.sync, poll=args.poll)
     return 0
 
 
@@ -100,10 +100,18 @@ class _Stream(io.TextIOBase):
 
 
 class _ClientTerminal(Terminal):
-    def __init__(self, vault: "Vault", warnings: list[str], width: int, color: bool, cwd: str | None) -> None:
+    def __init__(
+        self,
+        vault: "Vault",
+        warnings: list[str],
+        width: int,
+        color: bool,
+        cwd: str | None,
+        agent_variable: str,
+    ) -> None:
         self.pieces: _Pieces = []
         out, err = (cast(TextIO, _Stream(self.pieces, is_error=flag)) for flag in (False, True))
-        super().__init__(out, err, width=width, color=color, cwd=cwd)
+        super().__init__(out, err, width=width, color=color, cwd=cwd, agent_variable=agent_variable)
         self.opened, self._warnings = vault, warnings
 
     def vault(self) -> "Vault":
@@ -124,15 +132,15 @@ class _ClientTerminal(Terminal):
 
 
 def answer_command(
-    vault: "Vault", warnings: list[str], request: tuple[list[str], int, bool, str | None]
+    vault: "Vault", warnings: list[str], request: tuple[list[str], int, bool, str | None, str]
 ) -> tuple[int, _Pieces] | None:
-    """The exit code and output of a client's `memtool recall`."""
-    arguments, width, color, cwd = request
+    """The exit code and output of a client's `memtool recall`, for whoever runs that client."""
+    arguments, width, color, cwd, agent_variable = request
     if command_name(arguments) != "recall":
         return None
-    terminal = _ClientTerminal(vault, warnings, width, color, cwd)
+    terminal = _ClientTerminal(vault, warnings, width, color, cwd, agent_variable)
     try:
-        with vault.lent(reporter=terminal, cwd=cwd):
+        with vault.lent(reporter=terminal, cwd=cwd), vault.acting_as(terminal.actor):
             return app.run(arguments, terminal), terminal.pieces
     except _NeedsClientError:
         return None

@@ -13,7 +13,7 @@ from memtool.editing.guard import HELD, guarded
 from memtool.editing.naming import wikilink
 from memtool.editing.superseding import retired
 from memtool.errors import MemtoolError, NotFoundError, UsageError
-from memtool.notes.edits import edit
+from memtool.notes import lifecycle
 from memtool.notes.names import Files, fold
 from memtool.notes.note import Link, Note
 from memtool.notes.parse import parse_note
@@ -165,7 +165,7 @@ def _reinstate(draft: Draft, path: str, successor: str) -> None:
     note = draft.note(path)
     named = [draft.files.resolve(link, path) for link in note.links if link.key == "superseded_by"]
     if note.lifecycle == "superseded" and named in ([], [[successor]]):
-        draft.after[path] = edit(draft.read(path), path, unset=["lifecycle", "superseded_by"])
+        draft.after[path] = lifecycle.apply(path, draft.read(path), "reinstate")
 
 
 def _why_not_linked(draft: Draft, source: str, target: str, key: str | None) -> str:

@@ -21,7 +21,7 @@ class AgentMethods(Base):
         """
         from memtool.briefing.context import context
 
-        with self.one_scan():
+        with self._agents_view(), self.one_scan():
             return context(self._workspace, query, budget, seen)
 
     def reminders(
@@ -30,7 +30,12 @@ class AgentMethods(Base):
         """Up to three reviewed passages that bear on `text`, after any experience notes about `skill`."""
         from memtool.briefing.passages import reminders
 
-        return reminders(self._workspace, text, skill, type, seen)
+        with self._agents_view():
+            return reminders(self._workspace, text, skill, type, seen)
+
+    def _agents_view(self) -> AbstractContextManager[None]:
+        """A briefing is written for an agent, whoever asks for it."""
+        return self.acting_as("agent:briefing")
 
     def commit_batched(self) -> None:
         """Commit what was written with `commit=False`. With nothing of the kind, git is not run."""
@@ -41,6 +46,16 @@ class AgentMethods(Base):
     def one_scan(self) -> AbstractContextManager[None]:
         """For a while, check the disk once and not before every answer: for one request of several calls."""
         return self._workspace.one_scan()
+
+    @contextmanager
+    def acting_as(self, actor: str) -> Iterator[None]:
+        """For a while, see and do what `actor` may, as the watcher does for each client."""
+        ws = self._workspace
+        earlier, ws.actor = ws.actor, actor
+        try:
+            yield
+        finally:
+            ws.actor = earlier
 
     @contextmanager
     def as_agent(self, name: str, cwd: str | os.PathLike[str] | None, *, scope: str = "") -> Iterator[None]:

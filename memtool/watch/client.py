@@ -29,7 +29,9 @@ _LONGEST_ADDRESS = 100  # bytes; macOS allows 104
 _KEPT_HERE = ("-", "-h", "--help", "--as-of", "--at")
 
 
-def forward(arguments: list[str], width: int, color: bool, cwd: str | None) -> int | None:
+def forward(
+    arguments: list[str], width: int, color: bool, cwd: str | None, agent_variable: str
+) -> int | None:
     """Have the watcher run a command line, print what it printed, and return its exit code."""
     given = None
     for word, following in zip(arguments, [*arguments[1:], None], strict=False):
@@ -44,7 +46,7 @@ def forward(arguments: list[str], width: int, color: bool, cwd: str | None) -> i
         root = locations.find_vault(given)
     except (memtool.MemtoolError, OSError):
         return None
-    answer = exchange(root, "command", (arguments, width, color, cwd), _ANSWER_SECONDS)
+    answer = exchange(root, "command", (arguments, width, color, cwd, agent_variable), _ANSWER_SECONDS)
     if not isinstance(answer, tuple):
         return None
     code, pieces = answer

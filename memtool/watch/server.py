@@ -41,11 +41,20 @@ def _stop(number: int, frame: object) -> None:
 
 
 def watch(
-    path: str | None, command: CommandHandler, log: Reporter, *, sync: bool = False, poll: float | None = None
+    path: str | None,
+    command: CommandHandler,
+    log: Reporter,
+    *,
+    actor: str,
+    sync: bool = False,
+    poll: float | None = None,
 ) -> None:
-    """Watch a vault until SIGTERM or Ctrl-C. `poll` is the seconds between scans, in place of file events."""
+    """Watch a vault until SIGTERM or Ctrl-C. `poll` is the seconds between scans, in place of file events.
+
+    `actor` started it and reads its log. Each request is answered for its own client.
+    """
     log = _Unrepeated(log)
-    vault = Vault(path, reporter=log)
+    vault = Vault(path, actor=actor, reporter=log)
     with suppress(_Stop), ExitStack() as cleanup:
         for number in (getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")):
             if number and signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves SIGHUP

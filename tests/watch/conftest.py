@@ -37,9 +37,9 @@ class Running:
     def count(self, name):
         return until(lambda: client.exchange(str(self.folder), "status", None, 30))[name]
 
-    def recall(self, *arguments, cwd=None):
+    def recall(self, *arguments, cwd=None, agent=""):
         """The exit code, output and notices of a recall that the watcher itself answered."""
-        request = (["recall", *arguments], 100, False, cwd)
+        request = (["recall", *arguments], 100, False, cwd, agent)
         code, pieces = until(lambda: client.exchange(str(self.folder), "command", request, 30))
         return code, *(
             "".join(text for is_error, text in pieces if is_error == flag) for flag in (False, True)

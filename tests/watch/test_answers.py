@@ -78,7 +78,7 @@ def test_another_environment_is_declined_and_status_says_why(start, cli, folder,
     for name, value in {"TZ": "Pacific/Chatham", "MEMTOOL_MODEL": "NONE", "XDG_CONFIG_HOME": "/else"}.items():
         with monkeypatch.context() as patch:
             patch.setenv(name, value)
-            assert client.forward(["recall", "--vault", str(folder)], 80, False, None) is None
+            assert client.forward(["recall", "--vault", str(folder)], 80, False, None, "") is None
     monkeypatch.setattr(client, "_VERSION", "0.0.1 0")
     assert client.forward(["recall", "--vault", str(folder)], 80, False, None) is None
     assert watcher.count("answers") == 0
