@@ -126,8 +126,12 @@ def _rule_lines(terminal: Terminal, rule: Rule) -> list[str]:
     facts = [counted(rule.hits, "hit")] if rule.in_force or rule.hits else []
     facts += [counted(len(rule.sources), "source")] if rule.sources else []
     facts += ["often hit: consider `rules promote`"] if rule.suggest_promotion else []
+    facts += ["no hit in 90 days: consider `rules archive`"] if rule.suggest_archiving else []
+    facts += [] if rule.path else ["only on this machine"]
     head = f"{_status(terminal, rule.status)} {rule.id}  {terminal.paint(', '.join(facts), 'dim')}"
-    return [head.rstrip(), _brief(terminal, rule.text)]
+    stale = "has a text that is not in force; `rules promote` updates it, and `--remove` takes it out"
+    copies = [f"in {copy.file}" if copy.current else f"{copy.file} {stale}" for copy in rule.copies]
+    return [head.rstrip(), _brief(terminal, rule.text), *(f"{'':<10}{line}" for line in copies)]
 
 
 def _list_rules(args: argparse.Namespace, terminal: Terminal) -> None:
@@ -168,7 +172,7 @@ def _edit_rule(args: argparse.Namespace, terminal: Terminal) -> None:
         rule = vault.edit_rule(args.id, terminal.read_input() if args.text == "-" else args.text)
     else:
         rule = vault.rule(args.id)
-        with editing(terminal, rule.text + "\n", "rule.md") as text:
+        with editing(terminal, (rule.body or rule.text) + "\n", "rule.md") as text:
             rule = vault.edit_rule(rule.id, text, expected=rule.hash)
     terminal.report(rule, *_rule_lines(terminal, rule))
     if rule.awaits_review:
@@ -178,7 +182,8 @@ def _edit_rule(args: argparse.Namespace, terminal: Terminal) -> None:
 def _approve_rule(args: argparse.Namespace, terminal: Terminal) -> None:
     approval = terminal.vault().approve_rule(args.id)
     rule = approval.rule
-    terminal.report(approval, f"Approved {rule.id}, for {rule.project or 'every project'}:", rule.text)
+    head = f"Approved {rule.id}, for {rule.project or 'every project'}:"
+    terminal.report(approval, head, rule.text, *(f"Superseded {id}" for id in approval.superseded))
     _warn(terminal, approval.overlaps)
 
 

@@ -10,7 +10,7 @@ RULE_STATUSES = ("proposed", "changed", "approved", "promoted", "rejected", "arc
 @dataclass(frozen=True)
 class Correction:
     id: str
-    path: str
+    path: str  # empty unless it is a note in the vault
     text: str  # what the person said, or the error
     context: str  # what was being corrected
     trigger: str  # user, tool-error or agent-error
@@ -22,9 +22,19 @@ class Correction:
 
 
 @dataclass(frozen=True)
+class Copy:
+    """A rule's item in an AGENTS.md, as that file has it now."""
+
+    file: str
+    text: str
+    current: bool  # the rule is in force, and this is its present text
+    here: bool  # the file is this repository's
+
+
+@dataclass(frozen=True)
 class Rule:
     id: str
-    path: str
+    path: str  # empty while it is only a proposal on this machine
     title: str
     text: str  # all that an agent is told
     status: str  # `proposed` and `changed` await review; `approved` and `promoted` are in force
@@ -34,6 +44,9 @@ class Rule:
     hits: int
     last_hit: datetime | None
     suggest_promotion: bool
+    body: str = ""  # the text without the title: what `edit_rule` replaces
+    copies: tuple[Copy, ...] = ()
+    suggest_archiving: bool = False  # no prompt has touched on it for 90 days
 
     @property
     def awaits_review(self) -> bool:
@@ -55,6 +68,8 @@ class Overlap:
 class Approval:
     rule: Rule
     overlaps: tuple[Overlap, ...]
+    superseded: tuple[str, ...] = ()
+    commit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +78,7 @@ class Promotion:
     file: str
     diff: str  # empty if the file already said so
     dry_run: bool
+    commit: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,113 @@
+"""What hooks overheard, and what was proposed from it. It is kept on this machine, outside the vault.
+
+Nothing here enters git by itself. Accepting an item writes a new note of the text that the person read.
+"""
+
+import json
+import os
+from _blake2 import blake2b
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+from memtool import files
+from memtool.errors import MemtoolError
+from memtool.index.batch import label
+from memtool.notes.note import Note
+from memtool.workspace import Workspace
+
+ACCEPTED_KEY = "proposal"  # in a note, the `key` of the item that it was made from
+_FORMAT = 1
+_LOCK_SECONDS = 5.0
+_MOST_UNDECIDED = 2000
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str  # shaped like a note's, and never written into the vault
+    kind: str  # correction or rule
+    text: str
+    scope: str  # where it was heard, or where it would apply
+    last_seen: datetime
+    status: str = "pending"  # or rejected, archived
+    count: int = 1
+    context: str = ""  # the agent's last message, or a failing command and its output
+    trigger: str = "user"
+    session: str = ""
+    signature: str = ""  # errors with one signature are the same error
+    folder: str = ""  # in the code repository that `scope` stands for, if it stands for one
+    sources: tuple[str, ...] = ()  # the ids of what it was proposed from
+    event: str = ""  # the last one counted, so that handling an event twice counts it once
+    key: str = field(default_factory=lambda: os.urandom(6).hex())
+
+    @property
+    def mark(self) -> str:
+        """Its id in review, which changes with the text."""
+        return blake2b(f"{self.key}\0{self.text}".encode(errors="replace"), digest_size=5).hexdigest()
+
+
+def load(ws: Workspace, kind: str | None = None) -> dict[str, Item]:
+    """The items of one kind, or of all, by id and oldest first."""
+    file = ws.state / "overheard.json"
+    if (data := files.read_if_present(file)) is None:
+        return {}
+    try:
+        stored = json.loads(data)
+        if stored["format"] != _FORMAT:
+            raise MemtoolError(f"{file} was written by a later version of memtool; upgrade it")
+        items = [_item(record) for record in stored["items"]]
+    except (ValueError, TypeError, KeyError) as error:
+        aside = file.with_name(f"overheard-damaged-{os.urandom(3).hex()}.json")
+        os.replace(file, aside)
+        ws.reporter.notice(f"{file} could not be read ({error}), so it was moved to {aside.name}")
+        return {}
+    return {item.id: item for item in items if kind in (None, item.kind)}
+
+
+def _item(record: dict[str, Any]) -> Item:
+    known = {key.name: record[key.name] for key in fields(Item) if key.name in record}
+    typed = {"last_seen": datetime.fromisoformat(record["last_seen"]), "sources": tuple(record["sources"])}
+    return Item(**known | typed)
+
+
+@contextmanager
+def editing(ws: Workspace) -> Iterator[dict[str, Item]]:
+    """All items by id, to change in place. They are saved on leaving, unless by an exception.
+
+    It is not re-entrant. Whoever needs the vault's lock as well takes that first.
+    """
+    with files.locked(ws.state / "overheard.lock", _LOCK_SECONDS):
+        items = load(ws)
+        before = dict(items)
+        yield items
+        if items != before:
+            records = [asdict(item) for item in _within_limit(list(items.values()))]
+            text = json.dumps({"format": _FORMAT, "items": records}, default=datetime.isoformat)
+            files.write_atomically(ws.state / "overheard.json", text.encode(), 0o600)
+
+
+def _within_limit(items: list[Item]) -> list[Item]:
+    """Without the longest unheard of the corrections that nobody decided on and nothing rests on."""
+    used = {source for item in items for source in item.sources}
+    loose = [i for i in items if i.kind == "correction" and i.status == "pending" and i.id not in used]
+    dropped = {item.id for item in sorted(loose, key=lambda item: item.last_seen)[:-_MOST_UNDECIDED]}
+    return [item for item in items if item.id not in dropped]
+
+
+def accepted(ws: Workspace, type: str) -> dict[str, Note]:
+    """The notes of a type that were made from items, by the item's `key`.
+
+    The vault alone says what was accepted, so undoing that commit puts the item back in review.
+    """
+    columns = ws.snapshot().columns
+    notes = map(columns.note, columns.having(label("key", "type", type)).tolist())
+    return {key: note for note in notes if (key := note.text(ACCEPTED_KEY))}
+
+
+def waiting(ws: Workspace, kind: str) -> list[Item]:
+    """The proposals of one kind that await a person's decision."""
+    pending = [item for item in load(ws, kind).values() if item.status == "pending"]
+    saved = accepted(ws, kind) if pending else {}
+    return [item for item in pending if item.key not in saved]
