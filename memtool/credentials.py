@@ -95,3 +95,13 @@ def redact(text: str) -> str:
         pieces += [text[position:start], REDACTED]
         position = end
     return "".join(pieces) + text[position:]
+
+
+def echoes(name: str, text: str) -> bool:
+    """Whether a name that was made from `text`, such as a file's, holds part of a credential in it."""
+    letters = re.sub(r"[\W_]", "", name.casefold())
+    for credential in find(text):
+        secret = re.sub(r"[\W_]", "", credential.value.casefold())
+        if any(secret[start : start + 6] in letters for start in range(max(len(secret) - 5, 1))):
+            return True
+    return False
