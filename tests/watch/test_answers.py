@@ -80,7 +80,7 @@ def test_another_environment_is_declined_and_status_says_why(start, cli, folder,
             patch.setenv(name, value)
             assert client.forward(["recall", "--vault", str(folder)], 80, False, None, "") is None
     monkeypatch.setattr(client, "_VERSION", "0.0.1 0")
-    assert client.forward(["recall", "--vault", str(folder)], 80, False, None) is None
+    assert client.forward(["recall", "--vault", str(folder)], 80, False, None, "") is None
     assert watcher.count("answers") == 0
     assert "time zone" in cli("status", "--json", env={"TZ": "Pacific/Chatham"}).data["watcher"]["problem"]
 
