@@ -1,69 +1,76 @@
 """Bytes to text and back, in whatever encoding and line ending a file was saved."""
 
 import codecs
+import io
+from typing import IO
 
-# UTF-32's mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
+from memtool.errors import MemtoolError
+
+# Other code pages are left out, since a Western note with few accents is often taken for one of them.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "iso8859-1", "cp1251", "cp932", "euc-jp", "gb18030", "cp949"),
 )
+_SAMPLE = 2**20
 _CONTROLS = [chr(code) for code in range(32) if chr(code) not in "\t\n\r\f\x1b"]
+_MARK = "\ufeff"
+_REMEDY = "Save it as UTF-8 in your editor, and try again"
+
+
+class EncodingError(MemtoolError):
+    """Text cannot be saved in the encoding that its file has."""
 
 
 class Style:
     """How a file is saved, so that an edit can be saved the same way."""
 
-    def __init__(self, codec: str = "utf-8", mark: bytes = b"") -> None:
+    def __init__(self, codec: str = "utf-8", mark: str = "", damaged: bool = False) -> None:
         self.codec = codec
         self.mark = mark
+        self.damaged = damaged  # its text does not give its bytes back
 
-    def encode(self, text: str) -> bytes:
-        """The text in this style; as UTF-8 when a legacy code page cannot hold it."""
+    def encode(self, text: str, path: str = "the file") -> bytes:
+        """The text in this style. The encoding is a guess, so a file is never converted to another."""
+        if self.damaged:
+            raise EncodingError(f"{path}: it is not valid {self.codec}; nothing was changed. {_REMEDY}")
         try:
-            return self.mark + text.encode(self.codec, _errors(self.codec))
+            return (self.mark + text).encode(self.codec, "surrogateescape")
         except UnicodeEncodeError:
-            return text.encode("utf-8", "replace")
+            raise EncodingError(
+                f"{path}: it seems to be saved as {self.codec}, which cannot hold the new text; "
+                f"nothing was changed. {_REMEDY}"
+            ) from None
 
 
-def _errors(codec: str) -> str:
-    return {"utf-8": "surrogateescape", "cp1252": "strict", "latin-1": "strict"}.get(codec, "surrogatepass")
+def _codec(data: bytes) -> str:
+    import chardet
 
-
-def sniff(start: bytes) -> Style:
-    """The Unicode encoding that a file's first bytes point to."""
-    for mark, codec in _MARKS:
-        if start.startswith(mark):
-            return Style(codec, mark)
-    sample = start[:1024]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 4 and min(even, odd) <= len(sample) / 50:
-        return Style("utf-16-le" if odd > even else "utf-16-be")
-    return Style()
+    found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False, max_bytes=_SAMPLE)
+    codec = codecs.lookup(found["encoding"] or "utf-8").name
+    if codec in ("utf-16", "utf-32"):  # these would forget the byte order
+        return codec + ("-le" if data[0] == 0xFF else "-be")
+    return "utf-8" if codec in ("ascii", "utf-8-sig") else codec
 
 
 def decode(data: bytes) -> tuple[str, Style]:
-    """Any bytes as text, line endings untouched, such that `style.encode(text) == data`.
+    """Any bytes as text, line endings untouched. `style.encode(text)` gives them back, or refuses."""
+    text, codec, damaged = data.decode("utf-8", "replace"), "utf-8", False
+    if "\ufffd" in text or "\0" in text:  # loading chardet takes longer than a recall, so UTF-8 skips it
+        codec = _codec(data)
+        errors = "surrogateescape" if codec == "utf-8" else "replace"
+        text = data.decode(codec, errors)
+        damaged = text.encode(codec, errors) != data
+    return text.removeprefix(_MARK), Style(codec, _MARK if text.startswith(_MARK) else "", damaged)
 
-    Stray bytes in what is otherwise UTF-8 become lone surrogates; `plain` replaces those.
-    """
-    style = sniff(data)
-    body = data[len(style.mark) :]
-    try:
-        return body.decode(style.codec), style
-    except UnicodeDecodeError:
-        pass
-    if style.codec == "utf-8":
-        readable = body.decode("utf-8", "ignore")
-        valid = sum(character > "\x7f" for character in readable)
-        if style.mark or valid > len(body) - len(readable.encode()):
-            return body.decode("utf-8", "surrogateescape"), style
-    try:
-        return data.decode("cp1252"), Style("cp1252")
-    except UnicodeDecodeError:
-        return data.decode("latin-1"), Style("latin-1")
+
+def open_text(file: IO[bytes]) -> IO[str]:
+    """A seekable file of any size as text with LF line endings, in the encoding that its start has."""
+    codec = _codec(file.read(_SAMPLE + 4))
+    file.seek(0)
+    text = io.TextIOWrapper(file, codec, "replace")
+    if text.read(1) != _MARK:
+        text.seek(0)
+    return text
 
 
 def plain(text: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from memtool import Reporter, Vault
+from memtool.cli import AGENT_VARIABLES
 
 CHECKOUT = Path(__file__).parent.parent
 MEMTOOL = str(Path(sys.executable).with_name("memtool"))
@@ -29,7 +30,7 @@ def home(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("MEMTOOL_", "XDG_", "CLAUDE_", "CODEX_", "GIT_")) and name != "GIT_SSL_CAINFO":
             monkeypatch.delenv(name)
-    for name in ("EDITOR", "VISUAL", "NO_COLOR", "COLUMNS"):
+    for name in (*AGENT_VARIABLES, "EDITOR", "VISUAL", "NO_COLOR", "COLUMNS"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))

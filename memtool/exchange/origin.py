@@ -3,8 +3,6 @@
 Every name is looked up in a listing made here, so one from an index file cannot lead outside.
 """
 
-import codecs
-import io
 import os
 import re
 import shutil
@@ -19,7 +17,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 
-from memtool.encoding import is_binary, plain, read_text, sniff
+from memtool.encoding import is_binary, open_text, read_text
 from memtool.errors import MemtoolError
 from memtool.exchange.results import Skip
 from memtool.reporting import Reporter
@@ -28,13 +26,6 @@ LARGEST_RECORD = 10 * 2**20
 TOO_LARGE = "it is over the limit of 10 MB for one record"
 _HEAD = 2**16
 _NOT_CONTENT = ("__MACOSX", "node_modules")
-_STRAY_BYTES = "memtool-cp1252"
-
-# A stream cannot be read twice to choose a code page, so each byte that is not UTF-8 is read as Windows'.
-codecs.register_error(
-    _STRAY_BYTES,
-    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[union-attr]
-)
 
 
 class BadRecordError(MemtoolError):
@@ -83,7 +74,7 @@ class Origin:
         """How a file begins, for recognising it. Empty if it cannot be read."""
         try:
             with self.binary(name) as file:
-                return plain(_decoded(io.BytesIO(file.read(_HEAD))).read()).lstrip("\ufeff \t\n")
+                return open_text(file).read(_HEAD).lstrip("\ufeff \t\n")
         except BadRecordError:
             return ""
 
@@ -106,7 +97,7 @@ class Origin:
     def stream(self, name: str) -> Iterator[Callable[[int], str]]:
         """A function that reads so many more characters of a file of any size, with LF line endings."""
         with self.binary(name) as file:
-            text = _decoded(file)
+            text = open_text(file)
 
             def read(count: int) -> str:
                 piece = text.read(count)
@@ -125,12 +116,6 @@ class Origin:
         self._progress[name] = position
         if self._done < self.size:
             self.reporter.progress("Reading", self._done, self.size)
-
-
-def _decoded(file: IO[bytes]) -> IO[str]:
-    style = sniff(file.read(1024))
-    file.seek(len(style.mark))
-    return io.TextIOWrapper(file, style.codec, _STRAY_BYTES if style.codec == "utf-8" else "replace")
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def transform(data: bytes, path: str, change: Callable[[str], str]) -> bytes:
         changed = change(text)
     except header.HeaderError as error:
         raise MemtoolError(f"{path}:{error.line}: {error}; nothing was changed") from None
-    return data if changed == text else style.encode(changed)
+    return data if changed == text else style.encode(changed, path)
 
 
 def edit(

@@ -97,7 +97,7 @@ def test_a_broken_header_on_one_side_does_not_break_the_other():
     ],
 )
 def test_a_note_saved_another_way_merges_alike_and_keeps_that_way(saved):
-    base, ours, theirs, expected = (note(f"tags: [é{more}]") for more in ("", ", o", ", t", ", o, t"))
+    base, ours, theirs, expected = (note(f"tags: [crème{more}]") for more in ("", ", o", ", t", ", o, t"))
     assert merging.merge("n.md", *map(saved, (base, ours, theirs))) == merging.Merged(saved(expected))
     assert merging.merge("n.md", base.encode(), ours.encode(), saved(theirs)) == merging.Merged(
         saved(expected)
