@@ -15,7 +15,7 @@ import snowballstemmer
 from corpus import by_vault, find_sets, isolate, read_rows, write_vault
 
 from memtool import Vault
-from memtool.index.terms import STOP_WORDS
+from memtool.notes.terms import STOP_WORDS
 
 THRESHOLD = 0.35
 

@@ -3,8 +3,9 @@ import random
 import numpy as np
 import pytest
 
+from memtool.notes.likeness import agree, compare, disagreement, same_claim
+from memtool.notes.wording import Wording
 from memtool.upkeep import nearest
-from memtool.upkeep.wording import Wording, disagreement, say_the_same
 
 SAME = [
     ("The small oven runs hot.", "the small oven runs hot"),
@@ -50,27 +51,27 @@ QUALIFIED = [
 
 
 @pytest.mark.parametrize(("one", "other"), SAME)
-def test_restatements_say_the_same(one, other):
-    assert say_the_same(Wording(one), Wording(other))
+def test_restatements_same_claim(one, other):
+    assert same_claim(Wording(one), Wording(other))
     assert disagreement(Wording(one), Wording(other)) == ""
 
 
 @pytest.mark.parametrize(("one", "other"), CONTRARY)
 def test_contrary_texts_are_flagged_and_never_the_same(one, other):
-    assert not say_the_same(Wording(one), Wording(other))
+    assert not same_claim(Wording(one), Wording(other))
     assert disagreement(Wording(one), Wording(other))
     assert disagreement(Wording(other), Wording(one))
 
 
 @pytest.mark.parametrize(("one", "other"), QUALIFIED)
 def test_a_qualified_claim_is_another_claim(one, other):
-    assert not say_the_same(Wording(one), Wording(other))
+    assert not same_claim(Wording(one), Wording(other))
 
 
 def test_a_title_counts_where_it_adds_to_the_text():
     text = "The server listens on port 8080"
-    assert not say_the_same(Wording(text, "Staging"), Wording(text, "Production"))
-    assert say_the_same(Wording(text, "Server port"), Wording(text))
+    assert not same_claim(Wording(text, "Staging"), Wording(text, "Production"))
+    assert same_claim(Wording(text, "Server port"), Wording(text))
 
 
 @pytest.mark.parametrize("count", [300, 14_000])
@@ -84,3 +85,41 @@ def test_planted_neighbours_are_found_with_and_without_cells(count):
     found = nearest.near_pairs(vectors, 0.7).keys()
     assert found <= {(row, row + count // 2) for row in planted}
     assert len(found) >= (100 if count == 300 else 97)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "verdict"),
+    [
+        ("No, use pnpm, not npm", "Don't use npm, we use pnpm", "alike"),
+        ("No, use pnpm, not npm", "no use `pnpm` instead of npm", "alike"),
+        ("No, use pnpm, not npm", "别用 npm，用 pnpm", "alike"),
+        ("你又忘了加类型注解", "我说过要加类型注解", "alike"),
+        ("Use the logger, not fmt.Println", "Stop using fmt.Println, use the logger", "alike"),
+        ("Never push to main", "I told you, don't push to main", "alike"),
+        ("No, run the migrations before deploying", "No, run the migrations after deploying", "disagrees"),
+        ("No, use pnpm, not npm", "No, use npm, not pnpm", "disagrees"),
+        ("Use pnpm instead of npm", "Don't use pnpm, use npm", "disagrees"),
+        ("Stop adding comments", "You forgot the comments", "disagrees"),
+        ("Force pushes are forbidden", "Force pushes are fine", "disagrees"),
+        ("Run the linter before the unit tests", "Always run unit tests before the linter", "disagrees"),
+        ("We have migrated billing", "We have partially migrated billing", "disagrees"),
+        ("All jobs retry on a timeout", "Some jobs retry on a timeout", "disagrees"),
+        ("Staging listens on port 8080", "Staging now listens on port 9090", "disagrees"),
+        ("Releases go out on Tuesdays", "No, releases go out on Thursdays now", "disagrees"),
+        ("Alice owns the billing service", "Bob owns the billing service", "disagrees"),
+        ("Enable the build cache in CI", "Disable the build cache in CI", "disagrees"),
+        ("Anna is allergic to peanuts", "Ben is allergic to peanuts", "different"),
+        ("The staging database is wiped nightly", "The test database is wiped nightly", "different"),
+        ("Staging listens on port 8080 for now", "Production listens on port 8080 for now", "different"),
+        ("No, use pnpm, not npm", "No, use tabs, not spaces", "different"),
+    ],
+)
+def test_verdicts(one, other, verdict):
+    assert compare(one, other).verdict == compare(other, one).verdict == verdict
+
+
+def test_closeness_in_meaning_is_an_input_and_never_makes_opposites_alike():
+    assert not agree("Keep functions short", "Write small routines")
+    assert agree("Keep each of the helper functions short", "Write small routines everywhere", cosine=0.9)
+    assert not agree("Keep functions short", "Keep functions long", cosine=1.0)
+    assert not agree("That's wrong", "That's wrong")

@@ -1,0 +1,269 @@
+"""Whether two texts say the same thing, disagree, or are about different things.
+
+Neither vectors nor shared words tell 8080 from 9090, "before" from "after", or "pnpm, not npm" from its
+reverse. So they say only how close two texts are, and the words decide what that closeness means. Where the
+words leave doubt, the texts are not alike.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Literal
+
+from memtool.notes import words
+from memtool.notes.wording import NOT, Word, Wording, is_telling, term_of
+
+Text = str | Wording
+# same: one claim in nearly the same words, and the only verdict that may be acted on without asking.
+# alike: close, with nothing to set them apart. disagrees: close, and both may not hold.
+# different: not close, or said of another subject.
+Verdict = Literal["same", "alike", "disagrees", "different"]
+
+CLOSE_IN_MEANING = 0.70  # a cosine of vectors
+CLOSE_IN_WORDS = 0.55  # an `overlap`
+MOST_ADDED = 3  # harmless words that the same claim may gain, and at most one in four
+_LONGEST_SUBJECT = 4  # words
+_MOST_REPLACED = 2  # terms; where more differ, the text was reworded
+_MOST_CLAUSES = 200  # that are compared each with each
+_NOTHING = "(nothing)"
+
+
+@dataclass(frozen=True)
+class Likeness:
+    verdict: Verdict
+    closeness: float  # the cosine that was given, or else the overlap
+    difference: str = ""  # for a person to read, such as "8080 / 9090"
+
+
+def compare(one: Text, other: Text, cosine: float | None = None) -> Likeness:
+    """`cosine` is how close a model finds them in meaning. Without it, their shared words count."""
+    one, other = _read(one), _read(other)
+    closeness = overlap(one, other) if cosine is None else cosine
+    if same_claim(one, other):
+        return Likeness("same", closeness)
+    if closeness < (CLOSE_IN_WORDS if cosine is None else CLOSE_IN_MEANING):
+        return Likeness("different", closeness)
+    if subjects := _subjects(one, other):
+        return Likeness("different", closeness, subjects)
+    found = disagreement(one, other)
+    return Likeness("disagrees" if found else "alike", closeness, found)
+
+
+def agree(one: Text, other: Text, cosine: float | None = None) -> bool:
+    """Whether two texts say or ask for much the same. Texts without a subject ("That's wrong") do not."""
+    return bool(terms(one)) and compare(one, other, cosine).verdict in ("same", "alike")
+
+
+def same_claim(one: Text, other: Text) -> bool:
+    """The same words in the same order, give or take a few that claim nothing."""
+    shorter, longer = sorted((_read(one), _read(other)), key=lambda wording: len(wording.keys))
+    if not shorter.keys or len(longer.keys) - len(shorter.keys) > min(MOST_ADDED, len(longer.keys) // 4):
+        return False
+    if (added := longer.beyond(shorter)) is None:
+        return False
+    if added and (words.ENGLISH.isdisjoint(longer.keys) or not all(word.plain for word in added)):
+        return False
+    return not _negation(shorter, longer)
+
+
+def overlap(one: Text, other: Text) -> float:
+    """How far two texts share their telling words, from 0 to 1. Opposites may overlap wholly."""
+    mine, theirs = terms(one), terms(other)
+    return len(mine & theirs) / (math.sqrt(len(mine) * len(theirs)) or 1)
+
+
+def terms(text: Text) -> frozenset[str]:
+    """The stems of the words that tell what a text is about."""
+    return _read(text).terms
+
+
+def disagreement(one: Text, other: Text) -> str:
+    """Where two close texts may contradict each other, in a few words; empty if they seem not to."""
+    one, other = _read(one), _read(other)
+    checks = (_negation, _opposites, _facts, _hedges, _replacement, _swap)
+    return next(filter(None, (check(one, other) for check in checks)), "")
+
+
+def _read(text: Text) -> Wording:
+    return _cached(text) if isinstance(text, str) else text
+
+
+_cached = lru_cache(maxsize=2048)(Wording)
+
+
+def _subjects(one: Wording, other: Wording) -> str:
+    """Openings that name different things and go on alike: "Anna is allergic", "Ben is allergic"."""
+    mine, theirs = one.text_words[: _LONGEST_SUBJECT + 1], other.text_words[: _LONGEST_SUBJECT + 1]
+    for here, word in enumerate(mine):
+        there = next((at for at, each in enumerate(theirs) if each.key == word.key), 0)
+        names = _subject(mine[:here], other), _subject(theirs[:there], one)
+        if all(names):
+            has_one_holder = word.shown in words.EXCLUSIVE or f"{names[0][-1]} is the " in one.text
+            return "" if has_one_holder or _opposites(*map(_joined, names)) else _sides(*names)
+    return ""
+
+
+def _subject(opening: list[Word], other: Wording) -> list[str]:
+    """The words of an opening that the other text lacks. None where it has got past its subject."""
+    if any(not terms(word.shown) and word.key not in ("my", "our", "your") for word in opening):
+        return []
+    if (
+        any(word.shown[0].isdigit() or word.key in words.NUMBERS for word in opening[-1:])
+        and len(opening) != 2
+    ):
+        return []
+    return [word.shown for word in opening if terms(word.shown) - other.terms]
+
+
+def _joined(shown: Iterable[str]) -> Wording:
+    return _read(" ".join(shown))
+
+
+def _negation(one: Wording, other: Wording) -> str:
+    """Something that one text denies and the other affirms."""
+    for denier, affirmer in ((one, other), (other, one)):
+        affirmed = _affirmed(affirmer) - {denied[0] for denied in _denials(affirmer)}
+        own = _affirmed(denier)
+        for denied in _denials(denier):
+            disputed = [term for term in denied if term in affirmed and term not in own]
+            if denied[0] in disputed or len(disputed) * 2 > len(denied):
+                said = " ".join(_shown(denier, disputed)[:3])
+                return f"not {said} / {said}" if denier is one else f"{said} / not {said}"
+    return ""
+
+
+def _denials(wording: Wording) -> Iterator[list[str]]:
+    """The telling terms after each negation, or before one that has none: "Force pushes are forbidden"."""
+    for clause in wording.clauses:
+        for at in (at for at, term in enumerate(clause) if term == NOT):
+            if denied := [*filter(is_telling, clause[at:])] or [*filter(is_telling, clause[:at])]:
+                yield denied
+
+
+def _affirmed(wording: Wording) -> set[str]:
+    found: set[str] = set()
+    for clause in wording.clauses:
+        at = clause.index(NOT) if NOT in clause else len(clause)
+        if at == len(clause) or any(map(is_telling, clause[at:])):
+            found.update(filter(is_telling, clause[:at]))
+    return found
+
+
+@cache
+def _opposite_terms() -> list[tuple[str, str]]:
+    pairs = [tuple(map(term_of, pair.split("/"))) for pair in sorted(words.OPPOSITES)]
+    return [(a, b) for pair in pairs for a, b in (pair, pair[::-1]) if NOT not in pair]
+
+
+def _opposites(one: Wording, other: Wording) -> str:
+    """Opposite words in clauses that are about the same thing: before and after, safe and unsafe."""
+    for mine, theirs in _matching_clauses(one, other):
+        here, there = set(mine) - set(theirs), set(theirs) - set(mine)
+        prefixed = [(term, prefix + term) for term in here | there for prefix in words.NEGATIVE_PREFIXES]
+        prefixed = sorted(pair for pair in prefixed if len(pair[0]) > 3)
+        for a, b in (*_opposite_terms(), *prefixed, *(pair[::-1] for pair in prefixed)):
+            if a in here and b in there:
+                return _sides(_shown(one, [a]), _shown(other, [b]))
+    return ""
+
+
+def _matching_clauses(one: Wording, other: Wording) -> Iterator[tuple[list[str], list[str]]]:
+    """Clauses that differ, though they share at least half the terms of the shorter."""
+    mine, theirs = (
+        [clause for clause in a.clauses if clause not in b.clauses][:_MOST_CLAUSES]
+        for a, b in ((one, other), (other, one))
+    )
+    for here in mine:
+        for there in theirs:
+            a, b = set(filter(is_telling, here)), set(filter(is_telling, there))
+            if len(mine) == len(theirs) == 1 or (a & b and 2 * len(a & b) >= min(len(a), len(b))):
+                yield here, there
+
+
+def _facts(one: Wording, other: Wording) -> str:
+    """A number, name or identifier in each that the other lacks, or one that alone sets them apart."""
+    mine, theirs = _own_facts(one, other), _own_facts(other, one)
+    added = one.beyond(other) or other.beyond(one) or []
+    is_narrowed = len(added) <= _MOST_REPLACED and any(word.fact for word in added)
+    is_narrowed = is_narrowed and words.NEGATIONS.isdisjoint(word.key for word in added)
+    return _sides(mine, theirs) if (mine and theirs) or (is_narrowed and (mine or theirs)) else ""
+
+
+def _own_facts(one: Wording, other: Wording) -> list[str]:
+    """Backticks, or a capital letter, do not make another fact."""
+    known = {key.strip("`") for key in other.keys}
+    return list(
+        dict.fromkeys(
+            word.shown
+            for word in one.words
+            if word.fact
+            and word.key.strip("`") not in known
+            and not (word.shown.isalpha() and word.shown.lower() in known)
+        )
+    )
+
+
+def _hedges(one: Wording, other: Wording) -> str:
+    """A claim that only one of them weakens or narrows: "migrated", "partially migrated"."""
+    mine, theirs = (
+        [
+            word.shown
+            for word in a.words
+            if word.shown.lower() in words.HEDGES and word.key not in b.vocabulary and _is_shared(word, a, b)
+        ]
+        for a, b in ((one, other), (other, one))
+    )
+    return _sides(mine, theirs) if mine or theirs else ""
+
+
+def _is_shared(hedge: Word, one: Wording, other: Wording) -> bool:
+    """Whether the other text has most of a clause that the hedge is in."""
+    term = term_of(hedge.shown.lower())
+    clauses = ({*filter(is_telling, clause)} - {term} for clause in one.clauses if term in clause)
+    return any(2 * len(clause & other.terms) >= len(clause) for clause in clauses)
+
+
+def _replacement(one: Wording, other: Wording) -> str:
+    """One word for another, where the rest is the same: postgres, mysql."""
+    mine, theirs = one.terms - other.terms, other.terms - one.terms
+    if mine and theirs and min(len(mine), len(theirs)) <= _MOST_REPLACED:
+        return _sides(_shown(one, mine), _shown(other, theirs))
+    if len(one.keys) == len(other.keys):
+        changed = [(a, b) for a, b in zip(one.words, other.words, strict=True) if a.key != b.key]
+        if len(changed) == 1 and (shown := [word.shown.strip("`").lower() for word in changed[0]]):
+            is_reworded = all(word in words.INSTRUCTING | words.NEGATIONS for word in shown)
+            if shown[0] != shown[1] and (not is_reworded or shown[0].rstrip("ds") == shown[1].rstrip("ds")):
+                return _sides([changed[0][0].shown], [changed[0][1].shown])
+    return ""
+
+
+def _swap(one: Wording, other: Wording) -> str:
+    """Two things that have changed places: "tabs over spaces", "spaces over tabs"."""
+    for mine, theirs in _matching_clauses(one, other):
+        shared = [term for term in mine if mine.count(term) == theirs.count(term) == 1]
+        for at, pivot in enumerate(shared):
+            if pivot in words.SYMMETRIC:
+                continue
+            middle = theirs.index(pivot)
+            left = [term for term in shared[:at] if is_telling(term) and theirs.index(term) > middle]
+            right = [term for term in shared[at:] if is_telling(term) and theirs.index(term) < middle]
+            if left and right:
+                return f"{_shown(one, left)[-1]} and {_shown(one, right)[0]} change places"
+    is_reordered = sorted(one.keys) == sorted(other.keys) and sorted(one.clauses) != sorted(other.clauses)
+    return "the same words in another order" if is_reordered and one.keys != other.keys else ""
+
+
+def _shown(wording: Wording, stems: Iterable[str]) -> list[str]:
+    """The words of a text, as written, that these terms came from."""
+    wanted = set(stems)
+    found = (
+        word.shown
+        for word in wording.words
+        if any(wanted.intersection(clause) for clause in _read(word.shown).clauses)
+    )
+    return list(dict.fromkeys(found)) or sorted(wanted)
+
+
+def _sides(mine: list[str], theirs: list[str]) -> str:
+    return " / ".join(" ".join(" ".join(side[:4]).split())[:60] or _NOTHING for side in (mine, theirs))
