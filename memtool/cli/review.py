@@ -78,7 +78,11 @@ def _decide_all(args: argparse.Namespace, terminal: Terminal) -> None:
                 decisions.append(decision)
     finally:
         if decisions or not sys.exception():
-            terminal.report({"decisions": decisions}, *(decision.outcome for decision in decisions))
+            terminal.report({"decisions": decisions}, *map(_done, decisions))
+
+
+def _done(decision: "Decision") -> str:
+    return "\n".join([decision.outcome, *decision.effects])
 
 
 def _line(terminal: Terminal, item: "ReviewItem") -> str:
@@ -91,12 +95,25 @@ def _describe(terminal: Terminal, item: "ReviewItem", position: str = "") -> str
     lines = [f"{position}{terminal.paint(item.kind, 'cyan')}  {terminal.paint(item.summary, 'bold')}"]
     if item.sensitive:
         lines.append(terminal.paint("This looks sensitive: it may be personal or private.", "yellow"))
-    labels = ("1  ", "2  ") if "2" in _KEYS[item.kind] else ("", "in place of ")
-    for label, name, text in zip(labels, (item.note, item.other), (item.text, item.other_text), strict=True):
-        if name:
-            shown = "(deleted, or not text)" if text is None else text.rstrip()
-            lines += ["", terminal.paint(label + name, "dim"), *(f"   {line}" for line in shown.split("\n"))]
+    is_pair = "2" in _KEYS[item.kind]
+    lines += _side(terminal, "1  " * is_pair + item.note, item.title, item.fields, item.text)
+    if is_pair and item.other:
+        lines += _side(terminal, f"2  {item.other}", item.other_title, item.other_fields, item.other_text)
+    for old in item.supersedes:
+        remark = " (protected: unprotect it first)" if old.protected else ""
+        lines += _side(terminal, f"in place of {old.id}{remark}", old.title, {}, old.text)
     return "\n".join(lines)
+
+
+def _side(
+    terminal: Terminal, label: str, title: str | None, fields: dict[str, str], text: str | None
+) -> list[str]:
+    body = "(deleted, or not text)" if text is None else text.rstrip()
+    shown = [terminal.paint(title, "bold")] if title and not body.lstrip("# ").startswith(title) else []
+    shown += body.split("\n")
+    if fields:
+        shown.append(terminal.paint("; ".join(f"{key}: {value}" for key, value in fields.items()), "dim"))
+    return ["", terminal.paint(label, "dim"), *(f"   {line}" for line in shown)]
 
 
 def _go_through(terminal: Terminal, items: "list[ReviewItem]") -> None:
@@ -133,7 +150,7 @@ def _settle(terminal: Terminal, item: "ReviewItem") -> str:
             terminal.notice(str(error))
             continue
         if decision:
-            terminal.say(terminal.paint(decision.outcome, "green"))
+            terminal.say(terminal.paint(_done(decision), "green"))
             return key
 
 

@@ -46,7 +46,6 @@ def run_consolidate(args: argparse.Namespace, terminal: Terminal) -> None:
     changed = [
         *(f"{merge} {each.archived} into {each.kept} ({each.similarity:.0%} alike)" for each in done.merged),
         *(f"{archive} {each.id} (confidence {each.confidence:.2f})" for each in done.archived),
-        *(f"{archive} {id} (a rule that has gone unused)" for id in done.stale_rules),
     ]
     contradictions = [f"{pair.first}, {pair.second}: {pair.difference}" for pair in done.contradictions]
     duplicates = [f"{pair.first}, {pair.second}: {pair.similarity:.0%} alike" for pair in done.duplicates]
@@ -56,4 +55,6 @@ def run_consolidate(args: argparse.Namespace, terminal: Terminal) -> None:
         *section(terminal.paint("Possible contradictions", "bold"), at_most(_SHOWN, contradictions)),
         *section(terminal.paint("Possible duplicates", "bold"), at_most(_SHOWN, duplicates)),
         *(["", "`memtool review` goes through these pairs."] if contradictions or duplicates else []),
+        *section(terminal.paint("Rules that no prompt has touched on for 90 days", "bold"), done.stale_rules),
+        *(["", "They stay in force; `memtool rules archive ID` withdraws one."] if done.stale_rules else []),
     )

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from memtool import changes
 from memtool.changes import Change
-from memtool.editing import finding, guard
+from memtool.editing import finding, guard, promoted
 from memtool.errors import MemtoolError, UsageError
-from memtool.notes.edits import edit
+from memtool.notes import lifecycle
 from memtool.notes.parse import parse_note
 from memtool.recall.decay import Decay
 from memtool.recall.filters import Filters
@@ -63,6 +63,7 @@ def forget(
         orphaned = _linking_to(ws, ids) if delete else []
         message = f"{'Delete' if delete else 'Archive'} {ids[0] if len(ids) == 1 else f'{len(ids)} notes'}"
         receipt = changes.write(ws, wanted, operation="forget", message=message, dry_run=dry_run)
+    promoted.mention(ws, [] if dry_run else wanted)
     if orphaned:
         more = f" and {len(orphaned) - 5} more" if len(orphaned) > 5 else ""
         ws.reporter.notice(f"deleting breaks links in {', '.join(orphaned[:5])}{more}")
@@ -88,11 +89,8 @@ def _forgetting(ws: Workspace, path: str, delete: bool) -> Change:
     if delete:
         guard.check_removal(ws, path, before)
         return Change(path, before, None)
-    if note.lifecycle in ("archived", "rejected"):
-        return Change(path, before, before)
-    state = "rejected" if note.lifecycle == "pending" else "archived"  # or `unarchive` would pass review by
-    after = guard.guarded(ws, path, before, edit(before, path, assign={"lifecycle": state}))
-    if state == "rejected":
+    after = guard.guarded(ws, path, before, lifecycle.apply(path, before, "forget"))
+    if lifecycle.next_state(note, "forget") == "rejected":
         ws.reporter.notice(f"{note.id} was waiting for review, so forgetting it rejects it")
     return Change(path, before, after)
 

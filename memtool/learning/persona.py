@@ -1,7 +1,8 @@
 """The persona: a short note on how the user works, built from preferences and approved rules.
 
 The note's `generated` key remembers each line that was written, as `source-line` hashes. A line that is
-still as it was written follows its source. Every other line, and every deletion, is the user's and stays.
+still as it was written follows its source. Every other line, and every deletion, is the user's and stays,
+so its record is kept even while the source is in review or archived.
 """
 
 import hashlib
@@ -141,16 +142,20 @@ def _shortlist(offered: dict[str, _Line]) -> dict[str, _Line]:
 
 def _merged(parsed: Parsed, wanted: dict[str, _Line]) -> tuple[list[str], dict[str, str]]:
     """The note's new lines, and the new record of what was written."""
-    earlier = _written(parsed.note)
+    earlier, present = _written(parsed.note), parsed.body.rstrip("\n").split("\n")
+    # A source that has moved has a new id, and is known by its line.
+    arrived = {_hash(line.text): source for source, line in wanted.items() if source not in earlier}
+    earlier = {old if old in wanted else arrived.get(line, old): line for old, line in earlier.items()}
     source_of = {line: source for source, line in earlier.items()}
-    written = {source: line for source, line in earlier.items() if source in wanted}
-    lines = []
-    for line in parsed.body.rstrip("\n").split("\n"):
+    written, lines = dict(earlier), []
+    for line in present:
         if (source := source_of.get(_hash(line))) is None:
             lines.append(line)
         elif source in wanted:
             lines.append(wanted[source].text)
             written[source] = _hash(wanted[source].text)
+        else:
+            written.pop(source, None)
     for source, new in sorted(wanted.items(), key=lambda item: list(_SECTIONS).index(item[1].section)):
         if source not in earlier:
             _insert(lines, new)

@@ -2,79 +2,131 @@
 
 import difflib
 import os
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
-from memtool import changes, files, marked
+from memtool import changes, files
 from memtool.changes import Change
-from memtool.editing import finding
+from memtool.editing import finding, promoted
 from memtool.editing.guard import require_person
+from memtool.editing.promoted import Step
 from memtool.encoding import read_text
-from memtool.errors import MemtoolError
+from memtool.errors import MemtoolError, NotFoundError
 from memtool.learning.places import project_of
 from memtool.learning.results import Promotion, Rule
 from memtool.learning.rules import find_rule
-from memtool.notes import edits
+from memtool.notes import edits, lifecycle
+from memtool.notes.parse import parse_note
 from memtool.recall.checkouts import find_checkout
 from memtool.recall.projects import project_scope
 from memtool.workspace import Workspace
 
-_BLOCK = "rules"
-_FILE = "AGENTS.md"
+_File = str | os.PathLike[str] | None
 
 
-def promote(
-    ws: Workspace, name: str, file: str | os.PathLike[str] | None, remove: bool, dry_run: bool
-) -> Promotion:
+def promote(ws: Workspace, name: str, file: _File, remove: bool, dry_run: bool) -> Promotion:
     require_person(ws, "promote a rule")
     with changes.lock(ws), ws.one_scan():
         rule = find_rule(ws, name)
         if not remove and not rule.in_force:
             raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
-        target = _target(ws, rule, file)
-        before = files.read_if_present(target) or b""
-        after = edits.transform(before, str(target), lambda text: _with_rule(text, target, rule, remove))
-        if not dry_run:
-            note = finding.read(ws, rule.path)
-            assign, unset = ({}, ["promoted"]) if remove else ({"promoted": target.name}, [])
-            change = Change(rule.path, note, edits.edit(note, rule.path, assign=assign, unset=unset))
-            if after != before:
-                files.write_atomically(target, after)
-            message = f"{'Take back' if remove else 'Promote'} the rule {rule.id}"
-            changes.write(ws, [change], operation="rules", message=message)
+        target, parsed = _target(ws, rule, file), parse_note(rule.path, finding.read(ws, rule.path))
+        with _naming(target):
+            old = promoted.find_item(ws, read_text(files.read_if_present(target) or b""), parsed.note)
+        if remove and old is None:
+            known = "".join(f"; it is in {copy.file}, which --file can name" for copy in rule.copies)
+            raise NotFoundError(f"{target} does not hold {rule.id}, so nothing was removed{known}")
+        new = None if remove else promoted.item_for(parsed)
+        return _take(ws, rule, Step(str(target), rule.id, old, new, None), dry_run)
+
+
+def revert(ws: Workspace, name: str, file: _File, dry_run: bool) -> Promotion:
+    """Put a rule's item back as it was before its last promotion or removal."""
+    require_person(ws, "promote a rule")
+    with changes.lock(ws), ws.one_scan():
+        rule = find_rule(ws, name)
+        target = str(_target(ws, rule, file))
+        if not (taken := [s for s in promoted.steps(ws) if (s.file, s.id) == (target, rule.id)]):
+            raise NotFoundError(f"this machine has not promoted {rule.id} to {target}; nothing was changed")
+        return _take(ws, rule, _reversed(taken[-1]), dry_run)
+
+
+def follow_undo(ws: Workspace, commit: str) -> None:
+    """If the commit that `undo` has reversed was a promotion, reverse it in the AGENTS.md too."""
+    with changes.lock(ws):
+        for step in [_reversed(step) for step in promoted.steps(ws) if step.commit == commit]:
+            try:
+                files.write_atomically(Path(step.file), _versions(step)[1])
+            except (MemtoolError, OSError) as error:
+                ws.reporter.notice(f"the promotion of {step.id} is not undone: {error}")
+            else:
+                promoted.log(ws, step)
+                ws.reporter.notice(f"{step.id} is as it was before in {step.file}")
+
+
+def _reversed(step: Step) -> Step:
+    return Step(step.file, step.id, step.after, step.before, None)
+
+
+@contextmanager
+def _naming(file: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except MemtoolError as error:
+        raise MemtoolError(f"{file}: {error}") from None
+
+
+def _versions(step: Step) -> tuple[bytes, bytes]:
+    """The file now, and after the step."""
+
+    def change(text: str) -> str:
+        with _naming(step.file):
+            return promoted.with_item(text, step.before, step.after)
+
+    before = files.read_if_present(Path(step.file)) or b""
+    return before, edits.transform(before, step.file, change)
+
+
+def _take(ws: Workspace, rule: Rule, step: Step, dry_run: bool) -> Promotion:
+    before, after = _versions(step)
+    if not dry_run and after != before:
+        files.write_atomically(Path(step.file), after)
+        promoted.log(ws, step := replace(step, commit=_note_in_rule(ws, rule, step, before)))
     old, new = read_text(before).splitlines(), read_text(after).splitlines()
-    diff = "\n".join(difflib.unified_diff(old, new, str(target), str(target), lineterm=""))
-    return Promotion(find_rule(ws, rule.id), str(target), diff, dry_run)
+    diff = "\n".join(difflib.unified_diff(old, new, step.file, step.file, lineterm=""))
+    return Promotion(find_rule(ws, rule.id), step.file, diff, dry_run, step.commit)
 
 
-def _target(ws: Workspace, rule: Rule, file: str | os.PathLike[str] | None) -> Path:
+def _note_in_rule(ws: Workspace, rule: Rule, step: Step, earlier: bytes) -> str | None:
+    """This tells other machines, and gives `undo` a commit. If it fails, the file gets its `earlier` text."""
+    keys: dict[str, object] = {"promoted": Path(step.file).name, "promoted_as": rule.id}
+    keys["promoted_at"] = ws.clock()
+    if step.after is None:
+        remains = any(copy.file != step.file for copy in rule.copies)
+        keys = {"promoted_at": ws.clock()} if remains else dict.fromkeys(keys)
+    message = f"{'Promote' if step.after else 'Take back'} the rule {rule.id}"
+    try:
+        data = finding.read(ws, rule.path)
+        change = Change(rule.path, data, lifecycle.with_keys(rule.path, data, keys))
+        return changes.write(ws, [change], operation="rules", message=message).commit
+    except MemtoolError:
+        files.write_atomically(Path(step.file), earlier)
+        raise
+
+
+def _target(ws: Workspace, rule: Rule, file: _File) -> Path:
+    """A real path."""
     here = ws.cwd or Path.cwd()
     if file:
         target = here / Path(file).expanduser()
-        return target / _FILE if target.is_dir() else target
+        return (target / promoted.FILE if target.is_dir() else target).resolve()
     if not (checkout := find_checkout(os.path.realpath(here))) or not (scope := project_scope(ws)):
         raise MemtoolError(f"{here} is not in a code repository; go to one, or name the file with --file")
-    if rule.project not in (None, project_of(scope)):
+    if rule.project not in (None, project_of(scope)) and not any(copy.here for copy in rule.copies):
         raise MemtoolError(f"{rule.id} is a rule of {rule.project}, but this is {scope}; or pass --file")
-    target = Path(checkout.top, _FILE)
+    target = Path(checkout.top, promoted.FILE)
     if not target.resolve().is_relative_to(checkout.top):  # a repository may be cloned from anyone
         raise MemtoolError(f"{target} is a link that leads outside the repository; name it with --file")
-    return target
-
-
-def _with_rule(text: str, target: Path, rule: Rule, remove: bool) -> str:
-    """Change only this rule's item: the block may also hold the rules of other people's vaults."""
-    mark = "<!-- " + re.sub(r"[<>%\s]", lambda odd: quote(odd[0]), rule.id) + " -->"
-    lines = re.sub(r"(?m)^#{1,6} +", "", rule.text).replace("<!--", "&lt;!--").split("\n")
-    item = "- " + re.sub(r"(?m)^ +$", "", "\n  ".join(lines))
-    item += f"\n  {mark}" if len(lines) > 1 else f" {mark}"
-    try:
-        items = [piece for piece in re.split(r"\n(?=- )", marked.get(text, _BLOCK) or "") if piece]
-        place = next((index for index, piece in enumerate(items) if mark in piece), len(items))
-        # What someone wrote after the item is theirs.
-        rest = items[place].partition(mark)[2] if place < len(items) else ""
-        items[place : place + 1] = filter(None, [rest.lstrip("\n") if remove else item + rest])
-        return marked.put(text, _BLOCK, "\n".join(items)) if items else marked.remove(text, _BLOCK)
-    except MemtoolError as error:
-        raise MemtoolError(f"{target}: {error}") from None
+    return target.resolve()

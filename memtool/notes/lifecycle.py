@@ -11,7 +11,7 @@ from memtool.notes.parse import parse_note
 
 _SAME, _NO = "-", "no"  # nothing changes; the verb is refused
 
-# `fade` and `merge` are what `consolidate` does. Nothing leads from pending or rejected to active but `accept`.
+# `fade` and `merge` are what `consolidate` does. Only `accept` leads from review to active.
 _NOTES = {
     #             active      pending   rejected archived   superseded
     "archive": "  archived    no        no       -          -",
@@ -86,7 +86,7 @@ def apply(path: str, data: bytes, verb: str, successor: str = "") -> bytes:
 
 
 def settled(path: str, before: bytes | None, after: bytes) -> bytes:
-    """For edits that name no verb, as `update` and `restore`: a rule that changes state loses its approval."""
+    """For `update` and `restore`, which name no verb: a rule that changes state loses its approval."""
     if before is None or (new := parse_note(path, after).note).type != "rule":
         return after
     if parse_note(path, before).note.lifecycle == new.lifecycle:

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from memtool import changes
 from memtool.backup import clashes
 from memtool.changes import Change
+from memtool.editing import promoted
 from memtool.editing.guard import require_person
 from memtool.editing.naming import wikilink
-from memtool.editing.superseding import retired
+from memtool.editing.superseding import retired, retirements
 from memtool.editing.updating import Revision, revised
-from memtool.errors import MemtoolError, UsageError
+from memtool.errors import UsageError
 from memtool.notes.approval import text_hash
+from memtool.notes.lifecycle import keys_for, next_state, with_keys
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
 from memtool.upkeep import journal, lifecycle, merging, pairs, queueing
@@ -20,9 +21,6 @@ from memtool.upkeep.edges import with_edge
 from memtool.upkeep.review import ReviewItem
 from memtool.upkeep.sources import Sources
 from memtool.workspace import Workspace
-
-if TYPE_CHECKING:
-    from memtool.index.snapshot import Snapshot
 
 _SIDES = {"first": "ours", "second": "theirs", "both": "both"}
 
@@ -32,13 +30,22 @@ class Decision:
     id: str
     kind: str
     outcome: str  # what was done, in a line
-    commit: str | None  # None also for a rule
+    commit: str | None
+    superseded: tuple[str, ...] = ()  # the notes that have left recall for it, merged ones too
+    effects: tuple[str, ...] = ()  # all else that was done, in a line each
 
 
 def accept(
-    ws: Workspace, name: str, keep: str, text: str | None, approve: Callable[[str, str, str | None], object]
+    ws: Workspace,
+    name: str,
+    keep: str,
+    text: str | None,
+    approve: Callable[[str, str, str | None], str | None],
 ) -> Decision:
-    """`approve` puts a rule in force, given its id, the hash of what was read, and any new text."""
+    """`approve` puts a rule in force, given its id, the hash of what was read, and any new text.
+
+    It returns the commit.
+    """
     if keep not in _SIDES:
         raise UsageError(f"keep must be first, second or both, not {keep!r}")
     if text is not None and not text.strip():
@@ -57,15 +64,22 @@ def accept(
         snapshot = ws.snapshot()
         note = snapshot.find(item.note)
         if item.kind == "rule":
-            approve(note.id, text_hash(parse_note(note.path, sources.data(note))), text)
-            return Decision(item.id, item.kind, f"Approved {note.id}", None)
+            commit = approve(note.id, text_hash(parse_note(note.path, sources.data(note))), text)
+            return _accepted(item, f"Approved {note.id}", commit)
         if is_pair and item.other:
-            kept, dropped = (note, snapshot.find(item.other))[:: 1 if keep == "first" else -1]
-            return _write(ws, item, *_resolve(ws, snapshot, sources, item.kind, kept, dropped, text))
-        return _write(ws, item, f"Accepted {note.id}", _admit(ws, snapshot, sources, note, text))
+            other = snapshot.find(item.other)
+            kept, dropped = (note, other) if keep == "first" else (other, note)
+            return _resolve(ws, sources, item, kept, dropped, text)
+        outcome = f"Accepted {note.id}"
+        return _accepted(item, outcome, _write(ws, outcome, _admit(ws, sources, note, text)))
 
 
-def reject(ws: Workspace, name: str, reject_rule: Callable[[str], object]) -> Decision:
+def _accepted(item: ReviewItem, outcome: str, commit: str | None) -> Decision:
+    effects = tuple(f"Superseded {old.id}: {old.title}" for old in item.supersedes)
+    return Decision(item.id, item.kind, outcome, commit, tuple(old.id for old in item.supersedes), effects)
+
+
+def reject(ws: Workspace, name: str) -> Decision:
     """A note is kept, out of recall. Of a pair or a clash, both sides stay."""
     require_person(ws, "accept or reject")
     with changes.lock(ws):
@@ -76,21 +90,22 @@ def reject(ws: Workspace, name: str, reject_rule: Callable[[str], object]) -> De
         if item.similarity is not None:
             return _keep_both(ws, sources, item)
         outcome = f"Rejected {item.note}"
-        if item.kind == "rule":
-            reject_rule(item.note)
-            return Decision(item.id, item.kind, outcome, None)
-        planned = lifecycle.with_keys(ws, sources, [ws.snapshot().find(item.note)], {"lifecycle": "rejected"})
-        return _write(ws, item, outcome, planned)
+        planned = lifecycle.plan(ws, sources, [ws.snapshot().find(item.note)], "reject")
+        return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned))
 
 
 def _keep_both(ws: Workspace, sources: Sources, item: ReviewItem) -> Decision:
     one, other = map(ws.snapshot().find, (item.note, str(item.other)))
-    return _write(ws, item, f"Kept both {one.id} and {other.id}", pairs.dismissal(ws, sources, one, other))
+    outcome = f"Kept both {one.id} and {other.id}"
+    return Decision(
+        item.id, item.kind, outcome, _write(ws, outcome, pairs.dismissal(ws, sources, one, other))
+    )
 
 
-def _write(ws: Workspace, item: ReviewItem, outcome: str, planned: list[Change]) -> Decision:
+def _write(ws: Workspace, outcome: str, planned: list[Change]) -> str | None:
     receipt = changes.write(ws, planned, operation="review", message=f"Review: {outcome}")
-    return Decision(item.id, item.kind, outcome, receipt.commit)
+    promoted.mention(ws, planned)
+    return receipt.commit
 
 
 def _settle(ws: Workspace, item: ReviewItem, keep: str, text: str | None) -> Decision:
@@ -99,40 +114,42 @@ def _settle(ws: Workspace, item: ReviewItem, keep: str, text: str | None) -> Dec
     return Decision(item.id, item.kind, f"Settled {item.note}", receipt.commit)
 
 
-def _admit(
-    ws: Workspace, snapshot: "Snapshot", sources: Sources, note: Note, text: str | None
-) -> list[Change]:
+def _admit(ws: Workspace, sources: Sources, note: Note, text: str | None) -> list[Change]:
     before = sources.data(note)
     if note.is_entry:
         anchor, reviewed = journal.anchor_of(note), {"reviewed": ws.clock().date().isoformat()}
         after = journal.edit_entries(before, note.path, {anchor: reviewed}, {anchor: text} if text else None)
         return [Change(note.path, before, after)]
-    after = revised(ws, note.path, before, Revision(text, unset=("lifecycle",)))
-    replaced = [_superseded(ws, snapshot, sources, old, note) for old in queueing.replaced_by(snapshot, note)]
-    return [Change(note.path, before, after), *replaced]
+    note = queueing.as_written(sources, note)
+    after = with_keys(note.path, revised(ws, note.path, before, Revision(text)), keys_for(note, "accept"))
+    return [Change(note.path, before, after), *retirements(ws, note)]
 
 
 def _resolve(
-    ws: Workspace,
-    snapshot: "Snapshot",
-    sources: Sources,
-    kind: str,
-    kept: Note,
-    dropped: Note,
-    text: str | None,
-) -> tuple[str, list[Change]]:
-    if dropped.protected:
-        raise MemtoolError(f"{dropped.id} is protected; keep it, or `memtool unprotect` it first")
-    before = sources.data(kept)
+    ws: Workspace, sources: Sources, item: ReviewItem, kept: Note, dropped: Note, text: str | None
+) -> Decision:
+    snapshot, before = ws.snapshot(), sources.data(kept)
     start = revised(ws, kept.path, before, Revision(text))
-    if kind == "duplicate":
-        merged = merging.merge(snapshot, sources, kept, [dropped], None if text is None else start)
-        return f"Merged {dropped.id} into {kept.id}", merged
-    after = with_edge(start, kept.path, "supersedes", dropped.path, snapshot.files)
-    planned = [Change(kept.path, before, after), _superseded(ws, snapshot, sources, dropped, kept)]
-    return f"Superseded {dropped.id} with {kept.id}", planned
+    if item.kind == "duplicate":
+        next_state(dropped, "merge")  # refuses a protected note
+        outcome = f"Merged {dropped.id} into {kept.id}"
+        planned = merging.merge(snapshot, sources, kept, [dropped], None if text is None else start)
+        effects = [f"Archived {dropped.id}: {dropped.title}", *_gains(planned[0])]
+    else:
+        outcome, old = f"Superseded {dropped.id} with {kept.id}", sources.data(dropped)
+        planned = [
+            Change(
+                kept.path, before, with_edge(start, kept.path, "supersedes", dropped.path, snapshot.files)
+            ),
+            Change(dropped.path, old, retired(ws, dropped.path, old, wikilink(snapshot.files, kept.path))),
+        ]
+        effects = [f"Rewrote {kept.id}"] if start != before else []
+    return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned), (dropped.id,), tuple(effects))
 
 
-def _superseded(ws: Workspace, snapshot: "Snapshot", sources: Sources, old: Note, new: Note) -> Change:
-    before = sources.data(old)
-    return Change(old.path, before, retired(ws, old.path, before, wikilink(snapshot.files, new.path)))
+def _gains(change: Change) -> list[str]:
+    """What a merge did to the note that it kept."""
+    old, new = (parse_note(change.path, data or b"") for data in (change.before, change.after))
+    parts = ["text"] if old.body.strip() != new.body.strip() else []
+    parts += [key for key, value in new.note.fields.items() if old.note.fields.get(key) != value]
+    return [f"Changed in {old.note.id}: {', '.join(parts)}"] if parts else []

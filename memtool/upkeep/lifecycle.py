@@ -1,27 +1,20 @@
-"""`protect`, `archive` and their reverses. Each sets one key, and moves nothing."""
+"""`protect`, `archive` and their reverses. They set keys, and move nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memtool import changes
 from memtool.changes import Change
-from memtool.editing import finding
-from memtool.editing.guard import HELD, guarded
-from memtool.errors import MemtoolError, UsageError
-from memtool.notes.edits import edit
+from memtool.editing import finding, promoted
+from memtool.editing.guard import guarded
+from memtool.errors import UsageError
+from memtool.notes import lifecycle
 from memtool.notes.note import Note
-from memtool.notes.parse import parse_file
+from memtool.notes.parse import parse_file, parse_note
 from memtool.recall import usage
 from memtool.upkeep import journal
 from memtool.upkeep.sources import Sources
 from memtool.workspace import Workspace
-
-_KEYS: dict[str, dict[str, object]] = {  # None removes a key
-    "protect": {"protected": True},
-    "unprotect": {"protected": None},
-    "archive": {"lifecycle": "archived"},
-    "unarchive": {"lifecycle": None, "merged_into": None, "superseded_by": None},
-}
 
 
 @dataclass(frozen=True)
@@ -38,8 +31,8 @@ def mark(ws: Workspace, action: str, names: Sequence[str], dry_run: bool) -> Mar
     with changes.lock(ws):
         sources = Sources(ws)
         named = list({note.id: note for note in (_find(ws, name) for name in names)}.values())
-        notes = [note for note in named if _is_needed(action, note)]
-        planned = with_keys(ws, sources, notes, _KEYS[action])
+        notes = [note for note in named if _keys(action, note)]
+        planned = plan(ws, sources, notes, action)
         if action == "unarchive":
             planned += _kept_apart(ws, sources, notes)
         what = notes[0].id if len(notes) == 1 else f"{len(notes)} notes"
@@ -49,6 +42,10 @@ def mark(ws: Workspace, action: str, names: Sequence[str], dry_run: bool) -> Mar
     ids = tuple(note.id for note in notes)
     if action == "unarchive" and not dry_run:
         usage.record(ws, ids)  # or it would have faded already
+    promoted.mention(ws, planned if action == "archive" and not dry_run else [])
+    for note in notes if action == "unarchive" else ():
+        if lifecycle.next_state(note, action) == "pending":
+            ws.reporter.notice(f"{note.id} goes back to review; `memtool rules approve` puts it in force")
     return Marked(ids, tuple(note.id for note in named if note.id not in ids), receipt.commit, dry_run)
 
 
@@ -60,38 +57,39 @@ def _find(ws: Workspace, name: str) -> Note:
     return ws.snapshot().find(name)
 
 
-def _is_needed(action: str, note: Note) -> bool:
-    if action in ("protect", "unprotect"):
-        return note.protected != (action == "protect")
-    if note.lifecycle in HELD:  # or archiving and unarchiving would be a way around review
-        raise MemtoolError(
-            f"{note.id} is {note.lifecycle}, not in recall; that is decided in `memtool review`"
-        )
-    if action == "unarchive":
-        return note.lifecycle != "active"
-    if note.protected and note.lifecycle == "active":
-        raise MemtoolError(f"{note.id} is protected; `memtool unprotect` it first. Nothing was changed")
-    return note.lifecycle == "active"
+def _keys(action: str, note: Note) -> dict[str, object]:
+    """What an action sets, with None for what it removes. Empty if the note is so already."""
+    if action == "protect":
+        return {} if note.protected else {"protected": True}
+    if action == "unprotect":
+        return {"protected": None} if note.protected else {}
+    return lifecycle.keys_for(note, action)
 
 
-def with_keys(
-    ws: Workspace, sources: Sources, notes: Sequence[Note], keys: Mapping[str, object]
-) -> list[Change]:
-    """Notes and journal entries with these keys set, or removed where the value is None."""
+def plan(ws: Workspace, sources: Sources, notes: Sequence[Note], action: str) -> list[Change]:
+    """The changes that do an action, or a verb of the life cycle, to notes and journal entries."""
     by_path: dict[str, list[Note]] = {}
     for note in notes:
         by_path.setdefault(note.path, []).append(note)
-    assign = {key: value for key, value in keys.items() if value is not None}
-    fields = {key: "" if value is None else str(value).lower() for key, value in keys.items()}
     planned = []
     for path, group in by_path.items():
         before = after = sources.data(group[0])
-        if anchors := [journal.anchor_of(note) for note in group if note.is_entry]:
-            after = journal.edit_entries(after, path, dict.fromkeys(anchors, fields))
-        if len(anchors) < len(group):
-            after = edit(after, path, assign=assign, unset=keys.keys() - assign.keys())
+        for whole in (note for note in group if not note.is_entry):
+            after = lifecycle.with_keys(path, after, _keys(action, whole))
+        if entries := [note for note in group if note.is_entry]:
+            file = parse_note(path, after).note
+            fields = {journal.anchor_of(entry): _fields(_keys(action, entry), file) for entry in entries}
+            after = journal.edit_entries(after, path, fields)
         planned.append(Change(path, before, guarded(ws, path, before, after)))
     return planned
+
+
+def _fields(keys: dict[str, object], file: Note) -> dict[str, str]:
+    """Keys as the fields of an entry, which has its file's state unless it states its own."""
+    fields = {key: "" if value is None else str(value).lower() for key, value in keys.items()}
+    if fields.get("lifecycle") == "" and file.lifecycle != "active":
+        fields["lifecycle"] = "active"
+    return fields
 
 
 def _kept_apart(ws: Workspace, sources: Sources, notes: Sequence[Note]) -> list[Change]:

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from memtool.backup import clashes
+from memtool.editing.superseding import replaced_by
 from memtool.errors import NotFoundError, UsageError
 from memtool.notes.note import Note
+from memtool.notes.parse import parse_note
 from memtool.upkeep import pairs
-from memtool.upkeep.review import KINDS, ReviewItem, waiting
+from memtool.upkeep.review import KINDS, Replaced, ReviewItem, waiting
 from memtool.upkeep.sources import Sources, name_mark
 from memtool.workspace import Workspace
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from memtool.index.snapshot import Snapshot
 
 _MARKS = re.compile(r"[0-9a-f]{10}(?:-[0-9a-f]{10})?")
+_NOT_SHOWN = {"title", "lifecycle", "supersedes", "sensitive", "fingerprint", "approved", "approved_at"}
 
 
 def queue(ws: Workspace, kinds: str | Iterable[str] | None) -> list[ReviewItem]:
@@ -26,7 +29,7 @@ def queue(ws: Workspace, kinds: str | Iterable[str] | None) -> list[ReviewItem]:
     snapshot, sources = ws.snapshot(), Sources(ws)
     items = [_clash(clash) for clash in clashes.clashes(ws)] if "clash" in wanted else []
     for kind, notes in waiting(ws).items():
-        items += [_held(snapshot, sources, kind, note) for note in notes if kind in wanted]
+        items += [_held(ws, sources, kind, note) for note in notes if kind in wanted]
     if wanted & {"duplicate", "contradiction"}:
         found = pairs.find_pairs(ws, snapshot, sources, pairs.living(snapshot, ws.clock()))
         items += [_pair(snapshot, sources, pair) for pair in found]
@@ -42,17 +45,14 @@ def find_item(ws: Workspace, sources: Sources, name: str) -> ReviewItem:
         for kind, notes in waiting(ws).items():
             for note in notes:
                 if name.startswith(name_mark(note)) and sources.mark(note) == name:
-                    return _held(snapshot, sources, kind, note)
+                    return _held(ws, sources, kind, note)
         raise _gone(name)
-    found = [clash for clash in clashes.clashes(ws) if name in (clash.id, clash.path, clash.path[:-3])]
-    if len(found) > 1:
-        raise NotFoundError(f"{name!r} names several clashes: {', '.join(clash.id for clash in found)}")
-    if found:
-        return _clash(found[0])
+    if clash := clashes.find(ws, name):
+        return _clash(clash)
     note = snapshot.find(name)
     for kind, notes in waiting(ws).items():
         if any(held.id == note.id for held in notes):
-            return _held(snapshot, sources, kind, note)
+            return _held(ws, sources, kind, note)
     raise NotFoundError(f"{note.id} does not await review; a pair goes by its id in `memtool review list`")
 
 
@@ -74,15 +74,24 @@ def _gone(id: str) -> NotFoundError:
     )
 
 
-def replaced_by(snapshot: "Snapshot", note: Note) -> list[Note]:
-    """The active notes that this one's `supersedes` names, as links or as plain ids."""
-    ids = [edge.target for edge in snapshot.edges_from(note) if edge.key == "supersedes"]
-    named = map(snapshot.get, dict.fromkeys([*ids, *note.values("supersedes")]))
-    return [old for old in named if old and old.lifecycle == "active" and not old.is_entry]
+def as_written(sources: Sources, note: Note) -> Note:
+    """The index keeps only some of a note's keys and links."""
+    return note if note.is_entry else parse_note(note.path, sources.data(note)).note
 
 
-def _held(snapshot: "Snapshot", sources: Sources, kind: str, note: Note) -> ReviewItem:
-    old = replaced_by(snapshot, note)
+def _fields(sources: Sources, note: Note) -> dict[str, str]:
+    fields = as_written(sources, note).fields
+    return {key: text for key, value in fields.items() if key not in _NOT_SHOWN and (text := _flat(value))}
+
+
+def _flat(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_flat(item)}" for key, item in value.items())
+    return ", ".join(map(_flat, value)) if isinstance(value, list) else str(value or "")
+
+
+def _held(ws: Workspace, sources: Sources, kind: str, note: Note) -> ReviewItem:
+    old = [] if note.is_entry else replaced_by(ws, as_written(sources, note))
     source = note.text("captured") or note.text("source")
     remarks = [note.type if kind == "pending" else "", f"from {source}" if source else ""]
     remarks += [f"supersedes {other.id}" for other in old]
@@ -96,6 +105,10 @@ def _held(snapshot: "Snapshot", sources: Sources, kind: str, note: Note) -> Revi
         old[0].id if old else None,
         sources.body(old[0]) if old else None,
         sensitive=note.flag("sensitive"),
+        title=note.title,
+        other_title=old[0].title if old else None,
+        fields=_fields(sources, note),
+        supersedes=tuple(Replaced(each.id, each.title, sources.body(each), each.protected) for each in old),
     )
 
 
@@ -110,8 +123,12 @@ def _pair(snapshot: "Snapshot", sources: Sources, pair: pairs.Pair) -> ReviewIte
         second.id,
         sources.body(second),
         pair.similarity,
+        title=first.title,
+        other_title=second.title,
+        fields=_fields(sources, first),
+        other_fields=_fields(sources, second),
     )
 
 
 def _clash(clash: clashes.Clash) -> ReviewItem:
-    return ReviewItem(clash.id, "clash", clash.summary, clash.path, clash.ours, clash.copy, clash.theirs)
+    return ReviewItem(clash.review_id, "clash", clash.summary, clash.path, clash.ours, clash.copy, clash.theirs)

@@ -1,6 +1,6 @@
 """What awaits a person's decision. Session start imports this, so it stays clear of parsers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from memtool.backup import clashes
 from memtool.notes.note import Note
@@ -12,16 +12,33 @@ KINDS = ("clash", "pending", "rule", "contradiction", "duplicate", "captured")
 
 
 @dataclass(frozen=True)
+class Replaced:
+    """A note that leaves recall if an item is accepted."""
+
+    id: str
+    title: str
+    text: str
+    protected: bool  # if so, accepting is refused
+
+
+@dataclass(frozen=True)
 class ReviewItem:
+    """All that a decision rests on and does."""
+
     id: str  # the same on every machine, for as long as the texts are
     kind: str
     summary: str
     note: str  # an id; for a clash, a path
     text: str | None  # None for the side of a clash that is deleted or is not text
-    other: str | None = None  # the second of a pair or clash, or the note that this one would supersede
+    other: str | None = None  # the second of a pair or clash, or the first note in `supersedes`
     other_text: str | None = None
     similarity: float | None = None
     sensitive: bool = False
+    title: str | None = None  # None for a clash, whose texts are whole files
+    other_title: str | None = None
+    fields: dict[str, str] = field(default_factory=dict)  # the keys that are shown nowhere else
+    other_fields: dict[str, str] = field(default_factory=dict)
+    supersedes: tuple[Replaced, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ class UpkeepMethods(Base):
         return self._mark("archive", ids, dry_run)
 
     def unarchive(self, *ids: str, dry_run: bool = False) -> "Marked":
-        """Bring back notes that were archived, merged or superseded."""
+        """Bring back notes that were archived, merged or superseded. A rule comes back to review."""
         return self._mark("unarchive", ids, dry_run)
 
     def _mark(self, action: str, ids: tuple[str, ...], dry_run: bool) -> "Marked":
@@ -126,16 +126,13 @@ class UpkeepMethods(Base):
         from memtool.learning import verdicts
         from memtool.upkeep.decisions import accept
 
-        def approve(rule: str, expected: str, text: str | None) -> None:
-            if text is not None:
-                expected = verdicts.edit(self._workspace, rule, text).hash
-            verdicts.approve(self._workspace, rule, expected)
+        def approve(rule: str, expected: str, text: str | None) -> str | None:
+            return verdicts.approve(self._workspace, rule, expected, text).commit
 
         return accept(self._workspace, id, keep, text, approve)
 
     def review_reject(self, id: str) -> "Decision":
         """Keep a note, entry or rule out for good. Of a pair or a clash, keep both sides."""
-        from memtool.learning import verdicts
         from memtool.upkeep.decisions import reject
 
-        return reject(self._workspace, id, lambda rule: verdicts.retire(self._workspace, rule, "rejected"))
+        return reject(self._workspace, id)

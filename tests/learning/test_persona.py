@@ -71,3 +71,26 @@ def test_a_note_of_the_users_by_that_name_is_left_alone(person, prefer, write):
     with pytest.raises(MemtoolError, match="is an ordinary note"):
         person.persona()
     assert (file.read_text(), person.persona_text()) == ("Our buyer persona.\n", "")
+
+
+@pytest.mark.parametrize("away", ["edit", "archive", "move"])
+def test_deleted_and_reworded_lines_hold_while_their_rules_come_and_go(person, approved, folder, away):
+    names = ("deleted", "reworded", "untouched")
+    for name in names:
+        approved(name, f"Python {name}.")
+    file = folder / person.persona().path
+    text = file.read_text().replace("- Python deleted. ([[deleted]])\n", "")
+    file.write_text(text.replace("Python reworded.", "My words."))
+    for name in names:
+        if away == "edit":
+            person.edit_rule(name, f"Python {name}, always.")
+        elif away == "archive":
+            person.archive_rule(name)
+        else:
+            person.move(name, "rules/")
+    person.persona()
+    for name in names:
+        person.approve_rule(name)
+    person.persona()
+    lines = [line for line in person.persona_text().split("\n") if line.startswith("- ")]
+    assert lines == ["- My words.", f"- {person.rule('untouched').text}"]

@@ -157,3 +157,34 @@ def test_one_key_decides_each_item_on_a_terminal(plain, full, folder, tmp_path):
     assert [item.kind for item in plain.review()] == ["contradiction", "duplicate", "captured"]
     assert (folder / "tram.md").read_text() == "Trams are red\n"
     assert (found(plain, "dawn"), plain.approved_rules()) == (["guess"], ())
+
+
+@pytest.mark.parametrize("type", ["fact", "rule"])
+def test_an_item_shows_and_accepting_says_every_note_that_it_supersedes(kept, note, cli, type):
+    note("ferry", "Ferries leave hourly", title="Ferry times")
+    note("tram", "Trams leave at noon")
+    note("gone", "Carts leave at dawn", lifecycle="archived")
+    keys = {"supersedes": '["[[ferry]]", tram, "[[gone]]"]', "expires": "2040-01-01", "title": "Not on Sundays"}
+    note("boats", "Boats depart at dusk", type=type, lifecycle="pending", **keys)
+    item = kept.review_item("boats")
+    assert (item.title, item.fields["expires"]) == ("Not on Sundays", "2040-01-01")
+    assert [(old.id, old.title) for old in item.supersedes] == [("ferry", "Ferry times"), ("tram", "tram")]
+    shown = cli("review", "show", "boats").stdout
+    assert all(part in shown for part in ("Sundays", "dusk", "2040", "Ferry times", "hourly", "noon"))
+    decision = kept.review_accept(item.id, text="Boats depart at night")
+    assert decision.superseded == ("ferry", "tram") and kept.show("gone").lifecycle == "archived"
+    assert kept.undo().event.commit == decision.commit and kept.review_item("boats") == item
+    said = cli("review", "accept", "boats").stdout
+    assert "Superseded ferry: Ferry times" in said and "Superseded tram" in said
+
+
+def test_a_pair_shows_both_titles_and_a_merge_says_what_it_changed(plain, note, cli):
+    note("oven", OVEN, age=2, title="Small oven", type="fact")
+    note("oven-2", f"{OVEN} It is old.", title="The oven", tags="[baking]", type="fact")
+    (item,) = plain.review()
+    assert (item.title, item.other_title, item.other_fields["tags"]) == ("Small oven", "The oven", "baking")
+    shown = cli("review", "show", item.id).stdout
+    assert "Small oven" in shown and "The oven" in shown
+    decision = plain.review_accept(item.id)
+    assert decision.superseded == ("oven-2",)
+    assert decision.effects[0] == "Archived oven-2: The oven" and "text, tags" in decision.effects[1]
