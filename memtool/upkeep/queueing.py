@@ -131,4 +131,6 @@ def _pair(snapshot: "Snapshot", sources: Sources, pair: pairs.Pair) -> ReviewIte
 
 
 def _clash(clash: clashes.Clash) -> ReviewItem:
-    return ReviewItem(clash.review_id, "clash", clash.summary, clash.path, clash.ours, clash.copy, clash.theirs)
+    return ReviewItem(
+        clash.review_id, "clash", clash.summary, clash.path, clash.ours, clash.copy, clash.theirs
+    )

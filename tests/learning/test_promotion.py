@@ -100,7 +100,10 @@ def test_a_promotion_made_elsewhere_is_believed_only_where_no_file_can_be_read(
 ):
     note = folder / approved("pnpm", PNPM).path
     note.write_text(note.read_text().replace("type: rule", "type: rule\npromoted: AGENTS.md"))
-    assert (person.rule("pnpm").status, person_in(file.parent).rule("pnpm").status) == ("promoted", "approved")
+    assert (person.rule("pnpm").status, person_in(file.parent).rule("pnpm").status) == (
+        "promoted",
+        "approved",
+    )
     person.review_accept(person.edit_rule("pnpm", "Use bun.").id)
     notices.lines.clear()
     person.archive_rule("pnpm")

@@ -77,27 +77,35 @@ def test_approving_warns_of_overlap_above_the_threshold(person, approved, write)
     assert [(item.id, item.similarity) for item in person.approve_rule("c").overlaps] == [("a", 0.833)]
 
 
-def test_consolidate_archives_rules_unhit_for_90_days(person, approved, clock):
-    approved("unhit", "Sign every tag.")
+def test_a_rule_unhit_for_90_days_stays_in_force_and_is_only_pointed_out(person, approved, clock):
+    approved("unhit", "Never touch the production database.", "confidence: 0.3\ncreated: 2020-01-01\n")
     approved("hit", PNPM)
-    approved("kept", "Never drop the database.", "protected: true\n")
+    approved("kept", "Sign every tag.", "protected: true\n")
     clock.advance(89)
     person.observe_prompt("why is npm slow")
+    assert not person.rule("unhit").suggest_archiving
+    clock.advance(8)
     person.consolidate()
-    assert len(person.approved_rules()) == 3
-    clock.advance(2)
-    person.consolidate()
-    assert [rule.id for rule in person.rules("archived")] == ["unhit"]
-    person.approve_rule("unhit")
-    person.consolidate()
-    assert len(person.approved_rules()) == 3
+    assert {rule.id: rule.suggest_archiving for rule in person.approved_rules()} == {
+        "unhit": True,
+        "hit": False,
+        "kept": False,
+    }
+
+
+def test_a_title_that_says_more_is_part_of_the_rule_and_is_not_doubled_by_an_edit(person, approved):
+    rule = approved("migrations", "Unless asked", "title: Never run migrations\n")
+    assert (rule.text, rule.body) == ("Never run migrations: Unless asked", "Unless asked")
+    assert person.edit_rule(rule.id, rule.text).status == "approved"
+    assert person.edit_rule(rule.id, f"{rule.text} twice").text == "Never run migrations: Unless asked twice"
+    assert [(item.title, item.text) for item in person.review()] == [(rule.title, "Unless asked twice")]
 
 
 def test_approving_retires_the_rule_that_it_supersedes(person, approved, agent_in):
     approved("old", "Indent with tabs.")
     new = agent_in().propose("Indent with four spaces.", type="rule", supersedes=["old"])
     assert [rule.id for rule in person.approved_rules()] == ["old"]
-    person.approve_rule(new.id)
+    assert person.approve_rule(new.id).superseded == ("old",)
     assert [rule.id for rule in person.approved_rules()] == [new.id]
 
 

@@ -164,7 +164,11 @@ def test_an_item_shows_and_accepting_says_every_note_that_it_supersedes(kept, no
     note("ferry", "Ferries leave hourly", title="Ferry times")
     note("tram", "Trams leave at noon")
     note("gone", "Carts leave at dawn", lifecycle="archived")
-    keys = {"supersedes": '["[[ferry]]", tram, "[[gone]]"]', "expires": "2040-01-01", "title": "Not on Sundays"}
+    keys = {
+        "supersedes": '["[[ferry]]", tram, "[[gone]]"]',
+        "expires": "2040-01-01",
+        "title": "Not on Sundays",
+    }
     note("boats", "Boats depart at dusk", type=type, lifecycle="pending", **keys)
     item = kept.review_item("boats")
     assert (item.title, item.fields["expires"]) == ("Not on Sundays", "2040-01-01")
