@@ -155,9 +155,7 @@ def left_behind(ws: Workspace, written: Iterable[Change]) -> list[str]:
             remedy = f"`memtool rules promote --remove {id}` takes it out"
         wanted = item_for(new) if change.after and new.note.lifecycle == "active" else None
         stale = [file for file, item in copies.of(old.note).items() if item != wanted]
-        found += [
-            f"{file} still holds a copy of {id}; in that repository, {remedy}" for file in stale
-        ]
+        found += [f"{file} still holds a copy of {id}; in that repository, {remedy}" for file in stale]
         if copies.is_elsewhere(old.note):
             found.append(f"{id} was promoted to an {FILE} elsewhere; in that repository, {remedy}")
     return found

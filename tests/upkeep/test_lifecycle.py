@@ -87,7 +87,7 @@ def test_each_command_in_each_state(plain, note, write, kind, command):
 
 WAYS_OUT = {
     **{name: COMMANDS[name] for name in ("archive", "forget", "rules archive", "supersede")},
-    "update": lambda vault, id: vault.update(id, fields={"lifecycle": "archived"}),
+    "update": lambda vault, id: vault.update(id, set={"lifecycle": "archived"}),
 }
 
 
@@ -117,7 +117,7 @@ def test_a_rule_that_is_unarchived_is_back_in_review(plain, rule, way):
     "back",
     [
         lambda vault: vault.unarchive("rule"),
-        lambda vault: vault.update("rule", fields={"lifecycle": "active"}),
+        lambda vault: vault.update("rule", set={"lifecycle": "active"}),
         lambda vault: vault.update("rule", unset=["lifecycle"]),
     ],
 )

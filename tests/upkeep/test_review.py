@@ -177,7 +177,7 @@ def test_an_item_shows_and_accepting_says_every_note_that_it_supersedes(kept, no
     assert all(part in shown for part in ("Sundays", "dusk", "2040", "Ferry times", "hourly", "noon"))
     decision = kept.review_accept(item.id, text="Boats depart at night")
     assert decision.superseded == ("ferry", "tram") and kept.show("gone").lifecycle == "archived"
-    assert kept.undo().event.commit == decision.commit and kept.review_item("boats") == item
+    assert kept.undo().undone.commit == decision.commit and kept.review_item("boats") == item
     said = cli("review", "accept", "boats").stdout
     assert "Superseded ferry: Ferry times" in said and "Superseded tram" in said
 
