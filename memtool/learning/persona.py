@@ -16,12 +16,12 @@ from memtool.editing import naming
 from memtool.editing.guard import PERSONA, require_person
 from memtool.errors import MemtoolError
 from memtool.learning import rules
-from memtool.learning.likeness import clip
 from memtool.learning.places import project_of
 from memtool.learning.results import Persona
 from memtool.notes import edits, header
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
+from memtool.notes.text import clip
 from memtool.recall.selection import select
 from memtool.workspace import Workspace
 

@@ -5,10 +5,9 @@ from datetime import timedelta
 
 from memtool.editing import finding, promoted
 from memtool.errors import UsageError
-from memtool.learning import likeness
 from memtool.learning.places import all_of_type, find_of_type, linked, project_of, projects_in_force
 from memtool.learning.results import RULE_STATUSES, Copy, Overlap, Rule
-from memtool.notes import approval
+from memtool.notes import approval, likeness
 from memtool.notes.dates import parse_date
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
@@ -110,9 +109,15 @@ def overlaps(ws: Workspace, rule: Rule) -> tuple[Overlap, ...]:
         for other in list_rules(ws, _LIVE)
         if other.id != rule.id
         and (not rule.project or other.project in (None, rule.project))
-        and (similarity := likeness.jaccard(rule.text, other.text)) > OVERLAP
+        and (similarity := _shared(rule.text, other.text)) > OVERLAP
     ]
     return tuple(sorted(found, key=lambda overlap: -overlap.similarity))
+
+
+def _shared(one: str, other: str) -> float:
+    """The share of their words that is in both. Opposite rules share most, and are worth a warning too."""
+    mine, theirs = set(likeness.terms(one)), set(likeness.terms(other))
+    return len(mine & theirs) / (len(mine | theirs) or 1)
 
 
 def stale_rules(ws: Workspace) -> list[str]:

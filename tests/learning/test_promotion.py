@@ -57,7 +57,7 @@ def test_each_way_of_retiring_a_rule_names_the_file(shop, person, file, notices,
 
 def test_removing_from_another_repository_is_refused(shop, person_in, repository, file):
     blog = person_in(repository("blog"))
-    with pytest.raises(MemtoolError, match="nothing was removed; it is in .*shop"):
+    with pytest.raises(MemtoolError, match=r"nothing was removed; it is in .*shop"):
         blog.promote_rule("pnpm", remove=True)
     assert PNPM in file.read_text() and shop.rule("pnpm").status == "promoted"
 
@@ -113,5 +113,5 @@ def test_a_promotion_made_elsewhere_is_believed_only_where_no_file_can_be_read(
 def test_a_damaged_block_stops_promotion_but_not_the_rules(shop, file):
     file.write_text(file.read_text().replace("<!-- memtool:rules:end -->", ""))
     assert [rule.id for rule in shop.approved_rules()] == ["pnpm"]
-    with pytest.raises(MemtoolError, match="AGENTS.md: line 1"):
+    with pytest.raises(MemtoolError, match=r"AGENTS\.md: line 1"):
         shop.promote_rule("pnpm")
