@@ -147,6 +147,8 @@ def left_behind(ws: Workspace, written: Iterable[Change]) -> list[str]:
         if old.note.type != "rule":
             continue
         new, id = parse_note(change.path, change.after or b""), old.note.id
+        if change.after and _standing(old) == _standing(new):
+            continue
         if change.after is None:
             remedy = "delete its item there"
         elif new.note.lifecycle == "active":
@@ -159,6 +161,10 @@ def left_behind(ws: Workspace, written: Iterable[Change]) -> list[str]:
         if copies.is_elsewhere(old.note):
             found.append(f"{id} was promoted to an {FILE} elsewhere; in that repository, {remedy}")
     return found
+
+
+def _standing(rule: Parsed) -> tuple[str, str, str]:
+    return approval.rule_text(rule), rule.note.lifecycle, rule.note.text(approval.KEY)
 
 
 def mention(ws: Workspace, written: Iterable[Change]) -> None:
