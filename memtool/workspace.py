@@ -1,23 +1,25 @@
 """One open vault: what every operation below the facade is handed."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memtool import locations
+from memtool import locations, policy
+from memtool.notes.note import Origin
 from memtool.reporting import Reporter
 from memtool.settings import Settings
 
 if TYPE_CHECKING:
+    from memtool.history.origins import Origins
     from memtool.history.repository import Repository
     from memtool.index.keeper import Keeper
     from memtool.index.snapshot import Snapshot
 
-PERSON = "person"
+PERSON = policy.PERSON
 UPKEEP = "upkeep"
 
 
@@ -30,6 +32,7 @@ class Workspace:
     actor: str = PERSON  # or UPKEEP, or "agent:<name>"
     cwd: Path | None = None  # the folder that decides the current project
     offline: bool = False  # no download and no endpoint
+    actor_variable: str = ""  # the environment variable that showed the actor to be an agent
 
     @cached_property
     def cache(self) -> Path:
@@ -51,9 +54,59 @@ class Workspace:
 
         return Keeper(self.root, self.cache)
 
-    def snapshot(self, *, semantic: bool = False) -> "Snapshot":
-        """The index, reconciled with the disk. Only a `semantic` caller may fetch or call a model."""
-        return self.keeper.current(self.settings, self.reporter, semantic=semantic, offline=self.offline)
+    def snapshot(self, *, semantic: bool = False, whole: bool = False) -> "Snapshot":
+        """The index, reconciled with the disk, as the actor may see it; or the `whole` of it.
+
+        Only a `semantic` caller may fetch or call a model.
+        """
+        self.keeper.names_files = not policy.is_agent(self)
+        found = self.keeper.current(self.settings, self.reporter, semantic=semantic, offline=self.offline)
+        return self._view(found, whole)
+
+    def glance(self) -> "Snapshot":
+        """As fresh as `snapshot` and quicker, but good only for words."""
+        self.keeper.names_files = not policy.is_agent(self)
+        return self._view(self.keeper.glance(self.settings, self.reporter), False)
+
+    def _view(self, found: "Snapshot", whole: bool) -> "Snapshot":
+        from memtool.index import views
+
+        if "view" not in found.columns.memo:
+            found.columns.memo["view"] = True
+            if not self._origins.knows(paths := views.unmarked_paths(found)):
+                self._origins.learn(self.repository, paths)
+        return views.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
+
+    @contextmanager
+    def as_agent_sees(self) -> Iterator[None]:
+        """For text that a person asks for, but that is meant for an agent or a model."""
+        actor = self.actor
+        self.actor = actor if policy.is_agent(self) else "agent:unknown"
+        try:
+            yield
+        finally:
+            self.actor = actor
+
+    @cached_property
+    def _origins(self) -> "Origins":
+        from memtool.history.origins import Origins
+
+        return Origins(self.cache / "origins.json")
+
+    def origins(self) -> Mapping[str, Origin]:
+        """By path, the memories that were saved without `memory: true`, as of the latest snapshot."""
+        if "_origins" not in vars(self):
+            self.glance()
+        return self._origins.saved
+
+    def project_folders(self) -> set[str]:
+        from memtool.history.origins import project_folders
+
+        return project_folders(self.root)
+
+    def conceal_links(self, text: str, path: str) -> str:
+        """The text of the note at `path`, without the links that would name a private note to an agent."""
+        return self.glance().columns.conceal(text, path) if "[[" in text or "](" in text else text
 
     def one_scan(self) -> AbstractContextManager[None]:
         """For one command of several steps: look at the disk once, and again only after a write of ours."""

@@ -3,7 +3,7 @@
 import hashlib
 import os
 
-from memtool import files
+from memtool import files, policy
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.notes.note import LARGEST_NOTE
 from memtool.workspace import Workspace
@@ -36,14 +36,28 @@ def exact_path(ws: Workspace, name: str) -> str | None:
         if part.startswith(".") or not os.path.isdir(folder) or part not in os.listdir(folder):
             return None
         folder /= part
-    return path if files.inside(ws.root, path).is_file() else None
+    if not files.inside(ws.root, path).is_file():
+        return None
+    return path if not policy.is_agent(ws) or _exists_for_agent(ws, path) else None
+
+
+def _exists_for_agent(ws: Workspace, path: str) -> bool:
+    try:
+        read(ws, path)
+    except (MemtoolError, OSError):
+        return False
+    return True
 
 
 def read(ws: Workspace, path: str) -> bytes:
+    """The file's own bytes, to base a change on. What may be shown of them is `policy.visible`."""
     file = files.inside(ws.root, path)
     try:
         if file.stat().st_size > LARGEST_NOTE:
             raise MemtoolError(f"{path}: a note may hold at most 10 MB; split it")
-        return file.read_bytes()
+        data = file.read_bytes()
     except FileNotFoundError:
         raise NotFoundError(f"{path} no longer exists") from None
+    if not policy.may_open(ws, path, data):
+        raise NotFoundError(f"there is no note {path[:-3]!r}")
+    return data

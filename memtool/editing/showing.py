@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from memtool import policy
 from memtool.editing import finding
-from memtool.editing.guard import HELD
 from memtool.encoding import read_text
 from memtool.errors import MemtoolError, NotFoundError
 from memtool.notes import blocks
@@ -46,6 +46,7 @@ class Shown:
     backlinks: tuple[Linked, ...]
     superseded_by: str | None
     awaits_review: bool  # it is, or holds, a captured entry that nobody has reviewed
+    saved_by: str | None = None  # the agent that saved it
 
 
 def show(ws: Workspace, name: str, section: str | None = None) -> Shown:
@@ -54,13 +55,17 @@ def show(ws: Workspace, name: str, section: str | None = None) -> Shown:
     snapshot = ws.snapshot()
     id_, path, anchor = _find(ws, snapshot, name)
     data = finding.read(ws, path)
+    if (visible := policy.visible(ws, path, data)) is None:
+        raise NotFoundError(f"there is no note {name!r}")
+    shown = describe(path, data, id_, section or anchor, visible)
     note = snapshot.get(id_)
     if note is None:  # an ignored file, which has no place in the graph
-        return describe(path, data, id_, section or anchor)
+        return shown
     links = _linked(snapshot, [(edge.target, edge.key, edge.line) for edge in snapshot.edges_from(note)])
     backlinks = _linked(snapshot, [(edge.source, edge.key, edge.line) for edge in snapshot.edges_to(note)])
     return replace(
-        describe(path, data, id_, section or anchor),
+        shown,
+        saved_by=policy.saved_by(ws, note),
         confidence=confidence(ws, snapshot, note),
         links=links,
         backlinks=backlinks,
@@ -68,15 +73,22 @@ def show(ws: Workspace, name: str, section: str | None = None) -> Shown:
     )
 
 
-def describe(path: str, data: bytes, id_: str | None = None, section: str | None = None) -> Shown:
-    """What a file's bytes alone say about a note, or about the entry `id_` in it."""
-    items = parse_file(path, data)[0]
+def describe(
+    path: str,
+    data: bytes,
+    id_: str | None = None,
+    section: str | None = None,
+    visible: policy.Visible | None = None,
+) -> Shown:
+    """What a file's bytes alone, or their `visible` part, say about a note or about the entry `id_` in it."""
+    visible = visible or policy.Visible(read_text(data), parse_file(path, data)[0])
+    items = visible.notes
     if not items:
         raise MemtoolError(f"{path}: not a text file")
     parsed = next((item for item in items if id_ in (None, item.note.id)), None)
     if parsed is None:
         raise NotFoundError(f"{id_} no longer exists")
-    note, content = parsed.note, read_text(data)
+    note, content = parsed.note, visible.content
     body, line = parsed.body, note.line
     if not note.is_entry:
         line = content.count("\n") - body.count("\n") + 1
@@ -108,7 +120,9 @@ def successor(snapshot: "Snapshot", note: Note) -> str | None:
     """The note that replaced this one, whichever of the two says so."""
     named = [edge.target for edge in snapshot.edges_from(note) if edge.key == "superseded_by"]
     claims = (snapshot.get(edge.source) for edge in snapshot.edges_to(note) if edge.key == "supersedes")
-    return next(iter(named + [other.id for other in claims if other and other.lifecycle not in HELD]), None)
+    return next(
+        iter(named + [other.id for other in claims if other and other.lifecycle not in policy.HELD]), None
+    )
 
 
 def _find(ws: Workspace, snapshot: "Snapshot", name: str) -> tuple[str, str, str]:

@@ -4,13 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from memtool import changes
+from memtool import changes, policy
 from memtool.changes import Change
-from memtool.editing import finding, naming, values
-from memtool.editing.guard import guarded
+from memtool.editing import finding, values
 from memtool.encoding import plain
 from memtool.errors import ConflictError, UsageError
-from memtool.notes import header
+from memtool.notes import header, titles
 from memtool.notes.edits import edit, transform
 from memtool.notes.parse import parse_file, parse_note
 from memtool.workspace import Workspace
@@ -46,7 +45,7 @@ def update(
         before = finding.read(ws, path)
         if expected is not None and expected != finding.version_of(before):
             raise ConflictError(f"{path} has changed since it was read; nothing was changed")
-        after = guarded(ws, path, before, revised(ws, path, before, revision))
+        after = policy.as_saved(ws, path, before, revised(ws, path, before, revision))
         receipt = changes.write(
             ws,
             [Change(path, before, after)],
@@ -83,8 +82,8 @@ def revised(ws: Workspace, path: str, data: bytes, revision: Revision) -> bytes:
     if body is not None and body.strip() == old.body.strip():
         body = None
     automatic: dict[str, object] = {}
-    if body is not None and old.note.text("title") == naming.title_from(old.body):
-        automatic["title"] = naming.title_from(body)  # it was the old text's first sentence
+    if body is not None and old.note.text("title") == titles.title_from(old.body):
+        automatic |= titles.derived(titles.title_from(body))  # it was the old text's first sentence
     if (body is not None or revision.append) and {"created", "updated"} & old.note.fields.keys():
         automatic["updated"] = ws.clock()
     return edit(

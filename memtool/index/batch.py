@@ -11,13 +11,18 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+PEOPLE, AGENTS = 1, 2  # the bits of `audience`
+
 # A row for each note and journal entry. Times are epoch seconds, and NaN is "not given".
 NOTE_ROW = np.dtype(
     [
         ("passages", "i4"),
         ("lifecycle", "i1"),  # its place in LIFECYCLES
         ("raw", "?"),  # a journal entry
-        ("withheld", "?"),  # not for an agent yet
+        ("audience", "i1"),  # A file with parts that agents may not see has a second set of rows for them.
+        ("private", "?"),  # by its header
+        ("memory", "i1"),  # `Note.memory`, with -1 for None
+        ("unmarked", "?"),
         ("created", "f8"),
         ("updated", "f8"),
         ("expires", "f8"),

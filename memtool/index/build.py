@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from memtool import policy
+from memtool.encoding import read_text
 from memtool.index import terms
-from memtool.index.batch import NOTE_ROW, PASSAGE_ROW, Array, Batch, Lists, label
+from memtool.index.batch import AGENTS, NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Batch, Lists, label
 from memtool.index.meaning import embed_passages
 from memtool.models.library import Model
 from memtool.notes import names
-from memtool.notes.approval import is_approved
 from memtool.notes.note import LIFECYCLES, Note
 from memtool.notes.parse import Parsed
 
@@ -24,6 +25,7 @@ _UNSEARCHED = {
     *("title", "tags", "tag", "aliases", "alias", "description", "summary", "type", "lifecycle", "source"),
     *("created", "updated", "modified", "date", "expires", "confidence", "importance", "protected"),
     *("approved", "reviewed", "captured", "kind", "cssclasses", "permalink", "publish"),
+    *("memory", "private", "saved_by", "auto_title"),
 }
 _ADDRESS = re.compile(r"https?://[^\s)>]+")
 
@@ -43,7 +45,22 @@ class _Vocabulary(dict[str, list[int]]):
         return list(chain.from_iterable(map(self.__getitem__, text.split())))
 
 
-def build(notes: Sequence[Parsed], model: Model | None, cache: Path) -> Batch:
+def with_audiences(path: str, data: bytes, notes: Sequence[Parsed]) -> list[tuple[Parsed, int]]:
+    """A file's notes, and then those that read differently for agents, each with who may see it."""
+    visible = policy.for_agents(path, read_text(data), notes)
+    shown = {item.note.id: item for item in visible.notes} if visible else {}
+    rows = []
+    for item in notes:
+        other = shown.get(item.note.id)
+        is_shared = other is not None and (other.note, other.passages) == (item.note, item.passages)
+        rows.append((item, PEOPLE | AGENTS if is_shared else PEOPLE))
+        if is_shared:
+            del shown[item.note.id]
+    return rows + [(item, AGENTS) for item in shown.values()]
+
+
+def build(audiences: Sequence[tuple[Parsed, int]], model: Model | None, cache: Path) -> Batch:
+    notes = [parsed for parsed, _ in audiences]
     vocabulary = _Vocabulary()
     term_rows, meanings, texts, lines = [], [], [], []
     for parsed in notes:
@@ -68,7 +85,7 @@ def build(notes: Sequence[Parsed], model: Model | None, cache: Path) -> Batch:
     }
     passages = np.zeros(len(lines), PASSAGE_ROW)
     passages["line"], passages["length"] = lines, _lengths(lists["terms"], list(vocabulary.numbers))
-    rows = np.array([_row(parsed) for parsed in notes], NOTE_ROW)
+    rows = np.array([_row(*each) for each in audiences], NOTE_ROW)
     return Batch(rows, passages, vectors, lists, list(vocabulary.numbers))
 
 
@@ -112,13 +129,16 @@ def _targets(note: Note) -> set[int]:
     return {label(stem) for stem in stems if not re.search(r"\.(?:png|jpe?g|gif|svg|webp|pdf|mp[34])$", stem)}
 
 
-def _row(parsed: Parsed) -> tuple[object, ...]:
+def _row(parsed: Parsed, audience: int) -> tuple[object, ...]:
     note = parsed.note
     return (
         len(parsed.passages),
         LIFECYCLES.index(note.lifecycle),
         note.is_entry,
-        note.awaits_review or (note.type == "rule" and not is_approved(parsed)),
+        audience,
+        not note.is_entry and (note.private or parsed.unreadable),
+        -1 if note.memory is None else note.memory,
+        note.is_unmarked,
         *map(_number, (note.created, note.updated, note.expires, note.confidence, note.importance)),
         0 if note.is_entry else label(names.stem(note.path)),
     )

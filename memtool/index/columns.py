@@ -2,20 +2,20 @@
 
 import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from memtool.index.batch import NOTE_ROW, PASSAGE_ROW, Array, Lists, offsets_of, spans
+from memtool.index.batch import NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Lists, offsets_of, spans
 from memtool.index.segment import Segment
 from memtool.index.store import Manifest
-from memtool.notes.note import Link, Note, Passage
+from memtool.notes.note import Link, Note, Origin, Passage
 
 
 class Columns:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: Manifest, audience: int = PEOPLE) -> None:
         self.paths, self.segments, files = manifest.paths, manifest.segments, manifest.files
         self._note_starts = offsets_of([len(segment.notes) for segment in self.segments])
         self.passage_starts: list[int] = offsets_of([len(each.passages) for each in self.segments]).tolist()
@@ -23,19 +23,25 @@ class Columns:
         self.modified = files["stamp"][:, 1] / 1e9
         self.file_first = self._note_starts[files["segment"]] + files["first"]
         self.file_count = files["count"]
-        self.rows = spans(self.file_first, self.file_count)  # of the live notes, in the order of their paths
-        self.file_of = np.full(self._note_bounds[-1], -1)
-        self.file_of[self.rows] = np.repeat(np.arange(len(files)), self.file_count)
+        self._columns: dict[str, Array] = {}
+        current = spans(self.file_first, self.file_count)
+        self.file_of_any = np.full(self._note_bounds[-1], -1)  # whatever the audience
+        self.file_of_any[current] = np.repeat(np.arange(len(files)), self.file_count)
+        self.file_of = np.where(self["audience"] & audience, self.file_of_any, -1)
+        self.rows = current[self.file_of[current] >= 0]  # of the live notes, in the order of their paths
         self.live = self.file_of >= 0
         # An order that does not depend on how the index came to be, to break ties with.
         self.place = np.zeros(len(self.live), "i8")
         self.place[self.rows] = np.arange(len(self.rows))
-        self._columns: dict[str, Array] = {}
         self._notes: dict[int, Note] = {}
         self.first_passage = offsets_of(self["passages"])
         self.note_of = np.repeat(np.arange(len(self.live)), self["passages"])
         self.live_passages = self.live[self.note_of]
         self.passage_count = int(self.live_passages.sum())
+        # `views` fills in these three.
+        self.memories: Array = self.live & (self["memory"] > 0)
+        self.origins: Mapping[str, Origin] = {}
+        self.conceal: Callable[[str, str], str] = lambda text, path: text
         self.memo: dict[Any, Any] = {}  # for what others derive from these columns
 
     def __getitem__(self, name: str) -> Array:
@@ -95,15 +101,27 @@ class Columns:
             record = self.segments[number].lists["records"].text(row - self._note_bounds[number])
             anchor, title, fields, tags, links, line = json.loads(record)
             path, links = self.paths[file], tuple(Link(*link) for link in links)
+            title = self.conceal(title, path)
             modified = float(self.modified[file])
-            self._notes[row] = Note(
-                path[:-3] + anchor, path, title, fields, tuple(tags), links, line, modified
-            )
+            note = Note(path[:-3] + anchor, path, title, fields, tuple(tags), links, line, modified)
+            if (origin := self.origins.get(path)) and origin.title and (own := self.passages_of(row)):
+                from memtool.notes.titles import retitled
+
+                note = retitled(note, origin, self._opening(own[0]))
+            self._notes[row] = note
         return self._notes[row]
+
+    def _opening(self, row: int) -> str:
+        """A first passage under its top heading, which is all that a title is derived from."""
+        passage = self.passage(row)
+        return (
+            f"## {passage.heading.partition(' > ')[0]}\n{passage.text}" if passage.heading else passage.text
+        )
 
     def passage(self, row: int) -> Passage:
         number = bisect_right(self.passage_starts, row) - 1
         stored = self.segments[number].lists["texts"].text(row - self.passage_starts[number])
+        stored = self.conceal(stored, self.paths[self.file_of[self.note_of[row]]])
         heading, _, text = stored.partition("\n")
         return Passage(heading, int(self["line"][row]), text)
 

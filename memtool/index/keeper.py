@@ -28,6 +28,9 @@ class Keeper:
         self.root, self.cache = root, cache
         self.unchanged: Callable[[], bool] | None = None  # True when file events show that no scan is needed
         self.last = Pass()
+        self.names_files = (
+            True  # False keeps quiet about files that cannot be read, whose names may be private
+        )
         self._snapshot: Snapshot | None = None
         self._settings: Settings | None = None  # None when a scan is due
         self._distrusted = False
@@ -103,7 +106,8 @@ class Keeper:
         manifest = snapshot.manifest if snapshot else None if self._distrusted else store.load()
         found = scan(self.root, settings.ignore, manifest.ignored if manifest else {})
         if not manifest or not is_current(manifest, found):
-            manifest = self._updated(store, manifest, found, model, reporter)
+            heard = reporter if self.names_files else Reporter()
+            manifest = self._updated(store, manifest, found, model, heard)
         if not snapshot or snapshot.manifest is not manifest:
             snapshot = Snapshot(manifest, model)
         self._snapshot, self._settings, self._distrusted = snapshot, settings, False

@@ -111,8 +111,8 @@ class Update:
             self.segments.append(self._saved(self._built(notes)))
         return self._publish()
 
-    def _batches(self) -> "Iterator[tuple[int, list[Parsed]]]":
-        notes: list[Parsed] = []
+    def _batches(self) -> "Iterator[tuple[int, list[tuple[Parsed, int]]]]":
+        notes: list[tuple[Parsed, int]] = []
         size, enough = 0, _FIRST_BYTES
         for done, row in enumerate(self.stale.tolist(), 1):
             self.reporter.progress("Indexing", done - 1, len(self.stale))
@@ -125,7 +125,7 @@ class Update:
                 yield done, notes
                 notes, size, enough = [], 0, min(enough * 3, _MOST_BYTES)
 
-    def _read(self, row: int) -> "list[Parsed]":
+    def _read(self, row: int) -> "list[tuple[Parsed, int]]":
         """Refresh a file's row. Its notes are returned only if they have to be indexed."""
         path, file, stamp = self.paths[row], self.files[row : row + 1], _trusted(self.stamps[row])
         try:
@@ -152,11 +152,12 @@ class Update:
                 path, [Problem(path, 0, "size", "over the limit of 10 MB, so it is not searched")]
             )
             return []
+        from memtool.index.build import with_audiences
         from memtool.notes.parse import parse_file
 
         parsed, problems = parse_file(path, data)
         self._note_flaws(path, problems)
-        return parsed
+        return with_audiences(path, data, parsed)
 
     def _note_flaws(self, path: str, problems: list[Problem]) -> None:
         self.flaws.pop(path, None)
@@ -164,12 +165,12 @@ class Update:
             self.flaws.setdefault(path, []).append((problem.line, problem.kind, problem.message))
             self.reporter.notice(str(problem))
 
-    def _built(self, notes: "list[Parsed]") -> Batch:
+    def _built(self, notes: "list[tuple[Parsed, int]]") -> Batch:
         from memtool.index.build import build
 
         return build(notes, self.model, self.cache)
 
-    def _add(self, notes: "list[Parsed]") -> None:
+    def _add(self, notes: "list[tuple[Parsed, int]]") -> None:
         batch = self._built(notes)
         tables = [batch.vectors, *(segment.vectors for segment in self.segments)]
         if len({table.shape[1] for table in tables if len(table)}) > 1:

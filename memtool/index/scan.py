@@ -1,17 +1,13 @@
 """Which notes are on the disk, and their sizes and times."""
 
 import os
-import re
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from memtool.encoding import read_text
+from memtool import patterns
 from memtool.notes.note import Problem
-
-_ALWAYS_IGNORED = "node_modules/\n__MACOSX/"
-_Rules = tuple[tuple[str, str], ...]  # from the root down: a folder and the text of its ignore rules
 
 
 @dataclass
@@ -32,8 +28,7 @@ def is_note(path: str) -> bool:
 
 def scan(root: Path, ignore: Sequence[str], remembered: Mapping[int, list[str]]) -> Scan:
     found = Scan()
-    # The setting comes last, as the rules that win.
-    waiting: list[tuple[str, _Rules]] = [("", (("", _ALWAYS_IGNORED), ("", "\n".join(ignore))))]
+    waiting: list[tuple[str, patterns.Rules]] = [("", patterns.root_rules(ignore))]
     while waiting:
         prefix, rules = waiting.pop()
         count = len(found.paths)
@@ -41,7 +36,7 @@ def scan(root: Path, ignore: Sequence[str], remembered: Mapping[int, list[str]])
             with os.scandir(os.path.join(root, prefix)) as listing:
                 entries = {entry.name: entry for entry in listing}
             if (own := entries.get(".gitignore")) and own.is_file(follow_symlinks=False):
-                rules = (*rules[:-1], (prefix, read_text(Path(own.path).read_bytes())), rules[-1])
+                rules = patterns.with_gitignore(rules, prefix, Path(own.path))
             folders = _visit(root, prefix, entries, rules, remembered, found)
         except FileNotFoundError:
             continue
@@ -59,7 +54,7 @@ def _visit(
     root: Path,
     prefix: str,
     entries: Mapping[str, os.DirEntry[str]],
-    rules: _Rules,
+    rules: patterns.Rules,
     remembered: Mapping[int, list[str]],
     found: Scan,
 ) -> list[str]:
@@ -78,7 +73,7 @@ def _visit(
     names.sort()
     listing = "\0".join([repr(rules), prefix, *names]).encode(errors="surrogatepass")
     key = zlib.crc32(listing) << 32 | zlib.adler32(listing)
-    found.ignored[key] = remembered[key] if key in remembered else _ignored(rules, prefix, names)
+    found.ignored[key] = remembered[key] if key in remembered else patterns.matching(rules, prefix, names)
     ignored, folders = set(found.ignored[key]), []
     for name in names:
         if name in ignored:
@@ -106,33 +101,3 @@ def _symlink_problems(root: Path, path: str) -> list[Problem]:
         return []
     cause = "leads outside the vault" if os.path.exists(target) else "is broken or a loop"
     return [Problem(path, 0, "symlink", f"this symlink {cause}, so it is not searched")]
-
-
-def _ignored(rules: _Rules, prefix: str, names: Sequence[str]) -> list[str]:
-    verdicts: dict[str, bool] = {}
-    listing = "\n".join([prefix, *names])
-    for folder, text in rules:
-        if lines := [line for line in text.splitlines() if _may_match(line, listing)]:
-            verdicts |= _verdicts(lines, prefix[len(folder) :], names)
-    return [name for name, verdict in verdicts.items() if verdict]
-
-
-def _may_match(rule: str, listing: str) -> bool:
-    """Whether the listing holds each literal part of a rule. Most fail this, which spares the matcher."""
-    parts = re.split(r"[*?/\s]|[\[\\].*", rule.strip().removeprefix("!"))
-    return bool(rule.strip()) and rule[0] != "#" and all(part in listing for part in parts)
-
-
-def _verdicts(lines: Sequence[str], prefix: str, names: Sequence[str]) -> dict[str, bool]:
-    from pathspec import GitIgnoreSpec
-
-    def is_valid(line: str) -> bool:
-        try:
-            return bool(GitIgnoreSpec.from_lines([line], backend="simple"))
-        except ValueError:  # git passes over such a line too
-            return False
-
-    spec = GitIgnoreSpec.from_lines(filter(is_valid, lines), backend="simple")
-    return {
-        name: verdict for name in names if (verdict := spec.check_file(prefix + name).include) is not None
-    }

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from memtool.errors import NotFoundError
-from memtool.index.batch import Array, label
+from memtool.index.batch import PEOPLE, Array, label
 from memtool.index.columns import Columns
 from memtool.index.store import Manifest
 from memtool.models.folders import unit_rows
@@ -30,12 +30,17 @@ class Edge:
 
 
 class Snapshot:
-    def __init__(self, manifest: Manifest, model: "Model | None") -> None:
+    def __init__(self, manifest: Manifest, model: "Model | None", audience: int = PEOPLE) -> None:
         self.manifest, self.model, self.paths = manifest, model, manifest.paths
-        self.columns = Columns(manifest)
+        self.columns = Columns(manifest, audience)
         self.passage_count = self.columns.passage_count
         self._edges: list[Edge] | None = None
         self._neighbours: dict[str, set[str]] = {}
+
+    @property
+    def memories(self) -> Array:
+        """For each note row, whether it is a memory and not the library's."""
+        return self.columns.memories
 
     @cached_property
     def version(self) -> str:
@@ -66,11 +71,13 @@ class Snapshot:
 
     def row(self, id: str) -> int | None:
         columns = self.columns
-        if (file := self._file_numbers.get(id)) is not None:
-            return int(columns.file_first[file]) if columns.file_count[file] else None
-        if (file := self._file_numbers.get(id.rpartition("#")[0])) is None:
+        is_file = id in self._file_numbers
+        if (file := self._file_numbers.get(id if is_file else id.rpartition("#")[0])) is None:
             return None
-        rows = range(columns.file_first[file], columns.file_first[file] + columns.file_count[file])
+        first = int(columns.file_first[file])
+        rows = (row for row in range(first, first + columns.file_count[file]) if columns.live[row])
+        if is_file:
+            return next((row for row in rows if not columns["raw"][row]), None)
         return next((row for row in rows if columns.note(row).id == id), None)
 
     def find(self, name: str) -> Note:

@@ -1,7 +1,7 @@
 """Finding links and #tags in text. Code is masked out first, by `blocks.mask_code`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -46,3 +46,13 @@ def find_links(text: str, *, key: str = "", first_line: int = 1) -> Iterator[Fou
 
 def find_tags(text: str) -> list[str]:
     return [tag for tag in _TAG.findall(text) if not tag.isdigit()] if "#" in text else []
+
+
+def conceal_links(text: str, is_concealed: Callable[[Link], bool]) -> str:
+    """The text with the chosen links, and their labels, replaced by words that name nothing."""
+
+    def replacement(match: re.Match[str]) -> str:
+        is_chosen = any(found.link.target and is_concealed(found.link) for found in find_links(match[0]))
+        return "(a private note)" if is_chosen else match[0]
+
+    return re.sub(rf"!?(?:\[[^\[\]\r\n]{{0,500}}(?=\]\())?(?:{_LINK.pattern})", replacement, text)

@@ -12,6 +12,8 @@ LIFECYCLES = ("active", "pending", "rejected", "archived", "superseded")
 LEVELS = {"high": 0.9, "medium": 0.6, "low": 0.3}
 LOW_CONFIDENCE = 0.5  # below it, a note is shown as doubtful
 JOURNAL = "journal"  # the type of a journal file and of its entries
+MEMORY_TYPES = ("fact", "decision", "insight", "pattern", "preference", "experience", "correction", "rule")
+_NO = ("false", "no", "off", "0")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,14 @@ class Passage:
     heading: str  # the headings above it, joined by " > "
     line: int
     text: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What history says of a memory that was saved without `memory: true`."""
+
+    actor: str
+    title: str  # its first title, if that was derived from its text
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,24 @@ class Note:
     @property
     def protected(self) -> bool:
         return self.flag("protected")
+
+    @property
+    def private(self) -> bool:
+        """Anything but a clear no counts, so that a slip of the pen hides a note."""
+        return bool(self.fields.get("private")) and self.text("private").lower() not in _NO
+
+    @property
+    def memory(self) -> bool | None:
+        """Whether its header makes it a memory or the library's. None leaves that to `policy.is_memory`."""
+        if self.text("memory").lower() in _NO:
+            return False
+        return True if self.flag("memory") or self.type in MEMORY_TYPES else None
+
+    @property
+    def is_unmarked(self) -> bool:
+        """Whether memtool may have saved it before it marked memories. It gave each a type or a source."""
+        has_keys = "type" in self.fields or "source" in self.fields
+        return has_keys and "memory" not in self.fields and self.type != JOURNAL
 
     @property
     def created(self) -> datetime | None:

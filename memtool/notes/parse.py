@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from memtool.encoding import is_binary, read_text
-from memtool.notes import header
+from memtool.notes import header, titles
 from memtool.notes.blocks import Block, cut_passages, find_blocks, mask_code
 from memtool.notes.entries import Entry, find_entries, journal_day
 from memtool.notes.links import find_links, find_tags
@@ -24,6 +24,7 @@ class Parsed:
     note: Note
     body: str
     passages: tuple[Passage, ...]
+    unreadable: bool = False  # its frontmatter is broken, so its state is unknown
 
 
 def parse_note(path: str, data: bytes) -> Parsed:
@@ -50,6 +51,8 @@ def parse_file(path: str, data: bytes) -> tuple[list[Parsed], list[Problem]]:
     if (dated := _DATED_NAME.match(name)) and not {"created", "date"} & fields.keys():
         fields["date"] = dated[0]
     note = Note(path[:-3], path, "", fields)
+    if note.text(titles.KEY) == titles.checksum(note.text("title")):
+        fields["title"] = titles.following(note.text("title"), body)
     title = note.text("title") or _first_heading(blocks) or name
     note = replace(note, title=" ".join(title.split())[:300])
     day = journal_day(path)
@@ -74,7 +77,7 @@ def parse_file(path: str, data: bytes) -> tuple[list[Parsed], list[Problem]]:
         passages = []
     elif not passages:
         passages = [Passage("", 1, note.title)]
-    found = [Parsed(note, body, tuple(passages))]
+    found = [Parsed(note, body, tuple(passages), bool(problems))]
     for entry in entries:
         own = {"created": f"{day}T{entry.time}:00", **entry.fields, "type": JOURNAL}
         inherited = {key: fields[key] for key in ("lifecycle",) if key in fields}

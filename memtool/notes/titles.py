@@ -1,18 +1,21 @@
-"""The title of a memory that was given none. It is taken from the text at each reading, and so follows it."""
+"""Titles that are derived from a note's text, and that follow it when it is edited."""
 
 import re
+import zlib
 from collections.abc import Collection
+from dataclasses import replace
 
-from memtool.notes.names import slug
-from memtool.notes.note import Note
+from memtool.notes import hidden
+from memtool.notes.note import Note, Origin
 
+KEY = "auto_title"  # a checksum of the derived title; a title that is changed by hand no longer matches it
 _LONGEST_TITLE = 70
-_SECTION = re.compile(r"#{2,6} ")
 
 
 def title_from(text: str, skipped: Collection[str] = ()) -> str:
     """A title for a text that has none: its first sentence, cut at a word, outside the `skipped` lines."""
-    lines = (line for line in text[:4000].splitlines() if re.search(r"\w", line) and line[:3] != "```")
+    text = hidden.strip(text[:4000])
+    lines = (line for line in text.splitlines() if re.search(r"\w", line) and line[:3] != "```")
     line = next((line for line in lines if line.strip() not in skipped), text.strip()[:_LONGEST_TITLE])
     line = re.sub(r"^\s*(?:(?:#{1,6}|[-*+>]|\d+[.)]|\[.\])\s+)*", "", line)
     line = re.sub(r"!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]", r"\1", line)
@@ -26,30 +29,26 @@ def title_from(text: str, skipped: Collection[str] = ()) -> str:
     return (cut.rpartition(" ")[0] if " " in cut[_LONGEST_TITLE // 2 :] else cut).rstrip(",;:") + "…"
 
 
-def derived_title(body: str) -> str:
-    """The first sentence under the section headings, which a template may have put there."""
-    text = body.lstrip().removeprefix("**What went wrong:** ")
-    return title_from(text, [line.strip() for line in text[:4000].splitlines() if _SECTION.match(line)])
+def derived(title: str) -> dict[str, object]:
+    """The header keys for a title that came from the text."""
+    return {"title": title, KEY: checksum(title)}
 
 
-def title_of(note: Note, body: str, heading: str) -> str:
-    """A note's title, given the heading that names it, if any. Empty where its file name must do."""
-    if written := note.text("title"):
-        return derived_title(body) if _is_outdated_copy(note, body) else written
-    return heading or (derived_title(body) if note.text("memory") else "")
+def checksum(title: str) -> str:
+    return f"t{zlib.crc32(title.strip().encode(errors='replace')):08x}"
 
 
-def _is_outdated_copy(note: Note, body: str) -> bool:
-    """Whether the title is the first sentence as it was before a few of its words were replaced.
+def retitled(note: Note, origin: Origin, body: str) -> Note:
+    """A note that has no checksum of its title, but whose history shows the title to be derived."""
+    if not origin.title or note.text("title") != origin.title:
+        return note
+    title = following(origin.title, body)
+    return replace(note, title=title, fields=note.fields | {"title": title})
 
-    0.1.0 stored a derived title like a given one, so only its header, its file name and its words tell.
-    """
-    if "memory" in note.fields or list(note.fields)[:2] != ["title", "type"] or not note.text("created"):
-        return False
-    title = note.text("title")
-    if note.type == "rule" or not re.fullmatch(rf"(?:.*/)?{re.escape(slug(title))}(?:-\d+)?", note.id):
-        return False
-    then, now = title.lower().split(), derived_title(body).lower().split()
-    if len(then) < 3 or len(then) != len(now) or then[0] != now[0]:
-        return False
-    return 0 < sum(old != new for old, new in zip(then, now, strict=True)) <= len(then) // 3
+
+def following(title: str, body: str) -> str:
+    """What a derived title is for the text as it now stands. Headings may be a template's, and say nothing."""
+    if title == title_from(body):
+        return title
+    headings = {line.strip() for line in body[:4000].splitlines() if re.match(r"#{2,6} ", line)}
+    return title_from(body, headings) or title

@@ -1,7 +1,10 @@
 """Notes as hits, and lists of them in a plain order."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
+from memtool import policy
 from memtool.errors import UsageError
 from memtool.index.snapshot import Snapshot
 from memtool.notes.note import Passage
@@ -42,6 +45,7 @@ def hit(
         scope=note.scope,
         updated=note.changed,
         superseded_by=successor,
+        saved_by=policy.saved_by(ws, note),
     )
 
 
@@ -52,9 +56,10 @@ def list_notes(
         raise UsageError(f"cannot sort by {sort!r}; choose from {', '.join(SORTS)}")
     if min(limit or 0, offset) < 0:
         raise UsageError("limit and offset cannot be negative")
-    snapshot = ws.snapshot()
+    with ws.as_agent_sees() if reviewed_only else nullcontext():
+        snapshot = ws.snapshot()
     columns = snapshot.columns
-    chosen = passing(columns, filters, ws.clock(), reviewed_only=reviewed_only) & (columns["passages"] > 0)
+    chosen = passing(columns, filters, ws.clock()) & (columns["passages"] > 0)
     rows = columns.rows[chosen[columns.rows]]
     if sort == "path":
         ordered = sorted(rows.tolist(), key=lambda row: columns.paths[columns.file_of[row]])

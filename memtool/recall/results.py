@@ -24,6 +24,7 @@ class Hit:
     superseded_by: str | None = None
     via: str | None = None  # with `expand`: the hit that this is a neighbour of
     signals: dict[str, float] | None = None  # with `explain`
+    saved_by: str | None = None  # the agent that saved it
 
 
 @dataclass(frozen=True)

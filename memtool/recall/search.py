@@ -1,5 +1,6 @@
 """Recall: filter, score, weigh by trust, and prefer the current project."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -42,9 +43,10 @@ def recall(ws: Workspace, text: str, options: Options, filters: Filters) -> Resu
         raise UsageError(f"the limit cannot be negative: {options.limit}")
     if not 0 <= options.min_score <= 1:
         raise UsageError(f"the least score must be from 0 to 1, not {options.min_score}")
-    snapshot = ws.snapshot(semantic=bool(text.strip()))
+    with ws.as_agent_sees() if options.reviewed_only else nullcontext():
+        snapshot = ws.snapshot(semantic=bool(text.strip()))
     columns = snapshot.columns
-    allowed = passing(columns, filters, ws.clock(), reviewed_only=options.reviewed_only)
+    allowed = passing(columns, filters, ws.clock())
     allowed &= columns["passages"] > 0
     query = read_query(text, snapshot, ws.clock(), phrases=options.phrases) if text.strip() else None
     scope, own, nearby = filters.get("scope") or "all", None, allowed

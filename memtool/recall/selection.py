@@ -24,7 +24,7 @@ def select(ws: Workspace, filters: Filters) -> list[Note]:
     return [columns.note(row) for row in columns.rows[chosen[columns.rows]].tolist()]
 
 
-def passing(columns: Columns, filters: Filters, now: datetime, *, reviewed_only: bool = False) -> Array:
+def passing(columns: Columns, filters: Filters, now: datetime) -> Array:
     """For each note row, whether it is live and passes."""
     if unknown := set(filters) - set(Filters.__annotations__):
         raise UsageError(f"there is no filter {min(unknown)!r}; use {', '.join(Filters.__annotations__)}")
@@ -37,9 +37,7 @@ def passing(columns: Columns, filters: Filters, now: datetime, *, reviewed_only:
     shown = np.array([state == "active" or state in included for state in LIFECYCLES])
     chosen: Array = columns.live & (shown[columns["lifecycle"]] if included else columns["lifecycle"] == 0)
     if "expired" not in included:
-        chosen &= ~(columns["expires"] <= now.timestamp())
-    if reviewed_only:
-        chosen &= ~columns["withheld"]
+        chosen &= ~(columns.memories & (columns["expires"] <= now.timestamp()))
     if types := _items(filters.get("type")):
         chosen &= _with_any(columns, (label("key", "type", each) for each in types))
     for tag in clean_tags(filters.get("tags")):

@@ -25,11 +25,14 @@ class Base:
         reporter: Reporter | None = None,
         clock: Callable[[], datetime] = _now,
         offline: bool = False,
+        actor_variable: str = "",
     ) -> None:
         """Open the vault at `path`, or the one that the command would use.
 
         `actor` is recorded in commits, `cwd` decides the current project, `reporter` hears notices and
         progress, and `offline` forbids downloads and endpoints. One thread at a time may use a Vault.
+        An actor named `agent:...` sees and does only what an agent may; `actor_variable` is the environment
+        variable that showed it to be one, which refusals then name.
         """
         root = Path(locations.find_vault(path))
         if not root.is_dir():
@@ -38,7 +41,7 @@ class Base:
         reporter = reporter or Reporter()
         folder = None if cwd is None else Path(cwd)
         self._workspace = Workspace(
-            root, settings.load(root, reporter), reporter, clock, actor, folder, offline
+            root, settings.load(root, reporter), reporter, clock, actor, folder, offline, actor_variable
         )
 
     @property

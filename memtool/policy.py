@@ -1,0 +1,456 @@
+"""Who may see and do what. The index, the workspace and `changes.write` ask here; no front end decides.
+
+Every recall imports this module, so the parsers are imported only where they are needed.
+"""
+
+import json
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
+
+from memtool import credentials, files, locations, patterns
+from memtool.encoding import read_text
+from memtool.errors import MemtoolError
+from memtool.notes.names import fold
+from memtool.notes.note import JOURNAL, LOW_CONFIDENCE, Note, Origin
+from memtool.settings import Settings
+
+if TYPE_CHECKING:
+    from memtool.notes.parse import Parsed
+
+PERSON = "person"
+HELD = ("pending", "rejected")
+PERSONA = "persona.md"
+SAVED_BY = "saved_by"
+INSTRUCTIONS = ("rule", "preference")
+_VERDICTS = ("approved", "reviewed")
+_DAILY = re.compile(r"(?:^|/)\d{4}[-_.]\d\d[-_.]\d\d\.md$", re.IGNORECASE)
+_PUTTING_BACK = ("init", "undo", "restore", "settle")  # operations that may write where recall does not look
+
+
+class Caller(Protocol):
+    """What the policy needs of a Workspace."""
+
+    root: Path
+    settings: Settings
+    actor: str
+    actor_variable: str
+
+    def project_folders(self) -> Collection[str]: ...
+    def origins(self) -> Mapping[str, Origin]: ...
+    def conceal_links(self, text: str, path: str) -> str: ...
+
+
+class FileChange(Protocol):
+    """What the policy needs of a Change."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def path(self) -> str: ...
+    @property
+    def before(self) -> bytes | None: ...
+    @property
+    def after(self) -> bytes | None: ...
+
+
+AnyChange = TypeVar("AnyChange", bound=FileChange)
+
+
+# Who is asking
+
+
+def is_agent(ws: Caller) -> bool:
+    return ws.actor.startswith("agent:")
+
+
+def require_person(ws: Caller, action: str) -> None:
+    """For deciding a review, reading or exporting private text, loosening privacy, secrets and deleting."""
+    if ws.actor != PERSON:
+        raise MemtoolError(f"only a person can {action}, not {ws.actor}{_how_known(ws)}")
+
+
+def _how_known(ws: Caller) -> str:
+    if not ws.actor_variable:
+        return ""
+    return f" ({ws.actor_variable} is set, so this runs as an agent; use a terminal of your own)"
+
+
+# Memories and the library
+
+
+def is_memory(ws: Caller, note: Note) -> bool:
+    """Upkeep acts on memories alone. Every other note is the library, where the keys are the user's own."""
+    if note.memory is not None:
+        return note.memory
+    return in_project(ws.project_folders(), note.path) or note.path in ws.origins()
+
+
+def in_project(folders: Collection[str], path: str) -> bool:
+    return any(fold(path).startswith(f"{fold(folder)}/") for folder in folders)
+
+
+def saved_by(ws: Caller, note: Note) -> str | None:
+    """The agent that saved this note, if one did."""
+    actor = note.text(SAVED_BY)
+    if not actor and note.is_unmarked and (origin := ws.origins().get(note.path)):
+        actor = origin.actor
+    return actor if actor.startswith("agent:") else None
+
+
+# What an agent may see
+
+
+@dataclass(frozen=True)
+class Visible:
+    """A file as one caller may read it."""
+
+    content: str
+    notes: "list[Parsed]"  # the file, then its entries
+
+
+def private_paths(ws: Caller, paths: Sequence[str]) -> set[str]:
+    """Those that the setting `private` names, in any letter case, or that Obsidian is told to exclude."""
+    found: set[str] = set()
+    if ws.settings.private:
+        folded = [fold(path) for path in paths]
+        matched = patterns.matching_paths([fold(line) for line in ws.settings.private], folded)
+        found = {path for path, key in zip(paths, folded, strict=True) if key in matched}
+    for pattern in excluded_in_obsidian(ws.root):
+        with suppress(re.error):
+            is_regex = len(pattern) > 2 and pattern[0] == pattern[-1] == "/"
+            regex = re.compile(pattern[1:-1] if is_regex else f"^{re.escape(pattern)}", re.IGNORECASE)
+            found.update(filter(regex.search, paths))
+    return found
+
+
+def excluded_in_obsidian(root: Path) -> list[str]:
+    """Obsidian's "Excluded files": each is the start of a path, or a /regular expression/."""
+    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
+        listed = json.loads((root / ".obsidian" / "app.json").read_bytes())["userIgnoreFilters"]
+        return [each.strip() for each in listed if isinstance(each, str) and each.strip()]
+    return []
+
+
+def is_private(ws: Caller, path: str, data: bytes | None = None) -> bool:
+    """By its path, or by its header: that in `data`, or else that of the file as it is now."""
+    from memtool.notes.parse import parse_note
+
+    if private_paths(ws, [path]):
+        return True
+    if data is None:
+        data = files.read_if_present(ws.root / path)
+    return data is not None and ((parsed := parse_note(path, data)).unreadable or parsed.note.private)
+
+
+def is_withheld(parsed: "Parsed") -> bool:
+    """Whether a note or an entry, by what it says of itself, does not exist for an agent."""
+    from memtool.notes.approval import is_approved
+
+    note = parsed.note
+    if parsed.unreadable or note.private or note.lifecycle in HELD or note.awaits_review:
+        return True
+    return note.type == "rule" and not is_approved(parsed)
+
+
+def _is_guess(note: Note) -> bool:
+    return note.confidence is not None and note.confidence < LOW_CONFIDENCE
+
+
+def visible(ws: Caller, path: str, data: bytes) -> Visible | None:
+    """A file, or an old version of it, as this caller may read it. None if it does not exist for them."""
+    from memtool.notes.parse import parse_file
+
+    text, notes = read_text(data), parse_file(path, data)[0]
+    if not is_agent(ws):
+        return Visible(text, _retitled(ws, notes))
+    if is_out_of_reach(ws, path):
+        return None
+    found = for_agents(path, ws.conceal_links(text, path), notes, text)
+    return found and Visible(found.content, _retitled(ws, found.notes))
+
+
+def _retitled(ws: Caller, notes: "list[Parsed]") -> "list[Parsed]":
+    from memtool.notes.titles import retitled
+
+    if not notes or not notes[0].note.is_unmarked or not (origin := ws.origins().get(notes[0].note.path)):
+        return notes
+    return [replace(notes[0], note=retitled(notes[0].note, origin, notes[0].body)), *notes[1:]]
+
+
+def may_open(ws: Caller, path: str, data: bytes) -> bool:
+    """Whether a note exists for this caller."""
+    from memtool.notes.parse import parse_note
+
+    return not is_agent(ws) or not (is_out_of_reach(ws, path) or is_withheld(parse_note(path, data)))
+
+
+def is_out_of_reach(ws: Caller, path: str) -> bool:
+    """Whether its path alone hides a note from agents. A symlink is judged by its target too."""
+    real = (ws.root / path).resolve()
+    if not real.is_relative_to(ws.root):
+        return True
+    paths = list({path, real.relative_to(ws.root).as_posix()})
+    return bool(private_paths(ws, paths) or patterns.ignored(ws.root, ws.settings.ignore, paths))
+
+
+def for_agents(path: str, text: str, notes: "Sequence[Parsed]", original: str = "") -> Visible | None:
+    """What any agent may read of a file's text, which was parsed as `notes` when it read as `original`."""
+    from memtool.notes import header
+    from memtool.notes.parse import parse_file
+
+    if not notes or is_withheld(notes[0]):
+        return None
+    content = _screened(text)
+    shown = list(notes) if content == (original or text) else parse_file(path, content.encode())[0]
+    if not shown or shown[0].unreadable:
+        return None
+    # Screening keeps each line's number, so an entry is known by its line even if its heading has changed.
+    allowed = {item.note.line for item in notes[1:] if not is_withheld(item)}
+    if len(allowed) == len(notes) - 1:
+        return Visible(content, shown)
+    lines = content.split("\n")
+    starts = [item.note.line for item in notes[1:]]
+    for start, end in zip(starts, [*starts[1:], len(lines) + 1], strict=True):
+        if start not in allowed:
+            lines[start - 1 : end - 1] = [""] * (end - start)
+    content = "\n".join(lines)
+    entries = [item for item in shown[1:] if item.note.line in allowed]
+    return Visible(content, [replace(shown[0], body=header.split(content).body), *entries])
+
+
+def _screened(text: str) -> str:
+    """A file's text without hidden spans and credentials, and with every line in its place."""
+    from memtool.notes import header, hidden
+
+    parts = header.split(text)
+    head = re.sub(r"(?:%%|<).*", lambda rest: hidden.strip(rest[0]), parts.head)
+    # Square brackets would make a list of a YAML value.
+    return _redacted(head, "(redacted)") + _redacted(hidden.strip(parts.body), credentials.REDACTED)
+
+
+def _redacted(text: str, mark: str) -> str:
+    for credential in credentials.find(text):
+        if "\n" in credential.value:
+            text = text.replace(credential.value, mark + "\n" * credential.value.count("\n"))
+    redacted = credentials.redact(text)
+    return text if redacted == text else redacted.replace(credentials.REDACTED, mark)
+
+
+# What may be written
+
+
+def check_write(
+    ws: Caller, changes: Sequence[AnyChange], operation: str, *, allow_secrets: bool = False
+) -> list[AnyChange]:
+    """The changes as this caller may make them, or an error. Files are compared, so no route gets around it."""
+    if operation not in _PUTTING_BACK:
+        _refuse_unsearchable(ws, changes)
+    if not is_agent(ws) or operation == "init":
+        return list(changes)
+    if allow_secrets and operation != "import":  # which screens its own files, and asks for itself
+        require_person(ws, "allow secrets")
+    removed = [change for change in changes if change.after is None and _is_note(change.path)]
+    moved = removed[0] if operation == "move" and len(removed) == 1 else None
+    checked = []
+    for change in changes:
+        path, before, after = change.path, change.before, change.after
+        if not _is_note(path):
+            _check_settings(ws, change)
+        elif after is None:
+            if change is not moved:
+                raise _refusal(ws, path, "delete a note")
+        elif operation == "import":  # the user's own data, in which the importer trusts no approval
+            after = _held_for_review(path, before, after)
+        else:
+            source = moved if moved and before is None else change
+            after = as_saved(ws, path, source.before, after, origin=source.path)
+            _check_note(ws, source, path, after, relinking=moved is not None)
+        checked.append(change if after == change.after else replace(change, after=after))
+    return checked
+
+
+def as_saved(ws: Caller, path: str, before: bytes | None, after: bytes, *, origin: str = "") -> bytes:
+    """`after` as it will be written: an agent's words are marked as its own, and may wait for review.
+
+    `origin` is the path that `before` had, if the note is moving.
+    """
+    if not is_agent(ws):
+        return after
+    from memtool.notes.edits import edit
+    from memtool.notes.parse import parse_note
+
+    after = _held_for_review(path, before, after, origin)
+    new = parse_note(path, after)
+    if new.unreadable or _is_diary(new.note) or new.note.text(SAVED_BY) == ws.actor:
+        return after
+    if before is not None:
+        old = parse_note(origin or path, before)
+        if origin not in ("", path) or old.body.strip() == new.body.strip() or not is_memory(ws, old.note):
+            return after
+    return edit(after, path, assign={SAVED_BY: ws.actor})
+
+
+def _held_for_review(path: str, before: bytes | None, after: bytes, origin: str = "") -> bytes:
+    from memtool.notes.edits import edit
+    from memtool.notes.parse import parse_note
+
+    new = parse_note(path, after)
+    old = None if before is None else parse_note(origin or path, before)
+    if new.note.lifecycle != "active":
+        return after
+    is_reworded = old is None or _substance(old) != _substance(new)
+    is_new_guess = _is_guess(new.note) and (old is None or (bool(new.note.memory) and is_reworded))
+    if is_new_guess or (is_reworded and new.note.type in INSTRUCTIONS):
+        return edit(after, path, assign={"lifecycle": "pending"})
+    return after
+
+
+def _substance(parsed: "Parsed") -> tuple[object, ...]:
+    """What a note says, how surely, and where and how long it applies."""
+    note = parsed.note
+    keys = ("title", "description", "summary", "expires")
+    said = (parsed.body.strip(), *map(note.text, keys))
+    return *said, note.type, note.lifecycle, _is_guess(note), posixpath.dirname(note.path)
+
+
+def _is_note(path: str) -> bool:
+    return path.lower().endswith(".md")
+
+
+def _is_diary(note: Note) -> bool:
+    return note.type in (JOURNAL, "daily") or _DAILY.search(note.path) is not None
+
+
+def _refuse_unsearchable(ws: Caller, changes: Sequence[FileChange]) -> None:
+    paths = [change.path for change in changes if _is_note(change.path) and change.path[0] != "."]
+    unsearched = set(patterns.ignored(ws.root, ws.settings.ignore, paths))
+    for change in changes:
+        if change.path in unsearched and change.after is not None:
+            raise MemtoolError(
+                f"{change.path} is ignored, by the setting `ignore` or a .gitignore, so recall could not find "
+                "it; choose another folder, or lift that pattern. Nothing was changed"
+            )
+
+
+def _check_settings(ws: Caller, change: FileChange) -> None:
+    """An agent may hide more notes, but never fewer."""
+    if change.path != locations.VAULT_FILE:
+        return
+    import tomllib
+
+    try:
+        old, new = (tomllib.loads(read_text(data or b"")) for data in (change.before, change.after))
+    except tomllib.TOMLDecodeError:
+        raise _refusal(ws, change.path, "change settings that cannot be read") from None
+    for key in ("private", "ignore"):
+        was, now = (_listed(each.get(key)) for each in (old, new))
+        is_kept = [line for line in now if line in was] == was
+        if not is_kept or any(line.startswith("!") for line in now if line not in was):
+            require_person(ws, f"loosen the setting `{key}`")
+
+
+def _listed(value: object) -> list[str]:
+    return [str(each) for each in value] if isinstance(value, list) else [str(value)] if value else []
+
+
+def _check_note(ws: Caller, source: FileChange, path: str, after: bytes, *, relinking: bool) -> None:
+    from memtool.notes.parse import parse_file, parse_note
+
+    old = parse_file(source.path, source.before)[0] if source.before is not None else []
+    new = parse_file(path, after)[0] or [parse_note(path, after)]
+    refused = [*_refused_anywhere(ws, old, new), *_refused_verdicts(old, new)]
+    if old and source.before is not None:
+        is_whole = (seen := visible(ws, source.path, source.before)) and seen.content == read_text(
+            source.before
+        )
+        refused += _refused_edits(ws, old[0], new[0], bool(is_whole), relinking)
+    if refused:
+        raise _refusal(ws, source.path, refused[0])
+
+
+def _refused_anywhere(ws: Caller, old: "list[Parsed]", new: "list[Parsed]") -> Iterator[str]:
+    for parsed in (*old[:1], new[0]):
+        note = parsed.note
+        if note.type == "persona" or note.path.lower() == PERSONA:
+            yield "write the persona, which every session is given"
+        if note.private or private_paths(ws, [note.path]):
+            yield "write a private note"
+        if parsed.unreadable:
+            yield "write a note whose frontmatter cannot be read"
+
+
+def _refused_verdicts(old: "list[Parsed]", new: "list[Parsed]") -> Iterator[str]:
+    """What only review decides, and protection: for the file and for each of its entries."""
+    earlier, later = ({item.note.id[len(item.note.path) - 3 :]: item for item in each} for each in (old, new))
+    for anchor, item in later.items():
+        was = earlier.get(anchor)
+        for key in _VERDICTS:
+            if key in item.note.fields and (was is None or was.note.fields.get(key) != item.note.fields[key]):
+                yield f"set `{key}`"
+    for anchor, item in earlier.items():
+        note, now = item.note, later[anchor].note if anchor in later else None
+        if note.lifecycle in HELD and (now is None or now.lifecycle != note.lifecycle):
+            yield f"take a note out of `{note.lifecycle}`"
+        if note.awaits_review and not (now and now.awaits_review):
+            yield "take a captured entry out of review"
+        if note.protected and not (now and now.protected):
+            yield "remove protection"
+        if note.private and not (now and now.private):
+            yield "remove privacy"
+
+
+def _refused_edits(
+    ws: Caller, old: "Parsed", new: "Parsed", is_whole: bool, relinking: bool
+) -> Iterator[str]:
+    """`is_whole` says that the agent can see all of the note. A move rewrites links, and is no replacement."""
+    was, now = old.note, new.note
+    is_appended = new.body.lstrip("\n").startswith(old.body.strip("\n").rstrip())
+    is_retired = was.lifecycle == "active" and now.lifecycle not in ("active", "pending")
+    is_retired |= was.text("expires") != now.text("expires") and was.protected
+    keeps_keys = all(_keeps(was, now, key) for key in was.fields.keys() - {"updated", SAVED_BY})
+    only_adds = (relinking or (is_appended and keeps_keys)) and was.lifecycle == now.lifecycle
+    if was.text("memory") != now.text("memory") or is_memory(ws, was) != is_memory(
+        ws, replace(now, path=was.path)
+    ):
+        yield "change a note's kind, between memory and library"
+    if was.type != now.type and {was.type, now.type} & {*INSTRUCTIONS, JOURNAL}:
+        yield f"change the type of a {was.type or 'note'}"
+    if was.text(SAVED_BY) and now.text(SAVED_BY) not in (was.text(SAVED_BY), ws.actor):
+        yield f"change `{SAVED_BY}`"
+    if was.type == "rule":
+        if is_retired or was.text("approved") != now.text("approved"):
+            yield "retire a rule"
+        if not relinking and not _targets(was) <= _targets(now):
+            yield "remove a link from a rule"
+    if was.protected and (is_retired or not (relinking or is_appended)):
+        yield "replace or retire a protected note"
+    if only_adds:
+        return
+    if _is_diary(was):
+        yield "change a journal or a daily note, except by adding to it"
+    if not is_memory(ws, was):
+        yield "replace or archive a note of the user's library, only append to it"
+    if not is_whole and (is_retired or not (relinking or (is_appended and keeps_keys))):
+        yield "replace or archive a note that has parts hidden from it, only append to it"
+
+
+def _keeps(was: Note, now: Note, key: str) -> bool:
+    """Whether a key has its value still, or is a list that has only grown."""
+    if was.fields[key] == now.fields.get(key) or not was.fields[key]:
+        return True
+    return bool(was.values(key)) and set(was.values(key)) <= set(now.values(key))
+
+
+def _targets(note: Note) -> set[tuple[str, str]]:
+    return {(link.key, link.target) for link in note.links if link.key}
+
+
+def _refusal(ws: Caller, path: str, action: str) -> MemtoolError:
+    return MemtoolError(
+        f"{path}: an agent cannot {action}; only the user can{_how_known(ws)}. Nothing was changed"
+    )
