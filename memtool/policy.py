@@ -247,7 +247,7 @@ def _redacted(text: str, mark: str) -> str:
 def check_write(
     ws: Caller, changes: Sequence[AnyChange], operation: str, *, allow_secrets: bool = False
 ) -> list[AnyChange]:
-    """The changes as this caller may make them, or an error. Files are compared, so no route gets around it."""
+    """The changes as this caller may make them, or an error. It compares files, whatever the route."""
     if operation not in _PUTTING_BACK:
         _refuse_unsearchable(ws, changes)
     if not is_agent(ws) or operation == "init":
@@ -332,8 +332,8 @@ def _refuse_unsearchable(ws: Caller, changes: Sequence[FileChange]) -> None:
     for change in changes:
         if change.path in unsearched and change.after is not None:
             raise MemtoolError(
-                f"{change.path} is ignored, by the setting `ignore` or a .gitignore, so recall could not find "
-                "it; choose another folder, or lift that pattern. Nothing was changed"
+                f"{change.path} is ignored, by the setting `ignore` or a .gitignore, so recall could not "
+                "find it; choose another folder, or lift that pattern. Nothing was changed"
             )
 
 

@@ -1,4 +1,4 @@
-"""Notes that memtool saved before it wrote `memory: true`. The trailers of its commits tell which they are."""
+"""Notes that memtool saved before it wrote `memory: true`. The trailers of its commits tell which."""
 
 import json
 from collections.abc import Collection

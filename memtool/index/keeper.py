@@ -28,9 +28,7 @@ class Keeper:
         self.root, self.cache = root, cache
         self.unchanged: Callable[[], bool] | None = None  # True when file events show that no scan is needed
         self.last = Pass()
-        self.names_files = (
-            True  # False keeps quiet about files that cannot be read, whose names may be private
-        )
+        self.names_files = True  # False keeps quiet about broken files, whose names may be private
         self._snapshot: Snapshot | None = None
         self._settings: Settings | None = None  # None when a scan is due
         self._distrusted = False

@@ -47,7 +47,7 @@ def retitled(note: Note, origin: Origin, body: str) -> Note:
 
 
 def following(title: str, body: str) -> str:
-    """What a derived title is for the text as it now stands. Headings may be a template's, and say nothing."""
+    """What a derived title is for the text as it now stands. A template's headings say nothing."""
     if title == title_from(body):
         return title
     headings = {line.strip() for line in body[:4000].splitlines() if re.match(r"#{2,6} ", line)}
