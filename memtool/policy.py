@@ -252,7 +252,7 @@ def check_write(
         _refuse_unsearchable(ws, changes)
     if not is_agent(ws) or operation == "init":
         return list(changes)
-    if allow_secrets and operation != "import":  # which screens its own files, and asks for itself
+    if allow_secrets and operation not in ("import", "undo"):  # these waive the check on their own behalf
         require_person(ws, "allow secrets")
     removed = [change for change in changes if change.after is None and _is_note(change.path)]
     moved = removed[0] if operation == "move" and len(removed) == 1 else None
@@ -261,6 +261,9 @@ def check_write(
         path, before, after = change.path, change.before, change.after
         if not _is_note(path):
             _check_settings(ws, change)
+        elif operation == "undo":  # of its own command, as `undo` has checked
+            if is_private(ws, path):
+                raise _refusal(ws, path, "write a private note")
         elif after is None:
             if change is not moved:
                 raise _refusal(ws, path, "delete a note")

@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from memtool.errors import UsageError
-from memtool.index.batch import Array, label
+from memtool.index.batch import AGENTS, Array, label
 from memtool.index.columns import Columns
 from memtool.notes.dates import parse_moment
 from memtool.notes.names import clean_tags, fold
@@ -24,7 +24,7 @@ def select(ws: Workspace, filters: Filters) -> list[Note]:
     return [columns.note(row) for row in columns.rows[chosen[columns.rows]].tolist()]
 
 
-def passing(columns: Columns, filters: Filters, now: datetime) -> Array:
+def passing(columns: Columns, filters: Filters, now: datetime, *, reviewed_only: bool = False) -> Array:
     """For each note row, whether it is live and passes."""
     if unknown := set(filters) - set(Filters.__annotations__):
         raise UsageError(f"there is no filter {min(unknown)!r}; use {', '.join(Filters.__annotations__)}")
@@ -38,6 +38,8 @@ def passing(columns: Columns, filters: Filters, now: datetime) -> Array:
     chosen: Array = columns.live & (shown[columns["lifecycle"]] if included else columns["lifecycle"] == 0)
     if "expired" not in included:
         chosen &= ~(columns.memories & (columns["expires"] <= now.timestamp()))
+    if reviewed_only:
+        chosen &= columns["audience"] & AGENTS > 0
     if types := _items(filters.get("type")):
         chosen &= _with_any(columns, (label("key", "type", each) for each in types))
     for tag in clean_tags(filters.get("tags")):
