@@ -11,23 +11,24 @@ from pathlib import Path
 from memtool import credentials, files
 from memtool.encoding import is_binary, read_text
 from memtool.errors import ConflictError, CredentialError, MemtoolError, UsageError, explain
-from memtool.history import commits, machine, pending, recording
+from memtool.history import commands, commits, machine, pending, process, recording, transaction
 from memtool.history.process import GitError
+from memtool.history.repository import UNRESOLVED
 from memtool.history.screening import screen
+from memtool.history.transaction import Change as Change  # noqa: PLC0414 - every writer needs it
+from memtool.history.transaction import Transaction
 from memtool.notes.note import LARGEST_NOTE
 from memtool.workspace import PERSON, Workspace
 
 _LOCK_SECONDS = 120.0
-_MANY = 64
+_LISTED = 5
 _PLAIN_NAME = re.compile(r"[^\\:\0]+\.md")
+_INTERRUPTED = "it was interrupted, and changed nothing"
 _holding = threading.local()
 
 
-@dataclass(frozen=True)
-class Change:
-    path: str  # relative to the vault, with forward slashes
-    before: bytes | None  # None: it must not exist
-    after: bytes | None  # None: delete it
+class CommitError(MemtoolError):
+    """The files were written, and git failed to commit them."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ def lock(ws: Workspace, timeout: float = _LOCK_SECONDS) -> Iterator[None]:
             # Whoever tries to commit meets any trouble again, and reports it.
             with suppress(MemtoolError, OSError):
                 recover(ws)
+            _end_killed_write(ws)
             yield
         finally:
             held.remove(ws.state)
@@ -69,6 +71,44 @@ def recover(ws: Workspace) -> None:
     commits.finish_interrupted(repository)
     checkout.finish_interrupted(repository)
     files_changed(ws)
+
+
+def end_killed_write(ws: Workspace) -> None:
+    """For a reader that finds a write under way: end it if its process is dead. It never waits or fails."""
+    try:
+        with lock(ws, timeout=0):
+            pass
+    except files.LockBusyError:
+        pass
+    except (MemtoolError, OSError) as error:
+        ws.reporter.notice(_reason(error))
+
+
+def _end_killed_write(ws: Workspace) -> None:
+    folder = ws.state / transaction.FOLDER
+    if not folder.exists():
+        return
+    if not (killed := Transaction.load(ws.root, folder)):
+        transaction.discard(folder)
+        return
+    what = f"an interrupted `{killed.owed.intent.operation}`"
+    try:
+        finished = killed.resume(ws.reporter)
+    except OSError as error:
+        raise MemtoolError(f"{what} cannot be finished yet: {explain(error)}") from None
+    finally:
+        files_changed(ws)
+    if not killed.owed.intent.automatic:
+        ws.reporter.notice(f"{what} was {'finished' if finished else 'rolled back'}")
+    if not finished:
+        _end(ws, killed.emptied(_INTERRUPTED), keep=True)
+        return
+    if killed.owed.intent.undoes:
+        commands.note_finished_undo(ws.state)
+    try:
+        _commit(ws, killed, keep=True)  # the commit may take in an editor's later saves
+    except CommitError as error:
+        ws.reporter.notice(str(error))
 
 
 def files_changed(ws: Workspace) -> None:
@@ -90,11 +130,12 @@ def write(
 ) -> Receipt:
     """Make all of the changes or none, and one commit of just those files.
 
-    A commit that cannot be made is a notice, and is made later. With `commit=False` it waits for the next
-    automatic commit, and git is not run unless lines would be lost. `undo` passes over `automatic` commits.
+    A commit that has to wait is a notice, and one that git fails to make is a CommitError; both are made
+    later. With `commit=False` it waits for the next automatic commit, and git is not run unless lines would
+    be lost. `undo` passes over `automatic` writes.
     """
     wanted = _prepare(ws.root, changes)
-    if not allow_secrets:
+    if not allow_secrets and not undoes:  # what an undo puts back was here before; its commit is screened
         _refuse_credentials(wanted)
     paths = tuple(change.path for change in wanted)
     if dry_run or not wanted:
@@ -102,13 +143,26 @@ def write(
         return Receipt(paths, None)
     with lock(ws):
         _check_unchanged(ws.root, wanted)
-        _preserve(ws, wanted, commit)
+        _refuse_amid_git_operation(ws, paths)
+        now, number = recording.stamp(ws.clock()), commands.next_number(ws.state, automatic=automatic)
+        intent = commits.Intent(operation, message, ws.actor, now, automatic, undoes, number)
+        owed = pending.Owed(paths, intent, not commit, allow_secrets)
         try:
-            _replace_all(ws, wanted)
+            begun, unsaved = _replace_all(ws, wanted, owed)
+        except OSError as error:
+            raise MemtoolError(f"{explain(error)}; nothing was changed") from None
         finally:
             files_changed(ws)
-        intent = commits.Intent(operation, message, ws.actor, recording.stamp(ws.clock()), automatic, undoes)
-        return Receipt(paths, _commit(ws, pending.Owed(paths, intent, not commit, allow_secrets)))
+        return Receipt(paths, _commit(ws, begun, keep=bool(unsaved)))
+
+
+def not_undoable(ws: Workspace, operation: str, message: str, remedy: str) -> None:
+    """Record a command that changed nothing in the vault, so that `undo` does not take the one before it."""
+    with lock(ws):
+        now, number = recording.stamp(ws.clock()), commands.next_number(ws.state)
+        owed = pending.Owed((), commits.Intent(operation, message, ws.actor, now, command=number))
+        begun = Transaction.begin(ws.root, ws.state / transaction.FOLDER, owed, (), {})
+        commands.keep(ws.state, begun.emptied(f"it changed no file of the vault; {remedy}"))
 
 
 def _prepare(root: Path, changes: Iterable[Change]) -> list[Change]:
@@ -158,10 +212,25 @@ def _refuse_credentials(changes: Sequence[Change]) -> None:
             if known is None:
                 known = "\n".join(read_text(other.before or b"") for other in changes)
             if credential.value not in known and not is_binary(text):
+                # The name of a new note may have been made from the credential.
+                named = change.before is not None or not credentials.echoes(change.path, text)
+                where = f"{credentials.redact(change.path)}: line" if named else "the new note's line"
                 raise CredentialError(
-                    f"{change.path}: line {credential.line} looks like a credential ({credential.kind}), "
+                    f"{where} {credential.line} looks like a credential ({credential.kind}), "
                     "and history is permanent; nothing was saved. Remove it, or pass --allow-secrets"
                 )
+
+
+def _refuse_amid_git_operation(ws: Workspace, paths: Sequence[str]) -> None:
+    """Leaving a rebase, merge or detached HEAD resets the files that git knows, and spares all others."""
+    repository = ws.repository
+    if not repository.exists or not process.git_installed():
+        return
+    if not (reason := repository.unfinished()):
+        return
+    names = repository.pathspecs(paths)
+    if repository.run("ls-files", *names) or repository.run("rev-list", "--all", "--max-count=1", *names):
+        raise MemtoolError(f"nothing was changed, as git could discard it: {reason}")
 
 
 def _respelt(root: Path, changes: Sequence[Change]) -> dict[str, str]:
@@ -185,8 +254,11 @@ def _check_unchanged(root: Path, changes: Sequence[Change]) -> None:
             raise ConflictError(f"{change.path} {cause}; nothing was changed")
 
 
-def _preserve(ws: Workspace, changes: Sequence[Change], commit: bool) -> None:
-    """Before files are overwritten, get what they hold into history, or else into a private copy."""
+def _preserve(ws: Workspace, changes: Sequence[Change], commit: bool) -> set[str]:
+    """Before files are overwritten, get what they hold into history, or else into a private copy.
+
+    Returns the files whose present text git may lack.
+    """
     existing = {change.path: change.before for change in changes if change.before is not None}
     befores = set(existing.values())  # an import reads each `after` on demand, so none of those are kept
     written = {change.after for change in changes if befores and change.after in befores}
@@ -195,18 +267,16 @@ def _preserve(ws: Workspace, changes: Sequence[Change], commit: bool) -> None:
         for change in changes
         if change.before and change.before not in written and not _keeps_lines(change.before, change.after)
     }
-    if not commit and not at_risk:
-        return
     unsaved = set(existing)
+    if not commit and not at_risk:
+        return unsaved
     with suppress(MemtoolError, OSError):
         unsaved = _commit_earlier_work(ws, list(existing))
     if texts := {path: data for path, data in at_risk.items() if path in unsaved}:
-        try:
-            folder = recording.rescue(ws.state, texts, ws.clock())
-        except OSError as error:
-            raise MemtoolError(f"{explain(error)}; nothing was changed") from None
+        folder = recording.rescue(ws.state, texts, ws.clock())
         what = next(iter(texts)) if len(texts) == 1 else f"{len(texts)} files"
         ws.reporter.notice(f"the earlier text of {what} is not in git, so it was copied to {folder}")
+    return unsaved
 
 
 def _keeps_lines(before: bytes, after: bytes | None) -> bool:
@@ -236,88 +306,65 @@ def _in_nested_repository(root: Path, path: str) -> bool:
     return any(os.path.lexists(root / folder / ".git") for folder in Path(path).parents[:-1])
 
 
-def _replace_all(ws: Workspace, changes: Sequence[Change]) -> None:
-    """Everything that can run out of space happens first; then the renames; deletions come last."""
-    root, respelt = ws.root, _respelt(ws.root, changes)
-    staged: dict[str, Path] = {}
-    done: list[Change] = []
+def _replace_all(ws: Workspace, changes: Sequence[Change], owed: pending.Owed) -> tuple[Transaction, set[str]]:
+    """Returns the transaction, which the commit ends, and the files whose earlier text git may lack."""
+    _end_killed_write(ws)  # an earlier write under the same lock may have failed to roll back
+    folder = ws.state / transaction.FOLDER
+    begun = Transaction.begin(ws.root, folder, owed, changes, _respelt(ws.root, changes))
     try:
-        _stage_all(ws, changes, staged)
-        for change in sorted(changes, key=lambda change: change.after is None):
-            file = root / change.path
-            if change.path in respelt.values():
-                continue
-            if change.path in respelt:
-                os.rename(root / respelt[change.path], file)
-                change = replace(change, before=file.read_bytes())
-            _check_unchanged(root, [change])  # an editor takes no notice of our lock
-            if change.after is None:
-                file.unlink()
-            else:
-                os.replace(staged[change.path], file)
-            done.append(change)
+        unsaved = _preserve(ws, changes, commit=not owed.batched)
+        begun.apply(ws.reporter)
     except BaseException as error:
-        _roll_back(root, changes, done, staged)
-        if isinstance(error, OSError):
-            raise MemtoolError(f"{explain(error)}; nothing was changed") from None
-        raise
-    for folder in {(root / change.path).parent for change in changes}:
-        files.sync_folder(folder)
-        recording.prune(root, folder)
-
-
-def _stage_all(ws: Workspace, changes: Sequence[Change], staged: dict[str, Path]) -> None:
-    def stage(change: Change) -> None:
-        if change.after is not None:
-            staged[change.path] = files.stage(ws.root / change.path, change.after)
-
-    if len(changes) < _MANY:
-        for change in changes:
-            stage(change)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(8) as pool:  # the time goes in waiting for the disk, which can overlap
-        for count, _ in enumerate(pool.map(stage, changes), 1):
-            if count % _MANY == 0 or count == len(changes):
-                ws.reporter.progress("Writing", count, len(changes))
-
-
-def _roll_back(
-    root: Path, changes: Sequence[Change], done: Sequence[Change], staged: dict[str, Path]
-) -> None:
-    for temporary in staged.values():
-        temporary.unlink(missing_ok=True)
-    for change in reversed(done):
-        file = root / change.path
-        with suppress(OSError):
-            if files.read_if_present(file) != change.after:
-                continue
-            if change.before is None:
-                file.unlink()
+        with suppress(OSError):  # the plan stays, and the next command tries again
+            begun.roll_back()
+            if isinstance(error, Exception):
+                transaction.discard(folder)
             else:
-                files.write_atomically(file, change.before)
-    for folder in {(root / change.path).parent for change in changes}:
-        recording.prune(root, folder)
+                _end(ws, begun.emptied(_INTERRUPTED), keep=True)
+        raise
+    return begun, unsaved
 
 
-def _commit(ws: Workspace, owed: pending.Owed) -> str | None:
-    repository = ws.repository
-    if reason := repository.unmanaged():
-        if not owed.batched:
-            ws.reporter.notice(f"saved, but not committed: {reason}")
-        return None
-    if owed.batched:
-        pending.add(ws.state, owed)
+def _commit(ws: Workspace, written: Transaction, *, keep: bool) -> str | None:
+    """End a transaction with its commit. It is kept for `undo` if asked, or unless the commit tells all."""
+    repository, owed = ws.repository, written.owed
+    unmanaged = repository.unmanaged()
+    if unmanaged or owed.batched:
+        if not unmanaged:
+            pending.add(ws.state, owed)
+        elif not owed.batched:
+            ws.reporter.notice(f"saved, but not committed: {unmanaged}")
+        _end(ws, written, keep=True)
         return None
     try:
         recover(ws)
         recorded = recording.record(repository, owed)
+        left_out = recording.left_out(repository, owed.paths, recorded)
     except (MemtoolError, OSError) as error:
         pending.add(ws.state, owed)
-        reason = explain(error) if isinstance(error, OSError) else str(error)
-        ws.reporter.notice(f"saved, but not committed yet: {reason}")
-        return None
-    for held in recorded.held:
+        _end(ws, written, keep=True)
+        if owed.intent.automatic or repository.obstacle() or str(error) == UNRESOLVED:
+            ws.reporter.notice(f"saved, but not committed yet: {_reason(error)}")
+            return None
+        what = owed.paths[0] if len(owed.paths) == 1 else f"the change to {len(owed.paths)} files"
+        raise CommitError(
+            f"{what} is saved, but not committed: {_reason(error)}. Do not repeat the command: "
+            "once git works, the next write or sync commits it"
+        ) from None
+    _end(ws, written, keep=keep or len(recorded.paths) < len(owed.paths))
+    for held in left_out[:_LISTED]:
         ws.reporter.notice(f"{held.path} is saved, but not committed: {held.reason}")
+    if left_out[_LISTED:]:
+        ws.reporter.notice(f"{len(left_out) - _LISTED} more files are saved, but not committed")
     return recorded.commit
+
+
+def _end(ws: Workspace, ended: Transaction, *, keep: bool) -> None:
+    if keep and not ended.owed.intent.automatic:
+        commands.keep(ws.state, ended)
+    else:
+        transaction.discard(ended.folder)
+
+
+def _reason(error: Exception) -> str:
+    return explain(error) if isinstance(error, OSError) else str(error)

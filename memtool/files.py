@@ -31,10 +31,13 @@ def read_if_present(path: Path) -> bytes | None:
         return None
 
 
-def stage(path: Path, data: bytes, mode: int = 0o666) -> Path:
+def stage(path: Path, data: bytes, mode: int = 0o666, *, temporary: Path | None = None) -> Path:
     """Write `data` to a hidden file beside `path`, with its permissions, ready to be renamed over it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{os.urandom(6).hex()}{TEMPORARY_SUFFIX}")
+    if temporary:
+        temporary.unlink(missing_ok=True)
+    else:
+        temporary = path.with_name(f".{os.urandom(6).hex()}{TEMPORARY_SUFFIX}")
     try:
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             with suppress(FileNotFoundError):

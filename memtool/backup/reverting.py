@@ -1,22 +1,37 @@
 """Going back, always by going forward: a restore or an undo is a new commit."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from memtool import changes, files
 from memtool.backup import edits, past
 from memtool.changes import Change
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
-from memtool.history import checkout, log, merging, pending, recording, trees
+from memtool.history import checkout, commands, log, merging, recording, trees
+from memtool.history.commands import Command
+from memtool.history.transaction import Transaction
+from memtool.notes import lifecycle
 from memtool.history.log import Event
 from memtool.history.process import GitError
 from memtool.history.repository import Blob
 from memtool.notes.entries import journal_day
 from memtool.recall import usage
 from memtool.workspace import Workspace
+
+_TOGETHER = timedelta(minutes=5)
+
+
+class AmbiguousUndoError(MemtoolError):
+    """A person and an agent both wrote within minutes, so either may be the command that is meant."""
+
+    def __init__(self, candidates: Sequence[Event]) -> None:
+        self.candidates = candidates  # the last command of each, newest first
+        lines = (f'\n  memtool undo {revision_of(e)}    # {e.actor}: "{e.message}"' for e in candidates)
+        super().__init__(f"you and an agent both wrote within minutes; say which to undo:{''.join(lines)}")
 
 
 @dataclass(frozen=True)
@@ -57,7 +72,10 @@ def restore(
         if version is None:
             when = "has no earlier version" if at is None else f"did not exist at {at}"
             raise NotFoundError(f"{trail.path} {when}; `memtool history` shows what there is")
-        change = Change(trail.path, files.read_if_present(files.inside(ws.root, trail.path)), version.data)
+        current, data = files.read_if_present(files.inside(ws.root, trail.path)), version.data
+        if data is not None and trail.path.lower().endswith(".md"):
+            data = lifecycle.settled(trail.path, current, data)
+        change = Change(trail.path, current, data)
         message = f"Restore {trail.path.removesuffix('.md')} from {version.commit[:8]}"
         # Any credential in it is in history already.
         receipt = changes.write(
@@ -87,26 +105,22 @@ def _contents(ws: Workspace, blobs: Mapping[str, Blob | None]) -> dict[str, byte
 
 
 def undo(ws: Workspace, revision: str | None = None, *, dry_run: bool = False) -> Undone:
-    """Reverse one commit and keep everything since; refuse if something since builds on it."""
-    repository = ws.repository
-    if reason := repository.unmanaged():
-        raise MemtoolError(f"cannot undo: {reason}")
+    """Reverse one command and keep everything since; refuse if something since builds on it."""
     with changes.lock(ws):
-        try:  # a command whose commit is still owed must not be passed over for an earlier one
-            recording.ready_status(repository, ["memtool.toml"])
-            owed = [entry for entry in pending.load(ws.state) if not entry.intent.automatic]
-            if len(recording.pay_owed(repository, owed.__contains__)) < len(owed):
-                raise GitError("git refuses to commit the last command, so it is not in history")
-        except GitError as error:
-            raise MemtoolError(f"cannot undo now: {error}") from None
-        past.require_history(ws)
-        event = log.with_files(
-            repository, [_last_command(ws) if revision is None else _chosen(ws, revision)]
-        )[0]
-        what = f'{event.commit[:8]} "{event.message}"'
-        if len(event.parents) > 1:
-            raise MemtoolError(f"{what} is a merge; undo one of the commits that it brought in")
-        planned, clashes = _reversal(ws, event)
+        if revision is None and commands.take_finished_undo(ws.state, dry_run=dry_run):
+            raise MemtoolError("the interrupted undo has been finished; run it again only to go further back")
+        command = _last_command(ws) if revision is None else _chosen(ws, revision)
+        event, kept = command.event, command.kept
+        if _is_agent(ws.actor) and event.actor != ws.actor:
+            raise MemtoolError(f"an agent undoes only its own commands, and {revision} is not one of them")
+        what = describe(event)
+        if kept and kept.refusal and not event.parents:
+            raise MemtoolError(f"cannot undo {what}: {kept.refusal}{_offer_earlier(ws, event)}")
+        if kept and kept.steps:
+            planned, clashes = _reversal_of_kept(ws, kept)
+        else:
+            event = _require_commit(ws, event)
+            planned, clashes = _reversal(ws, event)
         if clashes:
             raise ConflictError(
                 f"cannot undo {what}: {clashes[0]} has been changed since. Undo the later change first, "
@@ -118,14 +132,101 @@ def undo(ws: Workspace, revision: str | None = None, *, dry_run: bool = False) -
             operation="undo",
             message=f"Undo: {event.message}",
             undoes=event.commit,
-            allow_secrets=True,
+            allow_secrets=not (kept and kept.steps),  # a commit's text is in history already
             dry_run=dry_run,
         )
         if not receipt.paths:
-            raise MemtoolError(
-                f"nothing is left of {what} to undo; `memtool undo REV` takes any other commit"
-            )
+            raise MemtoolError(f"nothing is left of {what} to undo{_offer_earlier(ws, event)}")
         return Undone(event, receipt.paths, receipt.commit, dry_run)
+
+
+def revision_of(event: Event) -> str:
+    """What `memtool undo` takes to name this command."""
+    return event.commit if event.commit == event.command else event.commit[:8]
+
+
+def describe(event: Event) -> str:
+    return f'{revision_of(event)} "{event.message}"'
+
+
+def _is_agent(actor: str) -> bool:
+    return actor.startswith("agent")
+
+
+def _own_commands(ws: Workspace) -> Iterator[Command]:
+    """What this actor may undo without naming it, newest first."""
+    found = commands.undoable(ws.repository)
+    return (command for command in found if not _is_agent(ws.actor) or command.event.actor == ws.actor)
+
+
+def _last_command(ws: Workspace) -> Command:
+    """Undoing again goes further back."""
+    found = _own_commands(ws)
+    if not (last := next(found, None)):
+        whose = "this agent's" if _is_agent(ws.actor) else "this machine's"
+        raise MemtoolError(f"no command of {whose} is left to undo; `memtool undo REV` takes any commit")
+    for earlier in found:
+        if last.event.moment - earlier.event.moment > _TOGETHER:
+            break
+        if _is_agent(earlier.event.actor) != _is_agent(last.event.actor):
+            raise AmbiguousUndoError([last.event, earlier.event])
+    return last
+
+
+def _offer_earlier(ws: Workspace, event: Event) -> str:
+    earlier = dropwhile(lambda command: command.event.command != event.command, _own_commands(ws))
+    before = next(islice(earlier, 1, None), None)
+    return f". For the command before it, run `memtool undo {revision_of(before.event)}`" if before else ""
+
+
+def _chosen(ws: Workspace, revision: str) -> Command:
+    repository = ws.repository
+    if command := commands.numbered(repository, revision):
+        return command
+    if reason := repository.unmanaged():
+        raise MemtoolError(f"cannot undo: {reason}")
+    past.require_history(ws)
+    commit = repository.resolve(revision)
+    if commit is None:
+        raise NotFoundError(f"there is no commit {revision!r}; `memtool history` lists them")
+    return commands.of_commit(repository, log.read(repository, "--max-count=1", commit, "--", files=False)[0])
+
+
+def _require_commit(ws: Workspace, event: Event) -> Event:
+    """The commit with its files, if git can reverse it now."""
+    if len(event.parents) > 1:
+        raise MemtoolError(f"{describe(event)} is a merge; undo one of the commits that it brought in")
+    try:
+        recording.ready_status(ws.repository, ["memtool.toml"])
+        recording.pay_owed(ws.repository, lambda owed: not owed.intent.automatic)
+    except GitError as error:
+        raise MemtoolError(f"cannot undo now: {error}") from None
+    return log.with_files(ws.repository, [event])[0]
+
+
+def _taken_back(path: str, written: bytes | None, current: bytes | None, target: bytes | None) -> Change | None:
+    """The change from `written` to `target`, made to a file that may have been edited. None if they clash."""
+    if current in (written, target):
+        return Change(path, current, target)
+    both = merging.merge(path, written, current, target) if current and target else None
+    return None if both is None or both.other is not None else Change(path, current, both.data)
+
+
+def _reversal_of_kept(ws: Workspace, kept: Transaction) -> tuple[list[Change], list[str]]:
+    """The changes that take back a command that git does not hold exactly, merged with later edits."""
+    planned, clashes = [], []
+    for step in kept.steps:
+        if step.path.startswith(f"{usage.SHARED}/"):
+            continue
+        current = files.read_if_present(files.inside(ws.root, step.path))
+        change = _taken_back(step.path, kept.text(step.after), current, kept.text(step.before))
+        if change is None:
+            clashes.append(step.path)
+        elif step.source:
+            planned += [Change(step.source, None, change.after), Change(step.path, current, None)]
+        else:
+            planned.append(change)
+    return planned, clashes
 
 
 def _reversal(ws: Workspace, event: Event) -> tuple[list[Change], list[str]]:
@@ -149,31 +250,8 @@ def _reversal(ws: Workspace, event: Event) -> tuple[list[Change], list[str]]:
     planned, clashes = [], []
     for path in differences:
         current, target = files.read_if_present(files.inside(ws.root, path)), targets.get(path)
-        if path in edited and current not in (target, bases.get(path)):
-            both = merging.merge(path, bases.get(path), current, target) if current and target else None
-            if both is None or both.other is not None:
-                clashes.append(path)
-                continue
-            target = both.data
-        planned.append(Change(path, current, target))
+        if change := _taken_back(path, bases.get(path) if path in edited else current, current, target):
+            planned.append(change)
+        else:
+            clashes.append(path)
     return planned, clashes
-
-
-def _chosen(ws: Workspace, revision: str) -> Event:
-    commit = ws.repository.resolve(revision)
-    if commit is None:
-        raise NotFoundError(f"there is no commit {revision!r}; `memtool history` lists them")
-    return log.read(ws.repository, "--max-count=1", commit, "--", files=False)[0]
-
-
-def _last_command(ws: Workspace) -> Event:
-    """Undoing again goes further back, so undos and what they reversed are passed over."""
-    machine, undone = changes.machine_name(ws), set()
-    for event in log.pages(ws.repository, "--full-history"):
-        if event.commit in undone:
-            continue
-        if event.undoes:
-            undone.add(event.undoes)
-        elif event.machine == machine and not event.automatic:
-            return event
-    raise MemtoolError("no command of this machine's is left to undo; `memtool undo REV` takes any commit")

@@ -1,5 +1,6 @@
 """sync, history, diff, restore, undo, and the merge driver that git calls."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from memtool.cli import options
 from memtool.cli.phrases import at_most, counted
 from memtool.cli.terminal import Terminal
+from memtool.errors import MemtoolError
 
 if TYPE_CHECKING:
     from memtool.backup.syncing import Synced
@@ -135,9 +137,29 @@ def configure_undo(parser: ArgumentParser) -> None:
 
 
 def run_undo(args: Namespace, terminal: Terminal) -> None:
-    done = terminal.vault().undo(args.rev, dry_run=args.dry_run)
+    from memtool.backup.reverting import AmbiguousUndoError, describe
+
+    try:
+        done = terminal.vault().undo(args.rev, dry_run=args.dry_run)
+    except AmbiguousUndoError as doubt:
+        if not terminal.interactive or terminal.wants_json:
+            raise
+        done = terminal.vault().undo(_ask_which(doubt.candidates, terminal), dry_run=args.dry_run)
     verb = "Would undo" if args.dry_run else "Undid"
-    terminal.report(done, f'{verb} {done.undone.commit[:8]} "{done.undone.message}": {_some(done.paths)}')
+    terminal.report(done, f"{verb} {describe(done.undone)}: {_some(done.paths)}")
+
+
+def _ask_which(candidates: Sequence["Event"], terminal: Terminal) -> str:
+    terminal.say("You and an agent both wrote within minutes:")
+    for number, event in enumerate(candidates, 1):
+        terminal.say(f"  {number}  {event.moment.astimezone():%H:%M:%S}  {event.actor}  {event.message}")
+    terminal.out.flush()
+    terminal.err.write("Undo which? [1, 2, or Enter for neither] ")
+    terminal.err.flush()
+    choices = {str(number): event.commit for number, event in enumerate(candidates, 1)}
+    if chosen := choices.get(sys.stdin.readline().strip()):
+        return chosen
+    raise MemtoolError("nothing was undone")
 
 
 def configure_merge_driver(parser: ArgumentParser) -> None:

@@ -22,7 +22,10 @@ from memtool.history.repository import (
 )
 
 OPERATION, ACTOR, MACHINE = "Memtool-Operation", "Memtool-Actor", "Memtool-Machine"
-AUTOMATIC, UNDOES = "Memtool-Automatic", "Memtool-Undoes"
+AUTOMATIC, UNDOES, COMMAND = "Memtool-Automatic", "Memtool-Undoes", "Memtool-Command"
+# With `core.splitIndex`, an index that is written without its checksum loses its entries (git 2.56).
+_CHECKSUM = ("-c", "index.skipHash=false")
+_HASHINGS = ("--filters", "--no-filters")  # git leaves a file that was committed with CRLF as it is
 _LOCK_PATIENCE = 0.5  # seconds; an editor's git plugin holds the index's lock for a moment at a time
 
 
@@ -36,6 +39,11 @@ class Intent:
     time: str  # ISO 8601, with its zone
     automatic: bool = False
     undoes: str = ""
+    command: str = ""  # its number among this machine's commands
+
+    @property
+    def subject(self) -> str:
+        return credentials.redact(self.message).strip().partition("\n")[0] or self.operation
 
     def text(self, machine: str) -> bytes:
         trailers = {
@@ -44,6 +52,7 @@ class Intent:
             MACHINE: machine,
             AUTOMATIC: "true" if self.automatic else "",
             UNDOES: self.undoes,
+            COMMAND: "" if self.automatic else self.command,
         }
         block = "".join(f"{key}: {' '.join(value.split())}\n" for key, value in trailers.items() if value)
         message = credentials.redact(self.message).strip() or self.operation
@@ -112,9 +121,10 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
         if any(record.endswith(" U") for record in fields[::2]):
             raise GitError(UNRESOLVED)
         if staged := {difference.name: difference.old for difference in parse_differences(fields)}:
-            repository.run("update-index", "-z", "--index-info", feed=index_entries(staged, old), env=env)
+            entries = index_entries(staged, old)
+            repository.run(*_CHECKSUM, "update-index", "-z", "--index-info", feed=entries, env=env)
         names = join_fields(prefix + path for path in paths)
-        repository.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=names, env=env)
+        repository.run(*_CHECKSUM, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=names, env=env)
         marker = repository.scratch / f"commit-{old}"
         made = _run_commit(repository, marker, intent, env)
         if made and (staged or not _adopt_index(repository, spare, as_found)):
@@ -122,7 +132,27 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
                 _catch_up(repository, marker)
         else:
             marker.unlink()
-    return repository.resolve("HEAD") if made else None
+    if made:
+        return repository.resolve("HEAD")
+    if lacking := next(unlike_head(repository, paths), None):
+        raise GitError(f"git found nothing to commit, though it does not hold {lacking}; see `git status`")
+    return None
+
+
+def unlike_head(repository: Repository, paths: Sequence[str]) -> Iterator[str]:
+    """Those of these files that the last commit does not hold as they are. It does not rely on the index."""
+    committed = {}
+    if head := repository.resolve("HEAD"):
+        listing = split_fields(repository.run("ls-tree", "-r", "-z", head, *repository.pathspecs(paths)))
+        committed = {name: about.split()[2] for about, name in (line.split("\t", 1) for line in listing)}
+    for path in paths:
+        file, name = repository.root / path, repository.prefix + path
+        if file.is_symlink() or not file.is_file() or name not in committed:
+            if (name in committed) != (file.is_symlink() or file.is_file()):
+                yield path
+            continue
+        if all(repository.text("hash-object", how, "--", name) != committed[name] for how in _HASHINGS):
+            yield path
 
 
 def _run_commit(repository: Repository, marker: Path, intent: Intent, env: Mapping[str, str]) -> bool:
@@ -137,7 +167,7 @@ def _run_commit(repository: Repository, marker: Path, intent: Intent, env: Mappi
         message.write(intent.text(machine_name(repository.state)))
         message.seek(0)
         outcome = repository.attempt(
-            *quiet, "commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message, env=env
+            *quiet, *_CHECKSUM, "commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message, env=env
         )
     if outcome.status == 0:
         return True
@@ -172,8 +202,8 @@ def _adopt_index(repository: Repository, spare: Path, as_found: object) -> bool:
 def advance_index(repository: Repository, old: str, new: str) -> None:
     """Carry the user's index from one commit to another, keeping what they staged."""
     wait_for_index(repository)
-    repository.run("read-tree", "-m", "-i", old, new)
-    repository.attempt("update-index", "-q", "--refresh")
+    repository.run(*_CHECKSUM, "read-tree", "-m", "-i", old, new)
+    repository.attempt(*_CHECKSUM, "update-index", "-q", "--refresh")
 
 
 def _catch_up(repository: Repository, marker: Path) -> None:

@@ -36,6 +36,7 @@ class Event:
     undoes: str | None
     parents: tuple[str, ...]
     changes: tuple[FileChange, ...]
+    command: str | None = None  # the number that its machine gave to the command
 
     @property
     def moment(self) -> datetime:
@@ -67,6 +68,7 @@ def _event(record: str, prefix: str) -> Event:
         trailers.get(commits.UNDOES),
         tuple(parents.split()),
         tuple(_change(found, prefix) for found in differences if found.name.startswith(prefix)),
+        trailers.get(commits.COMMAND),
     )
 
 

@@ -4,10 +4,11 @@ The list only keeps the audit trail right. Without it, the same files are commit
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from memtool import files
 from memtool.history.commits import Intent
@@ -21,12 +22,13 @@ class Owed:
     allow_secrets: bool = False
 
 
+def parse(entry: Mapping[str, Any]) -> Owed:
+    return Owed(tuple(entry["paths"]), Intent(**entry["intent"]), entry["batched"], entry["allow_secrets"])
+
+
 def load(state: Path) -> list[Owed]:
     try:
-        return [
-            Owed(tuple(entry["paths"]), Intent(**entry["intent"]), entry["batched"], entry["allow_secrets"])
-            for entry in json.loads((state / "pending.json").read_bytes())
-        ]
+        return [parse(entry) for entry in json.loads((state / "pending.json").read_bytes())]
     except (OSError, ValueError, KeyError, TypeError):
         return []
 
@@ -41,7 +43,7 @@ def save(state: Path, owed: Sequence[Owed]) -> None:
 
 def add(state: Path, new: Owed) -> None:
     """Record a commit. Batched writes of one kind by one actor become a single commit."""
-    owed = load(state)
+    owed = [old for old in load(state) if old != new]
     for position, old in enumerate(owed):
         alike = (old.intent.operation, old.intent.actor) == (new.intent.operation, new.intent.actor)
         if alike and old.batched and new.batched:

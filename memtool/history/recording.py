@@ -47,6 +47,15 @@ def record(repository: Repository, owed: pending.Owed) -> Recorded:
     return Recorded(made, paths if made else (), tuple(held))
 
 
+def left_out(repository: Repository, paths: Sequence[str], recorded: Recorded) -> list[Held]:
+    """A command's files that its commit lacks, each with the reason."""
+    known = {*recorded.paths, *(held.path for held in recorded.held)}
+    rest = [path for path in paths if path not in known]
+    reason = "git ignores it, or it lies in another repository"
+    unseen = commits.unlike_head(repository, rest) if rest else ()
+    return [*recorded.held, *(Held(path, "ignored", reason) for path in unseen)]
+
+
 def pay_owed(repository: Repository, due: Callable[[pending.Owed], bool]) -> list[Recorded]:
     """Make the owed commits that are due, oldest first. One that git refuses is left as plain edits."""
     owed, made = pending.load(repository.state), []

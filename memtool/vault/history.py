@@ -94,10 +94,19 @@ class HistoryMethods(Base):
         return reverting.restore(self._workspace, id, at=at, missing=missing, dry_run=dry_run)
 
     def undo(self, rev: str | None = None, *, dry_run: bool = False) -> "Undone":
-        """Reverse a commit with a new one: by default, this machine's last deliberate command."""
+        """Reverse a commit with a new one: by default, this machine's last deliberate command.
+
+        That command need not have been committed. An agent undoes only its own commands. Where a person and
+        an agent both wrote within minutes, it raises an error whose `candidates` are the two commands.
+        """
         from memtool.backup import reverting
 
-        return reverting.undo(self._workspace, rev, dry_run=dry_run)
+        done = reverting.undo(self._workspace, rev, dry_run=dry_run)
+        if done.undone.operation == "rules" and done.undone.parents and not dry_run:
+            from memtool.learning.promotion import follow_undo
+
+            follow_undo(self._workspace, done.undone.commit)
+        return done
 
     def clashes(self) -> "list[Clash]":
         """What syncs have kept twice, until a person settles it."""
