@@ -15,7 +15,7 @@ from memtool.history import commands, commits, machine, pending, process, record
 from memtool.history.process import GitError
 from memtool.history.repository import UNRESOLVED
 from memtool.history.screening import screen
-from memtool.history.transaction import Change as Change  # noqa: PLC0414 - every writer needs it
+from memtool.history.transaction import Change as Change
 from memtool.history.transaction import Transaction
 from memtool.notes.note import LARGEST_NOTE
 from memtool.workspace import PERSON, Workspace
@@ -306,7 +306,9 @@ def _in_nested_repository(root: Path, path: str) -> bool:
     return any(os.path.lexists(root / folder / ".git") for folder in Path(path).parents[:-1])
 
 
-def _replace_all(ws: Workspace, changes: Sequence[Change], owed: pending.Owed) -> tuple[Transaction, set[str]]:
+def _replace_all(
+    ws: Workspace, changes: Sequence[Change], owed: pending.Owed
+) -> tuple[Transaction, set[str]]:
     """Returns the transaction, which the commit ends, and the files whose earlier text git may lack."""
     _end_killed_write(ws)  # an earlier write under the same lock may have failed to roll back
     folder = ws.state / transaction.FOLDER

@@ -13,11 +13,11 @@ from memtool.changes import Change
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
 from memtool.history import checkout, commands, log, merging, recording, trees
 from memtool.history.commands import Command
-from memtool.history.transaction import Transaction
-from memtool.notes import lifecycle
 from memtool.history.log import Event
 from memtool.history.process import GitError
 from memtool.history.repository import Blob
+from memtool.history.transaction import Transaction
+from memtool.notes import lifecycle
 from memtool.notes.entries import journal_day
 from memtool.recall import usage
 from memtool.workspace import Workspace
@@ -204,7 +204,9 @@ def _require_commit(ws: Workspace, event: Event) -> Event:
     return log.with_files(ws.repository, [event])[0]
 
 
-def _taken_back(path: str, written: bytes | None, current: bytes | None, target: bytes | None) -> Change | None:
+def _taken_back(
+    path: str, written: bytes | None, current: bytes | None, target: bytes | None
+) -> Change | None:
     """The change from `written` to `target`, made to a file that may have been edited. None if they clash."""
     if current in (written, target):
         return Change(path, current, target)

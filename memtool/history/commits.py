@@ -124,7 +124,9 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
             entries = index_entries(staged, old)
             repository.run(*_CHECKSUM, "update-index", "-z", "--index-info", feed=entries, env=env)
         names = join_fields(prefix + path for path in paths)
-        repository.run(*_CHECKSUM, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=names, env=env)
+        repository.run(
+            *_CHECKSUM, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=names, env=env
+        )
         marker = repository.scratch / f"commit-{old}"
         made = _run_commit(repository, marker, intent, env)
         if made and (staged or not _adopt_index(repository, spare, as_found)):
