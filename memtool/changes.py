@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from memtool import credentials, files
+from memtool import credentials, files, policy
 from memtool.encoding import is_binary, read_text
 from memtool.errors import ConflictError, CredentialError, MemtoolError, UsageError, explain
 from memtool.history import commands, commits, machine, pending, process, recording, transaction
@@ -134,7 +134,7 @@ def write(
     later. With `commit=False` it waits for the next automatic commit, and git is not run unless lines would
     be lost. `undo` passes over `automatic` writes.
     """
-    wanted = _prepare(ws.root, changes)
+    wanted = policy.check_write(ws, _prepare(ws.root, changes), operation, allow_secrets=allow_secrets)
     if not allow_secrets and not undoes:  # what an undo puts back was here before; its commit is screened
         _refuse_credentials(wanted)
     paths = tuple(change.path for change in wanted)
@@ -226,7 +226,7 @@ def _refuse_amid_git_operation(ws: Workspace, paths: Sequence[str]) -> None:
     repository = ws.repository
     if not repository.exists or not process.git_installed():
         return
-    if not (reason := repository.unfinished()):
+    if not (reason := repository.obstacle()) or repository.unmanaged() or "index.lock" in reason:
         return
     names = repository.pathspecs(paths)
     if repository.run("ls-files", *names) or repository.run("rev-list", "--all", "--max-count=1", *names):
@@ -328,7 +328,7 @@ def _replace_all(
 
 
 def _commit(ws: Workspace, written: Transaction, *, keep: bool) -> str | None:
-    """End a transaction with its commit. It is kept for `undo` if asked, or unless the commit tells all."""
+    """End a transaction with its commit. It is kept for `undo` if asked, or if the commit lacks a file."""
     repository, owed = ws.repository, written.owed
     unmanaged = repository.unmanaged()
     if unmanaged or owed.batched:

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from itertools import dropwhile, islice
 from pathlib import Path
 
-from memtool import changes, files
+from memtool import changes, files, policy
 from memtool.backup import edits, past
 from memtool.changes import Change
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
@@ -111,7 +111,7 @@ def undo(ws: Workspace, revision: str | None = None, *, dry_run: bool = False) -
             raise MemtoolError("the interrupted undo has been finished; run it again only to go further back")
         command = _last_command(ws) if revision is None else _chosen(ws, revision)
         event, kept = command.event, command.kept
-        if _is_agent(ws.actor) and event.actor != ws.actor:
+        if policy.is_agent(ws) and event.actor != ws.actor:
             raise MemtoolError(f"an agent undoes only its own commands, and {revision} is not one of them")
         what = describe(event)
         if kept and kept.refusal and not event.parents:
@@ -149,26 +149,26 @@ def describe(event: Event) -> str:
     return f'{revision_of(event)} "{event.message}"'
 
 
-def _is_agent(actor: str) -> bool:
-    return actor.startswith("agent")
+def _by_agent(event: Event) -> bool:
+    return event.actor.startswith("agent:")
 
 
 def _own_commands(ws: Workspace) -> Iterator[Command]:
     """What this actor may undo without naming it, newest first."""
     found = commands.undoable(ws.repository)
-    return (command for command in found if not _is_agent(ws.actor) or command.event.actor == ws.actor)
+    return (command for command in found if not policy.is_agent(ws) or command.event.actor == ws.actor)
 
 
 def _last_command(ws: Workspace) -> Command:
     """Undoing again goes further back."""
     found = _own_commands(ws)
     if not (last := next(found, None)):
-        whose = "this agent's" if _is_agent(ws.actor) else "this machine's"
+        whose = "this agent's" if policy.is_agent(ws) else "this machine's"
         raise MemtoolError(f"no command of {whose} is left to undo; `memtool undo REV` takes any commit")
     for earlier in found:
         if last.event.moment - earlier.event.moment > _TOGETHER:
             break
-        if _is_agent(earlier.event.actor) != _is_agent(last.event.actor):
+        if _by_agent(earlier.event) != _by_agent(last.event):
             raise AmbiguousUndoError([last.event, earlier.event])
     return last
 
@@ -207,7 +207,7 @@ def _require_commit(ws: Workspace, event: Event) -> Event:
 def _taken_back(
     path: str, written: bytes | None, current: bytes | None, target: bytes | None
 ) -> Change | None:
-    """The change from `written` to `target`, made to a file that may have been edited. None if they clash."""
+    """The change from `written` to `target`, merged with later edits. None if they clash."""
     if current in (written, target):
         return Change(path, current, target)
     both = merging.merge(path, written, current, target) if current and target else None

@@ -142,7 +142,7 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
 
 
 def unlike_head(repository: Repository, paths: Sequence[str]) -> Iterator[str]:
-    """Those of these files that the last commit does not hold as they are. It does not rely on the index."""
+    """Those of these files that the last commit does not hold as they are, whatever the index says."""
     committed = {}
     if head := repository.resolve("HEAD"):
         listing = split_fields(repository.run("ls-tree", "-r", "-z", head, *repository.pathspecs(paths)))

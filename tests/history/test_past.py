@@ -189,5 +189,5 @@ def test_the_commands(bread, cli):
     ]
     assert "\n+Let it cool.\n" in run("diff", "loaf").stdout
     assert run("restore", "loaf").stdout.startswith("Restored food/loaf.md from ")
-    assert run("undo", "--json").data["paths"] == ["food/loaf.md"]
+    assert run("undo", "HEAD", "--json").data["paths"] == ["food/loaf.md"]
     assert "name one note" in run("restore", code=2).stderr

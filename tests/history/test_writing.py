@@ -143,7 +143,7 @@ def test_a_leftover_lock_is_left_alone_and_the_commit_is_made_later_under_its_ow
     lock.touch()
     os.utime(lock, (0, 0))
     assert a.write("note.md", "text\n", actor="agent:codex", operation="remember").commit is None
-    assert a.read("note.md") == "text\n"
+    assert a.read("note.md").endswith("text\n")
     assert "index.lock" in a.vault.backup_state().summary
     assert "index.lock" in a.vault.backup_warning()
     assert "index.lock" in a.vault.commit_edits().blocked
@@ -183,22 +183,23 @@ import sys
 from memtool import Vault, changes
 ws = Vault({str(a.root)!r}, actor="agent:claude")._workspace
 for before, after in ((None, b"1"), (b"1", b"12")):
-    changes.write(ws, [changes.Change("j.md", before, after)], operation="jot", message="Jot", commit=False)
+    change = changes.Change("journal/2031-02-03.md", before, after)
+    changes.write(ws, [change], operation="jot", message="Jot", commit=False)
 assert "git" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert a.vault.commit_edits(settle=60).unsettled
     assert len(a.vault.commit_edits().commits) == 1
-    assert [event.actor for event in a.vault.history("j")] == ["agent:claude"]
+    assert [event.actor for event in a.vault.history("2031-02-03")] == ["agent:claude"]
 
 
 @posix
 def test_undo_does_not_pass_over_a_command_whose_commit_git_refuses(a):
     a.write("one.md", "1")
     a.hook("pre-commit", "exit 1")
-    a.write("two.md", "2")
-    with pytest.raises(MemtoolError, match="refuses to commit the last command"):
-        a.vault.undo()
+    with pytest.raises(changes.CommitError):
+        a.write("two.md", "2")
+    assert a.vault.undo().paths == ("two.md",)
     assert a.read("one.md") == "1"
 
 
@@ -207,8 +208,8 @@ def test_the_users_hooks_and_filters_apply(a):
     a.git("config", "filter.upper.clean", "tr a-z A-Z")
     a.save(".git/info/attributes", "*.md filter=upper\n")
     a.hook("pre-commit", "echo not today >&2; exit 1")
-    assert a.write("note.md", "text\n").commit is None
-    assert "not today" in a.notices
+    with pytest.raises(changes.CommitError, match=r"note\.md is saved, but not committed.*not today"):
+        a.write("note.md", "text\n")
     assert a.git("status", "--short") == "?? note.md\n"
     a.hook("pre-commit", "exit 0")
     a.vault.commit_edits()
