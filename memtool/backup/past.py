@@ -3,19 +3,22 @@
 import difflib
 import os
 import shutil
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
 
-from memtool import files, locations
+from memtool import files, locations, policy
+from memtool.backup.disclosure import HiddenPaths
 from memtool.encoding import is_binary, read_text
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.history import checkout, log
 from memtool.history.lines import split_lines
 from memtool.history.log import Event
 from memtool.history.repository import Blob, split_fields, why_absent
+from memtool.index.scan import is_note, scan
 from memtool.notes.dates import parse_moment
 from memtool.notes.names import Files
 from memtool.workspace import Workspace
@@ -62,19 +65,24 @@ def trail(ws: Workspace, name: str) -> Trail:
 
 def _find_path(ws: Workspace, name: str) -> str:
     """A note by id, file name or alias, as elsewhere; and also attachments, and what has been deleted."""
+    is_path, hidden = name.strip().startswith("./"), HiddenPaths(ws)
     repository, name = ws.repository, name.strip().removeprefix("./").removeprefix("[[").removesuffix("]]")
     if os.path.isabs(name) and Path(os.path.realpath(name)).is_relative_to(ws.root):
         name = Path(os.path.realpath(name)).relative_to(ws.root).as_posix()
     for path in (f"{name}.md", name):
         if os.path.isfile(files.inside(ws.root, path)):
-            return Path(os.path.realpath(ws.root / path)).relative_to(ws.root).as_posix()
+            real = Path(os.path.realpath(ws.root / path)).relative_to(ws.root).as_posix()
+            if not hidden.among([path, real]):
+                return real
     listed = repository.run(
         "ls-files", "-z", "--cached", "--others", "--exclude-standard", *repository.pathspecs()
     )
     present = {found.removeprefix(repository.prefix) for found in split_fields(listed)}
     deleted = log.deleted_paths(repository)
+    unseen = hidden.among([*present, *deleted])
+    present, deleted = present - unseen, [path for path in deleted if path not in unseen]
     exact = [path for path in (f"{name}.md", name) if path in present or path in deleted][:1]
-    namesakes = Files(sorted(present)).named(name) or Files(deleted).named(name)
+    namesakes = [] if is_path else Files(sorted(present)).named(name) or Files(deleted).named(name)
 
     def latest(path: str) -> str:
         """`old/plan` for `plan`, if it was moved there."""
@@ -84,7 +92,12 @@ def _find_path(ws: Workspace, name: str) -> str:
     matches = list(dict.fromkeys(map(latest, exact or namesakes)))
     if len(matches) > 1:
         raise NotFoundError(f"{name!r} names several notes: {', '.join(matches[:10])}")
-    return matches[0] if matches else ws.snapshot().find(name).path  # an alias or a title
+    if matches:
+        return matches[0]
+    path = ws.snapshot().find(f"./{name}" if is_path else name).path  # an alias or a title
+    if hidden.among([path]):  # a private note had this path before
+        policy.require_person(ws, f"read the history of {path}")
+    return path
 
 
 def history(
@@ -110,8 +123,19 @@ def history(
 
     require_history(ws)
     events = log.pages(ws.repository) if name is None else trail(ws, name).events
-    chosen = list(islice(filter(is_wanted, events), min(limit or 0, 2**31) or None))
-    return log.with_files(ws.repository, chosen) if name is None else chosen
+    most = min(limit or 0, 2**31) or None
+    return list(islice(_described(ws, filter(is_wanted, events), most), most))
+
+
+def _described(ws: Workspace, events: Iterator[Event], batch: int | None) -> Iterator[Event]:
+    """Commits with their files, as far as the caller may know of them."""
+    hidden = HiddenPaths(ws)
+    while chosen := list(islice(events, batch)):
+        needs_files = policy.is_agent(ws) or not all(event.changes for event in chosen)
+        for event, whole in zip(chosen, log.with_files(ws.repository, chosen) if needs_files else chosen, strict=True):
+            if shown := hidden.screened(whole):
+                own = {change.path for change in event.changes}  # of one note's history
+                yield replace(shown, changes=tuple(c for c in shown.changes if not own or c.path in own))
 
 
 def _find_commit(ws: Workspace, at: str | date) -> tuple[str | None, datetime | None]:
@@ -178,7 +202,22 @@ def read_at(ws: Workspace, name: str, at: str | date) -> tuple[str, bytes]:
     found = trail(ws, name)
     if (version := version_at(ws, found, at)) is None:
         raise NotFoundError(f"{found.path} did not exist at {at}; `memtool history` shows what there is")
-    return version.path, version.data
+    if (shown := _shown(ws, version)) is None:
+        raise NotFoundError(f"{found.path} was private or awaited review at {at}, so an agent cannot read it")
+    return shown.path, shown.data
+
+
+def _shown(ws: Workspace, version: Version | None) -> Version | None:
+    """As much of a version as the caller may read."""
+    if version is None or not policy.is_agent(ws):
+        return version
+    hidden = HiddenPaths(ws)
+    if hidden.among([version.path]):
+        return None
+    if not is_note(version.path):
+        policy.require_person(ws, f"read {version.path}, which is not a note")
+    visible = policy.visible(ws, version.path, version.data)
+    return visible and replace(version, data=visible.content.encode(errors="replace"))
 
 
 def diff(ws: Workspace, name: str, at: str | date | None = None, *, only: bool = False) -> Diff:
@@ -194,9 +233,8 @@ def diff(ws: Workspace, name: str, at: str | date | None = None, *, only: bool =
         old, new = _version_in(ws, found, ws.repository.resolve(f"{newer}^")), _version_in(ws, found, newer)
     else:
         old = version_at(ws, found, at)
-    return Diff(
-        found.path.removesuffix(".md"), found.path, old.commit if old else None, newer, _patch(old, new)
-    )
+    patch = _patch(_shown(ws, old), _shown(ws, new))
+    return Diff(found.path.removesuffix(".md"), found.path, old.commit if old else None, newer, patch)
 
 
 def _patch(old: Version | None, new: Version | None) -> str:
@@ -224,9 +262,16 @@ def workspace_at(ws: Workspace, at: str | date) -> Workspace:
         for stale in sorted(folder.parent.iterdir(), key=os.path.getmtime, reverse=True)[_KEPT_VIEWS:]:
             shutil.rmtree(stale, ignore_errors=True)
     root = Path(os.path.realpath(folder / "files" / repository.prefix))
-    view = replace(ws, root=root, settings=replace(ws.settings, git_enclosing=False), clock=lambda: then)
+    settings = replace(ws.settings, git_enclosing=False, private=(*ws.settings.private, *_hidden_since(ws, root)))
+    view = replace(ws, root=root, settings=settings, clock=lambda: then)
     view.cache, view.state = folder / "cache", folder / "state"
     return view
+
+
+def _hidden_since(ws: Workspace, root: Path) -> list[str]:
+    """A pattern for each note of the earlier vault at `root` that is hidden from this caller today."""
+    paths = HiddenPaths(ws).among(scan(root, (), {}).paths) if policy.is_agent(ws) else ()
+    return ["/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in sorted(paths)]
 
 
 def _materialise(ws: Workspace, tree: str, folder: Path, then: datetime) -> None:

@@ -4,7 +4,7 @@ A score says how much of a query a passage covers. Any passage with "yes" in it 
 is handed over unasked needs more than a score.
 """
 
-from memtool.learning.likeness import terms
+from memtool.notes.likeness import terms
 from memtool.recall.results import Hit
 
 # Words that steer a conversation, whatever it is about.

@@ -4,6 +4,7 @@ import math
 import re
 
 from memtool.credentials import redact
+from memtool.notes import hidden
 
 # What a person reading the note would not see: controls, changes of direction and Unicode's hidden tags.
 _INVISIBLE = re.compile(
@@ -32,8 +33,8 @@ def clip(text: str, budget: int) -> str:
 
 
 def harmless(text: str) -> str:
-    """Text without credentials, and in which nothing opens or closes a tag: ours or the agent's own."""
-    return _TAG.sub("&lt;", redact(_INVISIBLE.sub("", text)))
+    """Text without credentials or hidden spans, in which nothing opens or closes a tag: ours or the agent's own."""
+    return _TAG.sub("&lt;", redact(hidden.strip(_INVISIBLE.sub("", text))))
 
 
 def one_line(text: str) -> str:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memtool.editing import finding
-from memtool.encoding import read_text
+from memtool import policy
 from memtool.errors import MemtoolError
 from memtool.index.scan import scan
 from memtool.learning.results import Rule
@@ -19,9 +18,9 @@ def rules_from_files(ws: Workspace) -> tuple[Rule, ...]:
 
 
 def _approved_notes(ws: Workspace) -> Iterator[Parsed]:
-    """Parsing is the slow part, so only files that hold an approval's hash are parsed."""
+    """Parsing is the slow part, so only files that hold an approval's hash are parsed, in any encoding."""
     for path in scan(ws.root, ws.settings.ignore, {}).paths:
         with suppress(OSError, MemtoolError):
             data = (ws.root / path).read_bytes()
-            if approval.PREFIX.encode() in data.replace(b"\0", b""):  # UTF-16 too
+            if approval.PREFIX.encode() in data.replace(b"\0", b"") and policy.may_open(ws, path, data):
                 yield parse_note(path, data)

@@ -96,6 +96,7 @@ def _remarks(hit: Hit) -> str:
         f"low confidence {hit.confidence:.2f}"
         if hit.confidence is not None and hit.confidence < LOW_CONFIDENCE
         else "",
+        f"saved by {hit.saved_by}" if hit.saved_by else "",
         f"linked with {hit.via}" if hit.via else "",
         hit.type or "",
         " ".join(f"#{tag}" for tag in hit.tags[:5]),

@@ -49,10 +49,14 @@ class Terminal(Reporter):
 
     def vault(self) -> "Vault":
         if self.opened is None:
-            from memtool.vault import Vault
-
-            self.opened = Vault(self.vault_path, actor=self.actor, cwd=self.cwd, reporter=self)
+            self.opened = self.open(self)
         return self.opened
+
+    def open(self, reporter: Reporter) -> "Vault":
+        """The vault, for whoever runs the command."""
+        from memtool.vault import Vault
+
+        return Vault(self.vault_path, actor=self.actor, actor_variable=self.agent_variable, cwd=self.cwd, reporter=reporter)
 
     def paint(self, text: str, style: str) -> str:
         """Text in a style, for `say`."""

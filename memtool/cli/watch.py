@@ -140,7 +140,7 @@ def answer_command(
         return None
     terminal = _ClientTerminal(vault, warnings, width, color, cwd, agent_variable)
     try:
-        with vault.lent(reporter=terminal, cwd=cwd), vault.acting_as(terminal.actor):
+        with vault.lent(reporter=terminal, cwd=cwd), vault.acting_as(terminal.actor, agent_variable):
             return app.run(arguments, terminal), terminal.pieces
     except _NeedsClientError:
         return None

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from memtool import files, locations, serial
+from memtool import files, locations, policy, serial
 from memtool.encoding import read_text
 from memtool.errors import MemtoolError, UsageError
 from memtool.exchange import trust
@@ -37,27 +37,35 @@ def export(ws: Workspace, output: str | os.PathLike[str] | TextIO, filters: Filt
     paths = sorted({*snapshot.paths} if is_whole else chosen)  # the former has files that are not text, too
     listed = {*snapshot.paths}
     skips = [Skip(p.path, 0, p.message) for p in snapshot.problems if is_whole and p.path not in listed]
+    if policy.is_agent(ws):
+        paths, skips = sorted(chosen), []
+        ws.reporter.notice("this is no backup: an agent's export leaves out private and unreviewed text")
     count = 0
     with _opened(ws, output) as stream:
         for done, path in enumerate(paths, 1):
             try:
-                data = _read(ws.root, path)
+                data = _read(ws, path)
                 if not is_whole:
                     data = _only_entries(path, data, chosen[path])
             except (OSError, MemtoolError) as error:
                 skips.append(Skip(path, 0, str(getattr(error, "strerror", error))))
             else:
-                stream.write(_line(path, data, snapshot.get(path[:-3])) + "\n")
+                stream.write(_line(ws, path, data, snapshot.get(path[:-3])) + "\n")
                 count += 1
             ws.reporter.progress("Exporting", done, len(paths))
     return Exported(count, len(skips), tuple(skips))
 
 
-def _read(root: Path, path: str) -> bytes:
-    with files.inside(root, path).open("rb") as file:
+def _read(ws: Workspace, path: str) -> bytes:
+    with files.inside(ws.root, path).open("rb") as file:
         if os.fstat(file.fileno()).st_size > LARGEST_RECORD:
             raise MemtoolError("it is over the limit of 10 MB for a note")
-        return file.read()
+        data = file.read()
+    if not policy.is_agent(ws):
+        return data
+    if (visible := policy.visible(ws, path, data)) is None:
+        raise MemtoolError("it has just been made private")
+    return visible.content.encode(errors="replace")
 
 
 def _only_entries(path: str, data: bytes, ids: set[str]) -> bytes:
@@ -75,7 +83,7 @@ def _only_entries(path: str, data: bytes, ids: set[str]) -> bytes:
     return "\n".join(kept).encode()
 
 
-def _line(path: str, data: bytes, note: Note | None) -> str:
+def _line(ws: Workspace, path: str, data: bytes, note: Note | None) -> str:
     """Import needs only the path and the bytes. The other keys are for other programs."""
     note = note or Note(path[:-3], path, path[:-3], {})
     record = {
@@ -88,7 +96,7 @@ def _line(path: str, data: bytes, note: Note | None) -> str:
         "lifecycle": note.lifecycle,
         "created": note.created,
     }
-    if trust.carries_authority(path, data):
+    if trust.carries_authority(path, data) and not policy.is_agent(ws):
         record["seal"] = trust.seal(path, data)
     # Escaping a control character takes six bytes, so a file with many is shorter in base64.
     try:

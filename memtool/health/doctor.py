@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from memtool import files, locations, settings
+from memtool.backup.disclosure import HiddenPaths, masked
 from memtool.encoding import read_text
 from memtool.errors import MemtoolError
 from memtool.health.links import link_problems
@@ -39,8 +40,11 @@ def doctor(ws: Workspace) -> tuple[Problem, ...]:
 
     snapshot = ws.snapshot()
     notes, paths = snapshot.notes(), list(visible_files(ws.root))
+    hidden = HiddenPaths(ws)
+    unseen = hidden.among(paths)
+    paths = [path for path in paths if path not in unseen]
     problems = [
-        *snapshot.problems,
+        *ws.snapshot(whole=True).problems,
         *link_problems(ws.root, notes, paths),
         *edge_problems(snapshot),
         *_value_problems(ws.root, notes),
@@ -50,7 +54,13 @@ def doctor(ws: Workspace) -> tuple[Problem, ...]:
         *_machine_problems(ws),
         *_hook_problems(ws),
     ]
-    return tuple(sorted(dict.fromkeys(problems), key=lambda problem: (problem.path, problem.line)))
+    ordered = sorted(dict.fromkeys(problems), key=lambda problem: (problem.path, problem.line))
+    unseen = hidden.among(problem.path for problem in ordered)
+    shown = [problem for problem in ordered if problem.path not in unseen]
+    if len(shown) < len(ordered):
+        message = "some problems concern files that are hidden from agents; the user's own `memtool doctor` lists them"
+        shown.append(Problem(".", 0, "private", message))
+    return masked(ws, tuple(shown))
 
 
 def _value_problems(root: Path, notes: Sequence[Note]) -> Iterator[Problem]:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from memtool.notes.parse import Parsed
 
 KEY = "approved"
+PREFIX = "sha256-"
 
 
 def rule_body(parsed: "Parsed") -> str:
@@ -35,7 +36,7 @@ def text_hash(parsed: "Parsed") -> str:
     """It covers the `title` key and the body."""
     title = unicodedata.normalize("NFC", parsed.note.text("title"))
     covered = f"{title}\0{rule_body(parsed)}".encode(errors="replace")
-    return "sha256-" + hashlib.sha256(covered).hexdigest()[:32]
+    return PREFIX + hashlib.sha256(covered).hexdigest()[:32]
 
 
 def is_approved(parsed: "Parsed") -> bool:

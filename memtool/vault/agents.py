@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from memtool import policy
 from memtool.vault.base import Base
 
 if TYPE_CHECKING:
@@ -18,10 +19,11 @@ class AgentMethods(Base):
         """Approved rules, the persona, the main notes or those about `query`, and what needs attention.
 
         `budget` is in tokens. Notes among `seen`, the `marks` of earlier briefings, are left out.
+        Whoever asks, it holds only what an agent may see.
         """
         from memtool.briefing.context import context
 
-        with self._agents_view(), self.one_scan():
+        with self._workspace.as_agent_sees(), self.one_scan():
             return context(self._workspace, query, budget, seen)
 
     def reminders(
@@ -30,12 +32,12 @@ class AgentMethods(Base):
         """Up to three reviewed passages that bear on `text`, after any experience notes about `skill`."""
         from memtool.briefing.passages import reminders
 
-        with self._agents_view():
+        with self._workspace.as_agent_sees():
             return reminders(self._workspace, text, skill, type, seen)
 
-    def _agents_view(self) -> AbstractContextManager[None]:
-        """A briefing is written for an agent, whoever asks for it."""
-        return self.acting_as("agent:briefing")
+    def require_person(self, action: str) -> None:
+        """Raise unless a person is acting: for what a front end does itself, such as serving the browser."""
+        policy.require_person(self._workspace, action)
 
     def commit_batched(self) -> None:
         """Commit what was written with `commit=False`. With nothing of the kind, git is not run."""
@@ -48,14 +50,15 @@ class AgentMethods(Base):
         return self._workspace.one_scan()
 
     @contextmanager
-    def acting_as(self, actor: str) -> Iterator[None]:
+    def acting_as(self, actor: str, variable: str = "") -> Iterator[None]:
         """For a while, see and do what `actor` may, as the watcher does for each client."""
         ws = self._workspace
-        earlier, ws.actor = ws.actor, actor
+        earlier = ws.actor, ws.actor_variable
+        ws.actor, ws.actor_variable = actor, variable
         try:
             yield
         finally:
-            ws.actor = earlier
+            ws.actor, ws.actor_variable = earlier
 
     @contextmanager
     def as_agent(self, name: str, cwd: str | os.PathLike[str] | None, *, scope: str = "") -> Iterator[None]:
