@@ -174,6 +174,8 @@ def plan_install(agents: Sequence[Agent], vault: Path, *, hooks: bool = True) ->
 
 def plan_capture(plan: Plan, vault: Vault, where: str) -> None:
     """Turn capture on for `all` projects or only for this `project` and those chosen before, or `off`."""
+    if where != "off":
+        vault.require_person("turn on the capture of conversations")
     projects = () if where == "off" else vault.settings.capture_projects
     if where == "project":
         if not (project := vault.scope().project):

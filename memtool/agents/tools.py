@@ -1,20 +1,17 @@
 """The MCP tools. Docstrings are what the agent reads, and all of the schemas must stay under 8 KB.
 
-No tool returns text that awaits review, and none can approve it: the core refuses that to any agent.
+No tool checks what an agent may see or do: the vault acts as that agent, and `memtool.policy` decides.
 """
 
 import hmac
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from memtool.agents.toolkit import Caller, Keys, Names, Result, Tags, Tool
 from memtool.briefing import fence
-from memtool.errors import MemtoolError, UsageError
+from memtool.errors import UsageError
 from memtool.notes.names import clean_scope
 from memtool.serial import dumps, jsonable
-
-if TYPE_CHECKING:
-    from memtool.editing.showing import Shown
 
 _MOST = 50  # items in a list
 _PASSAGE_TOKENS, _PAGE_TOKENS = 400, 4000
@@ -30,25 +27,6 @@ def _bounded(name: str, number: int, most: int = _MOST) -> int:
     if number < 1:
         raise UsageError(f"{name} must be from 1 to {most}, not {number}")
     return min(number, most)
-
-
-def _is_withheld(caller: Caller, note: "Shown") -> bool:
-    if note.type == "rule":
-        return not caller.vault.rule(note.id).in_force
-    return note.lifecycle in ("pending", "rejected") or note.awaits_review
-
-
-def _spare_rule(caller: Caller, id: str) -> None:
-    """Taking a rule out of force is as much the user's decision as putting it in."""
-    try:
-        in_force = caller.vault.rule(id).in_force
-    except MemtoolError:  # no rule; if it is no note either, the call itself will say so
-        return
-    if in_force:
-        raise MemtoolError(
-            f"{id} is a rule that the user approved, so only they can change or retire it. "
-            "Propose a new one with remember(type='rule', supersedes=[its id])"
-        )
 
 
 def recall(
@@ -71,7 +49,6 @@ def recall(
         query,
         _bounded("limit", limit),
         all_projects=all_projects,
-        reviewed_only=True,
         type=type,
         tags=tags,
         scope=scope,
@@ -93,6 +70,7 @@ def recall(
         "tags",
         "confidence",
         "updated",
+        "saved_by",
     )
     return {"scope": found.scope, "results": [_only(hit, *keys) for hit in hits]}
 
@@ -101,21 +79,24 @@ def show(caller: Caller, id: str, section: str = "", offset: int = 0) -> Result:
     """Read a note, or one section, with its links. id: an id, title or alias. For more of a long note, pass
     next_offset as offset."""
     note = caller.vault.show(id)
-    if _is_withheld(caller, note):
-        hint = " Its reviewed entries can be recalled one by one." * (
-            note.awaits_review and "#" not in note.id
-        )
-        raise MemtoolError(f"{note.id} has text that the user has not accepted; see `memtool review`.{hint}")
     body = (caller.vault.show(note.id, section=section) if section else note).body
     rest = body[max(offset, 0) :]
     page = rest if (cut := fence.clip(rest, _PAGE_TOKENS)) == rest else cut.removesuffix(" …")
-    open_to_agents = {node.id for node in caller.vault.neighbors(note.id, reviewed_only=True).nodes}
     links = {
-        name: [_only(link, "id", "key") for link in linked if link.id in open_to_agents][:_MOST]
+        name: [_only(link, "id", "key") for link in linked][:_MOST]
         for name, linked in (("links", note.links), ("backlinks", note.backlinks))
     }
     about = _only(
-        note, "id", "path", "title", "lifecycle", "confidence", "superseded_by", "fields", "version"
+        note,
+        "id",
+        "path",
+        "title",
+        "lifecycle",
+        "confidence",
+        "superseded_by",
+        "saved_by",
+        "fields",
+        "version",
     )
     following = len(body) - len(rest) + len(page) if page != rest else None
     return about | {"text": page, "next_offset": following} | links
@@ -139,10 +120,7 @@ def remember(
     """Save one lasting idea as a new note; recall first. type: fact, decision, preference, experience,
     rule... scope: a folder, "/" for global, by default the current project. confidence, importance:
     0 to 1. related, supersedes: note ids. pending: queue it for the user's review, for what you inferred or
-    extracted. A rule always waits for the user."""
-    if not pending and type.strip().lower() != "rule":
-        for id in supersedes:
-            _spare_rule(caller, id)
+    extracted. Rules, preferences and guesses (confidence under 0.5) always wait for the user."""
     saved = caller.vault.remember(
         text,
         title=title,
@@ -172,7 +150,6 @@ def update(
 ) -> Result:
     """Change a note. text replaces its body, append adds to it, set and unset change frontmatter keys. Pass
     show's version as expected, so that no one else's edit is overwritten."""
-    _spare_rule(caller, id)
     changed = caller.vault.update(id, text, append=append, set=set, unset=unset, expected=expected or None)
     return {**jsonable(changed), "next": _WAITS if changed.lifecycle == "pending" else None}
 
@@ -195,7 +172,6 @@ def jot(
 
 def forget(caller: Caller, id: str) -> Result:
     """Archive a note, so that recall leaves it out. The user can bring it back; nothing is deleted."""
-    _spare_rule(caller, id)
     forgotten = caller.vault.forget(id)
     return {"archived": forgotten.ids} | _only(forgotten, "kept", "commit")
 
@@ -205,14 +181,12 @@ def link(caller: Caller, source: str, target: str, key: str = "related", remove:
     produced, next, uses, contains, causes, or supersedes, which retires the target."""
     if remove:
         return dict(jsonable(caller.vault.unlink(source, target, key)))
-    if key.strip().lower() == "supersedes":
-        _spare_rule(caller, target)
     return dict(jsonable(caller.vault.link(source, target, key)))
 
 
 def neighbors(caller: Caller, id: str, depth: int = 1) -> Result:
     """List the notes within depth links of a note, in either direction."""
-    found = caller.vault.neighbors(id, _bounded("depth", depth, 5), limit=_MOST, reviewed_only=True)
+    found = caller.vault.neighbors(id, _bounded("depth", depth, 5), limit=_MOST)
     nodes = [_only(node, "id", "title", "type", "lifecycle", "distance") for node in found.nodes]
     return {"id": found.id, "nodes": nodes, "edges": found.edges, "truncated": found.truncated}
 
@@ -222,10 +196,6 @@ def apply(caller: Caller, patch: str, confirm: str = "") -> Result:
     tags; edges with from, to, type. Without confirm it only previews. Show the user, and on their yes call
     again with the same patch and the confirm token."""
     preview = caller.vault.apply(patch, name="patch", dry_run=True)
-    for id in [note.id for note in preview.notes if note.action == "update"]:
-        _spare_rule(caller, id)
-    for id in [edge.target for edge in preview.edges if edge.key == "supersedes"]:
-        _spare_rule(caller, id)
     notes = [_only(note, "id", "action", "type", "title", "lifecycle") for note in preview.notes]
     effect = {"summary": preview.summary, "notes": notes, "edges": preview.edges}
     token = hmac.new(caller.secret, dumps([patch, effect]).encode(), "sha256").hexdigest()[:12]

@@ -41,7 +41,9 @@ class HiddenPaths:
         """A commit as the caller may know of it. None if it changed only what is hidden."""
         if not policy.is_agent(self._ws):
             return event
-        unseen = self.among(path for change in event.changes for path in (change.path, change.previous) if path)
+        unseen = self.among(
+            path for change in event.changes for path in (change.path, change.previous) if path
+        )
         changes = tuple(
             replace(change, action="added", previous=None) if change.previous in unseen else change
             for change in event.changes
@@ -86,7 +88,9 @@ class HiddenPaths:
         last_versions = {f"HEAD:{repository.prefix}{path}": path for path in unindexed - found}
         for event in events:
             deleted = {change.path for change in event.changes if change.action == "deleted"}
-            last_versions |= {f"{event.commit}^:{repository.prefix}{path}": path for path in deleted if is_note(path)}
+            last_versions |= {
+                f"{event.commit}^:{repository.prefix}{path}": path for path in deleted if is_note(path)
+            }
             for change in event.changes:
                 if change.action != "deleted":
                     sources[change.path] |= {change.previous} if change.previous else deleted
@@ -123,10 +127,14 @@ def masked(ws: Workspace, report: Report) -> Report:
 def _private(ws: Workspace, texts: set[str]) -> set[str]:
     """Of the texts that are paths, and of the paths within the others, those that are private."""
     whole = {text for text in texts if re.fullmatch(r"[^\0\n/:][^\0\n:]*(?:/|\.\w+)", text)}
-    within = {part for text in texts - whole for part in _possible_paths(text) if os.path.lexists(ws.root / part)}
+    within = {
+        part for text in texts - whole for part in _possible_paths(text) if os.path.lexists(ws.root / part)
+    }
     found = policy.private_paths(ws, list(whole | within))
     notes = {path for path in (whole | within) - found if is_note(path)}
-    gone = {f"HEAD:{ws.repository.prefix}{path}": path for path in notes if not os.path.isfile(ws.root / path)}
+    gone = {
+        f"HEAD:{ws.repository.prefix}{path}": path for path in notes if not os.path.isfile(ws.root / path)
+    }
     committed = ws.repository.read_blobs(gone) if gone and ws.repository.exists else {}
     found |= {gone[name] for name, data in committed.items() if policy.is_private(ws, gone[name], data)}
     readable = (path for path in notes - set(gone.values()))

@@ -2,8 +2,8 @@
 
 import difflib
 import os
-import shutil
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
@@ -132,7 +132,9 @@ def _described(ws: Workspace, events: Iterator[Event], batch: int | None) -> Ite
     hidden = HiddenPaths(ws)
     while chosen := list(islice(events, batch)):
         needs_files = policy.is_agent(ws) or not all(event.changes for event in chosen)
-        for event, whole in zip(chosen, log.with_files(ws.repository, chosen) if needs_files else chosen, strict=True):
+        for event, whole in zip(
+            chosen, log.with_files(ws.repository, chosen) if needs_files else chosen, strict=True
+        ):
             if shown := hidden.screened(whole):
                 own = {change.path for change in event.changes}  # of one note's history
                 yield replace(shown, changes=tuple(c for c in shown.changes if not own or c.path in own))
@@ -217,7 +219,7 @@ def _shown(ws: Workspace, version: Version | None) -> Version | None:
     if not is_note(version.path):
         policy.require_person(ws, f"read {version.path}, which is not a note")
     visible = policy.visible(ws, version.path, version.data)
-    return visible and replace(version, data=visible.content.encode(errors="replace"))
+    return replace(version, data=visible.content.encode(errors="replace")) if visible else None
 
 
 def diff(ws: Workspace, name: str, at: str | date | None = None, *, only: bool = False) -> Diff:
@@ -262,7 +264,9 @@ def workspace_at(ws: Workspace, at: str | date) -> Workspace:
         for stale in sorted(folder.parent.iterdir(), key=os.path.getmtime, reverse=True)[_KEPT_VIEWS:]:
             shutil.rmtree(stale, ignore_errors=True)
     root = Path(os.path.realpath(folder / "files" / repository.prefix))
-    settings = replace(ws.settings, git_enclosing=False, private=(*ws.settings.private, *_hidden_since(ws, root)))
+    settings = replace(
+        ws.settings, git_enclosing=False, private=(*ws.settings.private, *_hidden_since(ws, root))
+    )
     view = replace(ws, root=root, settings=settings, clock=lambda: then)
     view.cache, view.state = folder / "cache", folder / "state"
     return view

@@ -33,7 +33,7 @@ def clip(text: str, budget: int) -> str:
 
 
 def harmless(text: str) -> str:
-    """Text without credentials or hidden spans, in which nothing opens or closes a tag: ours or the agent's own."""
+    """Text without credentials or hidden spans, in which nothing opens or closes a tag of any kind."""
     return _TAG.sub("&lt;", redact(hidden.strip(_INVISIBLE.sub("", text))))
 
 

@@ -93,7 +93,7 @@ def run_install(args: argparse.Namespace, terminal: Terminal) -> None:
     vault = terminal.vault()
     hooked = not args.no_hooks and any(agent.hooks for agent in agents)
     installer.plan_install(agents, vault.path, hooks=hooked)  # a broken file is refused before any question
-    asks = terminal.interactive and not (args.dry_run or terminal.wants_json)
+    asks = terminal.interactive and not (args.dry_run or terminal.wants_json or terminal.agent_variable)
     if hooked and not terminal.wants_json:
         terminal.say(_records(vault, args.capture, terminal.width) + "\n")
     capture = args.capture or (_ask_capture(vault, terminal) if asks and hooked else None)

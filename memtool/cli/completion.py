@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from memtool import locations
-from memtool.cli import command_name
+from memtool.cli import agent_variable, command_name
 from memtool.cli.app import parser_for
 from memtool.cli.commands import COMMANDS, HIDDEN
 from memtool.cli.terminal import Terminal
@@ -132,6 +132,8 @@ def _values(name: str, action: argparse.Action, vault: str | None, said: list[st
         return _starting(dict.fromkeys(known, ""), typed)
     kind = str(action.metavar or action.dest).lower()
     with suppress(MemtoolError, OSError):
+        if agent_variable():  # folders and tags would name private notes, and agents press no Tab
+            return {}
         if kind in _NOTES or kind in _SCOPES or action.dest == "scope":
             return _from_folders(locations.find_vault(vault), typed, notes=kind in _NOTES)
         if action.dest in ("type", "tags"):

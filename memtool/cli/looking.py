@@ -34,6 +34,7 @@ def run_look(args: argparse.Namespace, terminal: Terminal) -> None:
         terminal.notice(f"{vault.path} is at that address until Ctrl-C; whoever has it can change the vault")
 
     vault = terminal.vault()
+    vault.require_person("open the browser page, which shows private notes and decides reviews")
     vault.index()  # so that a first index or a download shows its progress here, and keeps no page waiting
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

@@ -111,12 +111,8 @@ def configure_doctor(parser: argparse.ArgumentParser) -> None:
 
 
 def run_doctor(args: argparse.Namespace, terminal: Terminal) -> int:
-    from memtool.vault import Vault
-
     # Opened without a reporter: what it would warn of is in the list.
-    problems = Vault(
-        args.vault, actor=terminal.actor, cwd=terminal.cwd, reporter=_ProgressOnly(terminal)
-    ).doctor()
+    problems = terminal.open(_ProgressOnly(terminal)).doctor()
     lines = [f"{problem} {terminal.paint(f'[{problem.kind}]', 'dim')}" for problem in problems]
     terminal.report({"problems": problems}, *lines or ["No problems found."])
     if problems and not terminal.wants_json:
@@ -152,7 +148,8 @@ def configure_model(parser: argparse.ArgumentParser) -> None:
 def _workspace(args: argparse.Namespace, terminal: Terminal) -> "Workspace":
     from memtool.health import configuration
 
-    return replace(configuration.workspace(args.vault, terminal), actor=terminal.actor)
+    ws = configuration.workspace(args.vault, terminal)
+    return replace(ws, actor=terminal.actor, actor_variable=terminal.agent_variable)
 
 
 def run_model(args: argparse.Namespace, terminal: Terminal) -> None:

@@ -56,7 +56,13 @@ class Terminal(Reporter):
         """The vault, for whoever runs the command."""
         from memtool.vault import Vault
 
-        return Vault(self.vault_path, actor=self.actor, actor_variable=self.agent_variable, cwd=self.cwd, reporter=reporter)
+        return Vault(
+            self.vault_path,
+            actor=self.actor,
+            actor_variable=self.agent_variable,
+            cwd=self.cwd,
+            reporter=reporter,
+        )
 
     def paint(self, text: str, style: str) -> str:
         """Text in a style, for `say`."""

@@ -58,7 +58,7 @@ def doctor(ws: Workspace) -> tuple[Problem, ...]:
     unseen = hidden.among(problem.path for problem in ordered)
     shown = [problem for problem in ordered if problem.path not in unseen]
     if len(shown) < len(ordered):
-        message = "some problems concern files that are hidden from agents; the user's own `memtool doctor` lists them"
+        message = "files hidden from agents have problems too; the user's own `memtool doctor` lists them"
         shown.append(Problem(".", 0, "private", message))
     return masked(ws, tuple(shown))
 

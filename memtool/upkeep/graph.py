@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import astuple, dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from memtool import changes
+from memtool import changes, policy
 from memtool.changes import Change
-from memtool.editing import finding
-from memtool.editing.guard import HELD, guarded
+from memtool.editing import finding, promoted
 from memtool.editing.naming import wikilink
 from memtool.editing.superseding import retired
 from memtool.errors import MemtoolError, NotFoundError, UsageError
@@ -100,7 +100,7 @@ class Draft:
         if key == "supersedes" and source in self._predecessors(target):
             raise MemtoolError(f"{target[:-3]} supersedes {source[:-3]} already, so that would be a circle")
         self.after[source] = after
-        if key == "supersedes" and note.lifecycle not in HELD:
+        if key == "supersedes" and note.lifecycle not in policy.HELD:
             self.after[target] = retired(self._ws, target, self.read(target), wikilink(self.files, source))
         return True
 
@@ -113,7 +113,7 @@ class Draft:
 
     def changes(self) -> list[Change]:
         return [
-            Change(path, self.before[path], guarded(self._ws, path, self.before[path], after))
+            Change(path, self.before[path], policy.as_saved(self._ws, path, self.before[path], after))
             for path, after in self.after.items()
             if after != self.before[path]
         ]
@@ -126,7 +126,9 @@ def link(ws: Workspace, source_name: str, target_name: str, key: str) -> Relinke
         draft = Draft(ws, ws.snapshot())
         changed = draft.link(source, target, key)
         message = f"Link {source[:-3]} to {target[:-3]} ({key})"
-        receipt = changes.write(ws, draft.changes(), operation="link", message=message)
+        wanted = draft.changes()
+        receipt = changes.write(ws, wanted, operation="link", message=message)
+        promoted.mention(ws, wanted)
     return Relinked((Edge(source[:-3], target[:-3], key),), changed, receipt.commit)
 
 
@@ -187,13 +189,12 @@ def _why_not_linked(draft: Draft, source: str, target: str, key: str | None) -> 
 def neighbors(ws: Workspace, name: str, depth: int, limit: int, reviewed_only: bool) -> Neighborhood:
     if depth < 0 or limit < 0:
         raise UsageError(f"the depth and the limit must be 0 or more, not {min(depth, limit)}")
-    snapshot = ws.snapshot()
+    with ws.as_agent_sees() if reviewed_only else nullcontext():
+        snapshot = ws.snapshot()
     start = snapshot.find(name)
-    if reviewed_only and _is_unreviewed(snapshot, start):
-        raise NotFoundError(f"{start.id} has not passed review")
     nodes: dict[str, Neighbor] = {}
     found: set[Edge] = set()
-    walk = _walk(snapshot, start, depth, reviewed_only)
+    walk = _walk(snapshot, start, depth)
     for node, touching in islice(walk, min(limit, 2**31) + 1 if limit else None):
         nodes[node.id] = node
         found |= touching
@@ -202,9 +203,7 @@ def neighbors(ws: Workspace, name: str, depth: int, limit: int, reviewed_only: b
     return Neighborhood(start.id, tuple(nodes.values()), tuple(inside), next(walk, None) is not None)
 
 
-def _walk(
-    snapshot: "Snapshot", start: Note, depth: int, reviewed_only: bool
-) -> Iterator[tuple[Neighbor, set[Edge]]]:
+def _walk(snapshot: "Snapshot", start: Note, depth: int) -> Iterator[tuple[Neighbor, set[Edge]]]:
     """Notes breadth first, each with the edges that touch it."""
     queue: list[tuple[Note, int, str | None]] = [(start, 0, None)]
     seen = {start.id}
@@ -216,9 +215,4 @@ def _walk(
             ends = {end for edge in both_ways for end in (edge.source, edge.target)} - seen
             seen |= ends
             for other in filter(None, map(snapshot.get, sorted(ends))):
-                if not (reviewed_only and _is_unreviewed(snapshot, other)):
-                    queue.append((other, distance + 1, note.id))
-
-
-def _is_unreviewed(snapshot: "Snapshot", note: Note) -> bool:
-    return note.lifecycle in HELD or bool(snapshot.columns["withheld"][snapshot.row(note.id)])
+                queue.append((other, distance + 1, note.id))

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memtool.editing.guard import HELD
 from memtool.errors import NotFoundError
 from memtool.notes.names import fold
+from memtool.policy import HELD
 from memtool.workspace import Workspace
 
 

@@ -37,7 +37,7 @@ The walrus eats clams. %%zzcomment%% <private>zzspan</private> The key is {TOKEN
 #zztag [[zzlink]]
 %%
 
-See [[keepers]].
+See [[keepers]], [[nowhere]] and [[zzkeypath]].
 """
 ABOUT = "walrus feeding, see [[zoo]]."
 FIRST_VERSIONS = {
@@ -61,11 +61,17 @@ KINDS = {
     "moved among the private": ("Diary/zzmovedpath.md", FIRST_VERSIONS["zzformerpath.md"]),
     "no longer private": ("opened.md", "Open to all now.\n"),
     "a header that cannot be read": ("broken.md", f"---\ntitle: a: b: [\n---\nzzbrokentext {ABOUT}\n"),
-    "pending": ("guess.md", f"---\ntitle: A guess\ntype: fact\nlifecycle: pending\n---\nzzpendingtext {ABOUT}\n"),
+    "pending": (
+        "guess.md",
+        f"---\ntitle: A guess\ntype: fact\nlifecycle: pending\n---\nzzpendingtext {ABOUT}\n",
+    ),
     "a rule that nobody approved": ("loose.md", f"---\ntitle: Loose\ntype: rule\n---\nzzruletext {ABOUT}\n"),
     "a correction": ("overheard.md", f"---\ntitle: Heard\ntype: correction\n---\nzzcorrectiontext {ABOUT}\n"),
 }
-UNCOMMITTED = {"Diary/zzheldpath.md": f"{TOKEN}\n", "zzfreshpath.md": "---\nprivate: true\n---\nzzfreshtext\n"}
+UNCOMMITTED = {
+    "Diary/zzheldpath.md": f"{TOKEN}\n",
+    "zzfreshpath.md": "---\nprivate: true\n---\nzzfreshtext\n",
+}
 PATCH = f"nodes: [{{id: new, type: fact, title: New, summary: '{ABOUT}'}}]"
 NO_NOTE, REFUSED = "no note", "CLAUDECODE is set"
 
@@ -106,10 +112,16 @@ MCP = {
     "review": [({}, "guess")],
     "status": [({}, "experience")],
     "scope": [({}, "scopes")],
-    "remember": [({"text": f"zzpatterntext {ABOUT}"[2:]}, "commit"), ({"text": "x", "related": "payroll"}, NO_NOTE)],
+    "remember": [
+        ({"text": f"zzpatterntext {ABOUT}"[2:]}, "commit"),
+        ({"text": "x", "related": "payroll"}, NO_NOTE),
+    ],
     "update": [({"id": "zoo", "append": "And squid."}, "commit"), ({"id": "payroll", "text": "x"}, NO_NOTE)],
     "jot": [({"text": ABOUT}, "commit")],
-    "link": [({"source": "keepers", "target": "zoo"}, "related"), ({"source": "zoo", "target": "payroll"}, NO_NOTE)],
+    "link": [
+        ({"source": "keepers", "target": "zoo"}, "related"),
+        ({"source": "zoo", "target": "payroll"}, NO_NOTE),
+    ],
     "apply": [({"patch": PATCH}, "confirm")],
     "forget": [({"id": "payroll"}, NO_NOTE)],
 }
@@ -145,7 +157,7 @@ READING = {
     "context": "Rinse the buckets",
     "context walrus feeding": "eats clams",
     "export": "eats clams",
-    "export --scope Diary": "^$",
+    "export --scope Diary": "no backup",
     "dashboard -o out.html": "Walrus feeding",
     "review list": "guess",
     "review show guess": "guess",
@@ -159,7 +171,8 @@ READING = {
     "config": "hooks.min_score",
     "model": "none",
     "scope": "scope",
-    "completion bash --line 'memtool show '": "zoo",
+    "completion bash --line 'memtool sh'": "show",
+    "completion bash --line 'memtool show '": "^$",
     "completion bash --line 'memtool show Diary/'": "^$",
     "completion bash --line 'memtool list --tag '": "^$",
     "watch --uninstall --dry-run": "file|service",
@@ -238,7 +251,9 @@ def zoo(vault, folder, write, git, home, monkeypatch):
         write(path, text)
     commit("zzsubject of a commit that has private notes")
     git("tag", "first")
-    for path in ("gone.md", "zzformerpath.md", "zzdeletedpath.md"):
+    git("rm", "-q", "gone.md")
+    commit("Drop a note")
+    for path in ("zzformerpath.md", "zzdeletedpath.md"):
         (folder / path).unlink()
     for path, text in KINDS.values():
         write(path, text)
@@ -257,7 +272,9 @@ def zoo(vault, folder, write, git, home, monkeypatch):
     (home / "list.txt").write_text("- The seals eat at noon\n- The otters eat at one\n")
     (home / "remote").mkdir()
     monkeypatch.setenv("MEMTOOL_VAULT", str(folder))
-    monkeypatch.setenv("EDITOR", shlex.join([sys.executable, "-c", "import sys; open(sys.argv[1], 'a').write('x')"]))
+    monkeypatch.setenv(
+        "EDITOR", shlex.join([sys.executable, "-c", "import sys; open(sys.argv[1], 'a').write('x')"])
+    )
     return vault
 
 
@@ -312,7 +329,9 @@ def test_mcp_tools(zoo):
 
 
 def test_commands_run_by_an_agent(zoo, run):
-    found = [fault for line, wanted in (READING | WRITING).items() for fault in faults(line, run(line), wanted)]
+    found = [
+        fault for line, wanted in (READING | WRITING).items() for fault in faults(line, run(line), wanted)
+    ]
     assert not found, "\n".join(found)
 
 
@@ -328,7 +347,11 @@ def test_what_only_a_person_may_do_is_refused_and_changes_nothing(zoo, run, git,
 
 
 def test_context_is_the_agents_view_whoever_asks(zoo, run):
-    given = [run("context walrus feeding", agent=False), zoo.context("walrus").text, zoo.reminders(ABOUT).text]
+    given = [
+        run("context walrus feeding", agent=False),
+        zoo.context("walrus").text,
+        zoo.reminders(ABOUT).text,
+    ]
     assert not [fault for text in given for fault in faults("context", text, "eats clams")]
     assert "zzkeytext" in zoo.show("payroll").body  # and the vault is the person's again
 
@@ -349,6 +372,8 @@ def test_the_watcher_answers_each_client_as_that_client(zoo, run, cli, start, st
         ((fields, wanted),) = HOOKS[event]
         assert "zzkeytext" in run(line, agent=False)
         found += faults(line, run(line), "eats clams")
-        found += faults(event, cli("hook", event, input=json.dumps({"session_id": event, **fields})).stdout, wanted)
+        found += faults(
+            event, cli("hook", event, input=json.dumps({"session_id": event, **fields})).stdout, wanted
+        )
     assert not found, "\n".join(found)
     assert watcher.count("answers") == 3 * len(events)
