@@ -66,7 +66,10 @@ KINDS = {
         f"---\ntitle: A guess\ntype: fact\nlifecycle: pending\n---\nzzpendingtext {ABOUT}\n",
     ),
     "a rule that nobody approved": ("loose.md", f"---\ntitle: Loose\ntype: rule\n---\nzzruletext {ABOUT}\n"),
-    "a correction": ("overheard.md", f"---\ntitle: Heard\ntype: correction\n---\nzzcorrectiontext {ABOUT}\n"),
+    "a correction": (
+        "overheard.md",
+        f"---\ntitle: Heard\ntype: correction\nlifecycle: pending\n---\nzzcorrectiontext {ABOUT}\n",
+    ),
 }
 UNCOMMITTED = {
     "Diary/zzheldpath.md": f"{TOKEN}\n",
