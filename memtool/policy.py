@@ -410,18 +410,17 @@ def _refused_verdicts(old: "list[Parsed]", new: "list[Parsed]") -> Iterator[str]
 def _refused_edits(
     ws: Caller, old: "Parsed", new: "Parsed", is_whole: bool, relinking: bool
 ) -> Iterator[str]:
-    """`is_whole` says that the agent can see all of the note. A move rewrites links, and is no replacement."""
+    """`is_whole` says that the agent can see all of the note. `relinking` is for the edits of a move."""
     was, now = old.note, new.note
     is_appended = new.body.lstrip("\n").startswith(old.body.strip("\n").rstrip())
     is_retired = was.lifecycle == "active" and now.lifecycle not in ("active", "pending")
     is_retired |= was.text("expires") != now.text("expires") and was.protected
     keeps_keys = all(_keeps(was, now, key) for key in was.fields.keys() - {"updated", SAVED_BY})
     only_adds = (relinking or (is_appended and keeps_keys)) and was.lifecycle == now.lifecycle
-    if was.text("memory") != now.text("memory") or is_memory(ws, was) != is_memory(
-        ws, replace(now, path=was.path)
-    ):
+    is_promoted = not is_memory(ws, was) and is_memory(ws, now)
+    if is_promoted or was.text("memory") != now.text("memory") or (was.memory and not now.memory):
         yield "change a note's kind, between memory and library"
-    if was.type != now.type and {was.type, now.type} & {*INSTRUCTIONS, JOURNAL}:
+    if was.type != now.type and {was.type, now.type} & {*INSTRUCTIONS}:
         yield f"change the type of a {was.type or 'note'}"
     if was.text(SAVED_BY) and now.text(SAVED_BY) not in (was.text(SAVED_BY), ws.actor):
         yield f"change `{SAVED_BY}`"

@@ -73,7 +73,7 @@ class Workspace:
 
         if "view" not in found.columns.memo:
             found.columns.memo["view"] = True
-            if not self._origins.knows(paths := views.unmarked_paths(found)):
+            if not self._origins.knows(self.root, paths := views.unmarked_paths(found)):
                 self._origins.learn(self.repository, paths)
         return views.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
 
@@ -106,7 +106,9 @@ class Workspace:
 
     def conceal_links(self, text: str, path: str) -> str:
         """The text of the note at `path`, without the links that would name a private note to an agent."""
-        return self.glance().columns.conceal(text, path) if "[[" in text or "](" in text else text
+        if ("[[" in text or "](" in text) and (conceal := self.glance().columns.conceal):
+            return conceal(text, path)
+        return text
 
     def one_scan(self) -> AbstractContextManager[None]:
         """For one command of several steps: look at the disk once, and again only after a write of ours."""

@@ -50,6 +50,11 @@ class Shown:
 
 
 def show(ws: Workspace, name: str, section: str | None = None) -> Shown:
+    with ws.one_scan():
+        return _shown(ws, name, section)
+
+
+def _shown(ws: Workspace, name: str, section: str | None) -> Shown:
     from memtool.recall.decay import confidence
 
     snapshot = ws.snapshot()

@@ -33,32 +33,35 @@ class Origins:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._head = ""
+        self._head, self._stamp = "", 0
         self._asked: set[str] = set()
         self.saved: dict[str, Origin] = {}
         with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
             stored: dict[str, Any] = json.loads(file.read_bytes())
             self.saved = {path: Origin(*origin) for path, origin in stored["saved"].items()}
-            self._head, self._asked = stored["head"], set(stored["asked"])
+            self._head, self._stamp, self._asked = stored["head"], stored["stamp"], set(stored["asked"])
 
-    def knows(self, paths: Collection[str]) -> bool:
-        return self._asked.issuperset(paths)
+    def knows(self, root: Path, paths: Collection[str]) -> bool:
+        """A note that has gone may have been renamed by hand, which only a later commit will show."""
+        is_waiting = bool(self.saved.keys() - set(paths)) and self._stamp != _stamp(root)
+        return self._asked.issuperset(paths) and not is_waiting
 
     def learn(self, repository: "Repository", paths: Collection[str]) -> None:
         with suppress(MemtoolError, OSError):
             if not repository.unmanaged() and (head := repository.resolve("HEAD")) and head != self._head:
                 self._read_log(repository, head)
             self._asked.update(paths)
+            self._stamp = _stamp(repository.root)
             saved = {path: [origin.actor, origin.title] for path, origin in self.saved.items()}
             make_private(self._file.parent)
-            stored = {"head": self._head, "asked": sorted(self._asked), "saved": saved}
+            stored = {"head": self._head, "stamp": self._stamp, "asked": sorted(self._asked), "saved": saved}
             files.write_atomically(self._file, json.dumps(stored).encode(), 0o600)
 
     def _read_log(self, repository: "Repository", head: str) -> None:
         from memtool.history import commits, log
 
         since = [f"^{self._head}"] if self._head and repository.resolve(self._head) else []
-        chosen = ("--diff-filter=ADR", f"--grep=^{commits.OPERATION}: ", head, *since)
+        chosen = ("--diff-filter=ADR", head, *(since or [f"--grep=^{commits.OPERATION}: "]))
         events = log.read(repository, *chosen, *repository.pathspecs())
         titles = _derived_titles(repository, events)
         for event in reversed(events):
@@ -70,6 +73,13 @@ class Origins:
                 elif change.previous in self.saved:
                     self.saved[change.path] = self.saved.pop(change.previous)
         self._head = head
+
+
+def _stamp(root: Path) -> int:
+    """It changes with every commit, and is known without running git."""
+    with suppress(OSError):
+        return (root / ".git" / "index").stat().st_mtime_ns
+    return 0
 
 
 def _derived_titles(repository: "Repository", events: "list[Event]") -> dict[tuple[str, str], str]:

@@ -20,6 +20,7 @@ NOTE_ROW = np.dtype(
         ("lifecycle", "i1"),  # its place in LIFECYCLES
         ("raw", "?"),  # a journal entry
         ("audience", "i1"),  # A file with parts that agents may not see has a second set of rows for them.
+        ("withheld", "?"),  # `policy.is_withheld`
         ("private", "?"),  # by its header
         ("memory", "i1"),  # `Note.memory`, with -1 for None
         ("unmarked", "?"),

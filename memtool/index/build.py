@@ -136,6 +136,7 @@ def _row(parsed: Parsed, audience: int) -> tuple[object, ...]:
         LIFECYCLES.index(note.lifecycle),
         note.is_entry,
         audience,
+        policy.is_withheld(parsed) and audience == PEOPLE,
         not note.is_entry and (note.private or parsed.unreadable),
         -1 if note.memory is None else note.memory,
         note.is_unmarked,

@@ -3,6 +3,7 @@
 import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -41,7 +42,7 @@ class Columns:
         # `views` fills in these three.
         self.memories: Array = self.live & (self["memory"] > 0)
         self.origins: Mapping[str, Origin] = {}
-        self.conceal: Callable[[str, str], str] = lambda text, path: text
+        self.conceal: Callable[[str, str], str] | None = None
         self.memo: dict[Any, Any] = {}  # for what others derive from these columns
 
     def __getitem__(self, name: str) -> Array:
@@ -101,9 +102,10 @@ class Columns:
             record = self.segments[number].lists["records"].text(row - self._note_bounds[number])
             anchor, title, fields, tags, links, line = json.loads(record)
             path, links = self.paths[file], tuple(Link(*link) for link in links)
-            title = self.conceal(title, path)
             modified = float(self.modified[file])
             note = Note(path[:-3] + anchor, path, title, fields, tuple(tags), links, line, modified)
+            if self.conceal:
+                note = _concealed(note, self.conceal)
             if (origin := self.origins.get(path)) and origin.title and (own := self.passages_of(row)):
                 from memtool.notes.titles import retitled
 
@@ -121,7 +123,8 @@ class Columns:
     def passage(self, row: int) -> Passage:
         number = bisect_right(self.passage_starts, row) - 1
         stored = self.segments[number].lists["texts"].text(row - self.passage_starts[number])
-        stored = self.conceal(stored, self.paths[self.file_of[self.note_of[row]]])
+        if self.conceal:
+            stored = self.conceal(stored, self.paths[self.file_of[self.note_of[row]]])
         heading, _, text = stored.partition("\n")
         return Passage(heading, int(self["line"][row]), text)
 
@@ -138,3 +141,19 @@ class Columns:
                     segment,
                     passages[bounds[number] : bounds[number + 1]] - self.passage_starts[number],
                 )
+
+
+def _concealed(note: Note, conceal: Callable[[str, str], str]) -> Note:
+    """A note without the links that `conceal` takes out of a text."""
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, list):
+            return [cleaned(item) for item in value]
+        return conceal(value, note.path) if isinstance(value, str) else value
+
+    def is_kept(link: Link) -> bool:
+        written = f"](<{link.target}>)" if link.markdown else f"[[{link.target}]]"
+        return conceal(written, note.path) == written
+
+    fields = {key: cleaned(value) for key, value in note.fields.items()}
+    return replace(note, title=cleaned(note.title), fields=fields, links=tuple(filter(is_kept, note.links)))

@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from memtool.errors import UsageError
-from memtool.index.batch import AGENTS, Array, label
+from memtool.index.batch import Array, label
 from memtool.index.columns import Columns
 from memtool.notes.dates import parse_moment
 from memtool.notes.names import clean_tags, fold
@@ -39,7 +39,7 @@ def passing(columns: Columns, filters: Filters, now: datetime, *, reviewed_only:
     if "expired" not in included:
         chosen &= ~(columns.memories & (columns["expires"] <= now.timestamp()))
     if reviewed_only:
-        chosen &= columns["audience"] & AGENTS > 0
+        chosen &= ~columns["withheld"]
     if types := _items(filters.get("type")):
         chosen &= _with_any(columns, (label("key", "type", each) for each in types))
     for tag in clean_tags(filters.get("tags")):
