@@ -6,7 +6,7 @@ from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
 from typing import Any
 
-from memtool.encoding import decode, is_binary
+from memtool.encoding import EncodingError, decode, is_binary
 from memtool.history import headers, journals
 from memtool.history.lines import Keep, changed, contains, join_both, merge_lines, split_lines
 from memtool.notes.entries import journal_day
@@ -60,7 +60,10 @@ def _merge_keeping(name: str, base: bytes | None, ours: bytes, theirs: bytes, ke
         merged = merged.removesuffix("\n")
     merged = merged.replace("\n", changed(*endings))
     same_style = (styles[0].codec, styles[0].mark) == (styles[1].codec, styles[1].mark)
-    data: bytes = styles[2 if same_style else 1].encode(merged)
+    try:
+        data: bytes = styles[2 if same_style else 1].encode(merged)
+    except EncodingError:
+        return None
     return data
 
 
