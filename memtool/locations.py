@@ -9,6 +9,7 @@ from _blake2 import blake2b  # hashlib's own, without the cost of loading OpenSS
 from memtool.errors import MemtoolError
 
 VAULT_FILE = "memtool.toml"
+_USUAL_VAULT = "~/memories"
 
 
 def _base(variable: str, default: str) -> str:
@@ -66,9 +67,15 @@ def find_vault(given: str | os.PathLike[str] | None = None, *, enclosing: bool =
         or os.environ.get("MEMTOOL_VAULT")
         or (enclosing and _enclosing_vault())
         or _configured_vault()
-        or "~/memories"
+        or _USUAL_VAULT
     )
     return os.path.realpath(os.path.expanduser(chosen))
+
+
+def default_is_vacant() -> bool:
+    """Whether the user has no default vault: none is named, and there is none in the usual place."""
+    named = os.environ.get("MEMTOOL_VAULT") or _configured_vault()
+    return not named and not os.path.lexists(os.path.expanduser(_USUAL_VAULT))
 
 
 def _enclosing_vault() -> str | None:

@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from memtool import changes
 from memtool.backup import ledger
 from memtool.errors import explain
-from memtool.history import pending, recording
+from memtool.history import local, pending, recording, unseen
 from memtool.history.process import GitError
 from memtool.history.repository import Edit, Repository, Status, split_fields
 from memtool.history.screening import Held, is_per_machine, screen
@@ -55,6 +55,8 @@ def commit_now(
     changes.recover(ws)
     made = recording.pay_owed(repository, lambda owed: not owed.batched or all(map(is_settled, owed.paths)))
     status = recording.ready_status(repository, None)
+    if local.release(repository, status):
+        status = repository.status()
     free, held = sort_edits(repository, status, allow_secrets=allow_secrets, allow_deletions=allow_deletions)
     waiting = {path for owed in pending.load(ws.state) for path in owed.paths}
     waiting |= {edit.path for edit in free if not is_settled(edit.path)}
@@ -63,12 +65,25 @@ def commit_now(
             end for move in recording.find_moves(ws.root, free).items() if waiting & {*move} for end in move
         }
     if due := [edit for edit in free if edit.path not in waiting]:
+        times = {edit.path: changed_at(ws.root, edit.path) for edit in due}
         commit = recording.record_edits(repository, status.head, due, PERSON, ws.clock())
+        _check_committed(repository, times)
         made.append(recording.Recorded(commit, tuple(edit.path for edit in due) if commit else (), ()))
     ledger.update(ws.state, blocked=None, held=tuple(entry.path for entry in held))
     commits = tuple(entry.commit for entry in made if entry.commit)
     paths = tuple(dict.fromkeys(path for entry in made for path in entry.paths))
     return EditsCommitted(commits, paths, tuple(held), unsettled=bool(waiting)), status
+
+
+def _check_committed(repository: Repository, times: Mapping[str, float]) -> None:
+    """Raise if a file that was to be committed, and has not been saved since, still differs from HEAD."""
+    for edit in repository.status(list(times)).edits:
+        if changed_at(repository.root, edit.path) != times[edit.path]:
+            continue
+        # After a change of line endings, git lists a file in which it then finds nothing to commit.
+        if edit.committed and repository.id_on_disk(edit.path) == edit.committed.id:
+            continue
+        raise GitError(f"git refused the commit of {edit.path} and gave no reason; try `git commit` on it")
 
 
 def sort_edits(
@@ -83,7 +98,7 @@ def sort_edits(
         )
         held += [Held(path, "deletion", reason) for path in sorted(lost)]
         free = [edit for edit in free if edit.path not in lost]
-    return free, held
+    return free, held + unseen.held(repository)
 
 
 def lost_files(root: Path, edits: Sequence[Edit]) -> set[str]:

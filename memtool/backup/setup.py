@@ -4,12 +4,13 @@ import os
 from pathlib import Path
 
 from memtool import changes, files, locations
+from memtool.backup import obsidian
 from memtool.changes import Change, Receipt
 from memtool.encoding import decode
 from memtool.errors import MemtoolError, UsageError
 from memtool.history import process, registration, remotes
 from memtool.history.process import GitError
-from memtool.history.repository import Repository
+from memtool.history.repository import SOURCE_CODE, Repository
 from memtool.reporting import Reporter
 from memtool.workspace import Workspace
 
@@ -31,8 +32,13 @@ def prepare(ws: Workspace) -> Receipt:
             _create_repository(ws.repository)
             if not ws.repository.unmanaged():
                 registration.register(ws.repository, ws.repository.config())
-        wanted = [_with_template(ws.root, path, template) for path, template in _TEMPLATES.items()]
-        return changes.write(ws, wanted, operation="init", message="Set up the vault", automatic=True)
+        # A program's .gitignore and .gitattributes are not ours to edit.
+        paths = [locations.VAULT_FILE] if ws.repository.unmanaged() == SOURCE_CODE else _TEMPLATES
+        wanted = [_with_template(ws.root, path, _TEMPLATES[path]) for path in paths]
+        receipt = changes.write(ws, wanted, operation="init", message="Set up the vault", automatic=True)
+        obsidian.adopt_excluded_files(ws)
+        ws.repository.unmanaged()  # settles that a new repository holds notes, so that no hook has to ask
+        return receipt
 
 
 def _create_repository(repository: Repository) -> None:

@@ -1,6 +1,7 @@
 """What is backed up and what is not, without touching the network."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -12,13 +13,14 @@ from memtool.history.screening import Held
 from memtool.workspace import Workspace
 
 OVERDUE_DAYS = 3
+_NAMED = 3
 _DAY = 86_400
 
 
 @dataclass(frozen=True)
 class BackupState:
     summary: str = ""
-    backed_up: bool = False  # as far as this machine knows, the remote holds everything
+    backed_up: bool = False  # as far as this machine knows, the remote holds every note, as it is now
     failing: bool = False  # the last sync failed, or something keeps edits from being committed
     overdue: bool = False  # a remote is set, and a change has waited for days
     remote: str | None = None
@@ -30,10 +32,17 @@ class BackupState:
     last_sync: str | None = None
     error: str | None = None  # why the last sync failed
     clashes: tuple[str, ...] = ()  # files with a clash to settle
+    left_out: tuple[Held, ...] = ()  # notes that git ignores, and submodules
 
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('sh') else 's'}"
+
+
+def exceptions(missing: Sequence[Held]) -> str:
+    """The clause that names what the remote lacks; empty if it lacks nothing."""
+    more = f" and {len(missing) - _NAMED} more" if missing[_NAMED:] else ""
+    return f", except {', '.join(entry.path for entry in missing[:_NAMED])}{more}" if missing else ""
 
 
 def backup_state(ws: Workspace) -> BackupState:
@@ -54,11 +63,12 @@ def backup_state(ws: Workspace) -> BackupState:
 
 def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> BackupState:
     from memtool.backup import edits
-    from memtool.history import checkout, remotes
+    from memtool.history import checkout, remotes, unseen
 
     repository = ws.repository
     status = repository.status()
     free, held = edits.sort_edits(repository, status)
+    left_out = unseen.left_out(repository, held)
     upstream = remotes.find_upstream(repository.config(), status.branch or "")
     pushed = upstream and repository.resolve(upstream.tracking)
     span = ["HEAD", *([f"^{pushed}"] if pushed else []), *repository.pathspecs()]
@@ -72,26 +82,34 @@ def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> Bac
         blocked = blocked or last_blocked
     return replace(
         state,
-        backed_up=bool(pushed) and not (unpushed or free or held or status.unresolved),
+        backed_up=bool(pushed) and not (unpushed or free or held or status.unresolved or _excluded(left_out)),
         overdue=bool(upstream and times) and ws.clock().timestamp() - min(times) > OVERDUE_DAYS * _DAY,
         remote=remotes.shown(upstream.url) if upstream else None,
         branch=status.branch,
         uncommitted=tuple(edit.path for edit in free),
         held=tuple(held),
+        left_out=tuple(left_out),
         unpushed=len(unpushed),
         blocked=blocked,
     )
 
 
+def _excluded(left_out: Sequence[Held]) -> list[Held]:
+    """Recall finds these, unlike what the vault's .gitignore names, so they are notes without a backup."""
+    return [entry for entry in left_out if entry.kind == "excluded"]
+
+
 def _summary(state: BackupState) -> str:
     from memtool.history.remotes import NO_REMOTE
 
+    excluded = _excluded(state.left_out)
     waiting = [
         count(number, noun) + ending
         for number, noun, ending in (
             (len(state.uncommitted), "file", " not committed"),
             (state.unpushed, "commit", " not sent"),
             (len(state.held), "file", " held back"),
+            (len(excluded), "file", " ignored by git"),
         )
         if number
     ]
@@ -100,9 +118,16 @@ def _summary(state: BackupState) -> str:
         or (state.error and f"the last sync failed: {state.error}")
         or (state.held and f"{state.held[0].path}: {state.held[0].reason}")
         or (None if state.remote else NO_REMOTE)
+        or (
+            excluded
+            and not (state.uncommitted or state.unpushed)
+            and f"{excluded[0].path}: {excluded[0].reason}"
+        )
     )
     if state.backed_up:
-        summary = f"Backed up to {state.remote}" + (f", but {cause}" if cause else "")
+        summary = f"Backed up to {state.remote}{exceptions(state.left_out)}" + (
+            f", but {cause}" if cause else ""
+        )
     else:
         what = f" ({', '.join(waiting)})" if waiting else ""
         summary = f"Not backed up{what}: {cause or 'run `memtool sync`'}"
@@ -110,7 +135,7 @@ def _summary(state: BackupState) -> str:
 
 
 def warning(ws: Workspace) -> str | None:
-    """One line if backup is failing or overdue. It reads a few small files, and runs no git."""
+    """One line if backup is failing or overdue. It reads a few small files, and seldom runs git."""
     repository, known = ws.repository, ledger.load(ws.state)
     if repository.unmanaged():
         return None
@@ -131,6 +156,12 @@ def warning(ws: Workspace) -> str | None:
 
 def _unsent_since(repository: Repository) -> datetime | None:
     """When the branch left the last commit that a remote is known to have had, going by git's reflogs."""
+    if repository.uses_reftable:  # which has no logs that we could read
+        with suppress(GitError):
+            if repository.text("rev-parse", "--remotes"):
+                unsent = repository.text("rev-list", "--timestamp", "HEAD", "--not", "--remotes").split()
+                return datetime.fromtimestamp(int(unsent[-2])).astimezone() if unsent else None
+        return None
     logs = repository.git_folder / "logs"
     remote_logs = (file for file in (logs / "refs" / "remotes").rglob("*") if file.is_file())
     if not (sent := {commit for commit, _ in _recent_moves(remote_logs)}):

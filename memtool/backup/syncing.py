@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from memtool import changes, files
-from memtool.backup import edits, ledger
+from memtool.backup import edits, ledger, obsidian, state
 from memtool.errors import MemtoolError, explain
-from memtool.history import commits, recording, registration, remotes
+from memtool.history import commits, recording, registration, remotes, unseen
 from memtool.history.process import GitError
 from memtool.history.remotes import RemoteError, Upstream
 from memtool.history.repository import Repository
@@ -30,7 +30,13 @@ class Synced:
     received: tuple[str, ...] = ()  # files that changed here
     sent: int = 0  # commits
     clashes: tuple[str, ...] = ()  # files with a clash that is new here
-    held: tuple[Held, ...] = ()  # changed files that were left out
+    held: tuple[Held, ...] = ()  # changed files that were held back
+    left_out: tuple[Held, ...] = ()  # notes that git ignores, and submodules
+
+    @property
+    def exceptions(self) -> str:
+        """What to add to the word "synced" to make it true."""
+        return state.exceptions((*self.held, *self.left_out))
 
 
 def sync(
@@ -52,15 +58,17 @@ def sync(
         try:
             with changes.lock(ws):
                 commits.require_ready(repository)
-                _share_usage(ws)
+                obsidian.adopt_excluded_files(ws)
+                _update_records(ws)
                 local, status = edits.commit_now(
                     ws, allow_secrets=allow_secrets, allow_deletions=allow_deletions
                 )
             config, branch = repository.config(), status.branch or ""
             registration.register(repository, config)
-            upstream = _upstream(repository, config, branch, url, interactive)
+            upstream = _upstream(ws, config, branch, url, interactive)
             result = Synced(remotes.shown(upstream.url), upstream.branch, None, local.paths, held=local.held)
             result = _exchange(ws, config, upstream, result, interactive)
+            result = replace(result, left_out=tuple(unseen.left_out(repository, result.held)))
         except (MemtoolError, OSError) as error:
             reason = explain(error) if isinstance(error, OSError) else str(error)
             if reason != remotes.NO_REMOTE and (url is None or not isinstance(error, RemoteError)):
@@ -72,21 +80,37 @@ def sync(
         return result
 
 
-def _share_usage(ws: Workspace) -> None:
-    from memtool.recall import usage
+def _update_records(ws: Workspace) -> None:
+    from memtool.recall import projects, usage
 
     changes.write(ws, usage.flush(ws), operation="usage", message="Share recall counts", automatic=True)
+    message = "Follow the folders of projects"
+    changes.write(ws, projects.follow_folders(ws), operation="sync", message=message, automatic=True)
+    _remove_names(ws)
+
+
+def _remove_names(ws: Workspace) -> None:
+    from memtool.backup import traces
+    from memtool.recall import usage
+
+    wanted = [*usage.convert_shared(ws), *traces.convert_import_ledgers(ws.root)]
+    changes.write(ws, wanted, operation="usage", message="Take note names out of records", automatic=True)
 
 
 def _upstream(
-    repository: Repository, config: Mapping[str, str], branch: str, url: str | None, interactive: bool
+    ws: Workspace, config: Mapping[str, str], branch: str, url: str | None, interactive: bool
 ) -> Upstream:
     known = remotes.find_upstream(config, branch)
     if url is None and known and known.chosen:
         return known
     if url := url or (known.url if known else None):
         return remotes.connect(
-            repository, known.remote if known else "origin", url, branch, interactive=interactive
+            ws.repository,
+            known.remote if known else "origin",
+            url,
+            branch,
+            ws.reporter,
+            interactive=interactive,
         )
     raise GitError(remotes.NO_REMOTE)
 
@@ -127,6 +151,7 @@ def _receive(
 ) -> Synced:
     from memtool.backup import clashes
     from memtool.history import checkout
+    from memtool.history import local as local_files
 
     repository = ws.repository
     with changes.lock(ws):
@@ -140,6 +165,10 @@ def _receive(
             differences = checkout.move_to(repository, head, new)
         finally:
             changes.files_changed(ws)
+        _remove_names(ws)
+        held = late.held
+        if local_files.load(repository):  # the merge may have added to these
+            held = tuple(edits.sort_edits(repository, repository.status())[1])
         clashed = [clashes.path_of(copy) for copy in clashes.find_copies(ws) if copy not in known]
     prefix = repository.prefix
     received = [d.name.removeprefix(prefix) for d in differences if d.name.startswith(prefix)]
@@ -148,7 +177,7 @@ def _receive(
         committed=tuple(dict.fromkeys([*result.committed, *late.paths])),
         received=tuple(dict.fromkeys([*result.received, *received])),
         clashes=tuple(dict.fromkeys([*result.clashes, *clashed])),
-        held=late.held,
+        held=held,
     )
 
 

@@ -42,7 +42,10 @@ def run_init(args: argparse.Namespace, terminal: Terminal) -> None:
     example = 'recall "what is worth saving"' if args.starter else 'remember "Something worth keeping"'
     if args.source:
         example = "list"
-    if locations.find_vault(enclosing=False) != str(vault.path):
+    if locations.default_is_vacant():
+        vault.config("vault", str(vault.path))
+        lines = [f"{vault.path} is a vault, and your default one."]
+    elif locations.find_vault(enclosing=False) != str(vault.path):
         lines.append(f"To make it your default: memtool config set vault {quoted}")
         example += f" --vault {quoted}"
     terminal.report({"path": vault.path}, *lines, f"Try: memtool {example}")

@@ -4,7 +4,7 @@ So a record is known after its note was edited, moved or deleted, and on every c
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +25,7 @@ class Line:
     file: str = ""  # the ledger that has this line
 
 
-def load(root: Path) -> dict[tuple[str, str], Line]:
+def load(root: Path, sources: Iterable[str] = ()) -> dict[tuple[str, str], Line]:
     lines = {}
     for file in sorted(files.inside(root, FOLDER).glob("*.jsonl")):
         for row in map(

@@ -14,13 +14,12 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from memtool import files
-from memtool.history import commits, copies
+from memtool.history import commits, copies, local, unseen
+from memtool.history.kinds import NewFiles
 from memtool.history.process import GitError
 from memtool.history.recording import blob_id, prune
-from memtool.history.repository import Blob, Difference, Repository, index_entries, split_fields
+from memtool.history.repository import SUBMODULE, Blob, Difference, Repository, index_entries, split_fields
 from memtool.history.screening import is_per_machine
-
-_SUBMODULE = "160000"
 
 
 def export(repository: Repository, entries: Mapping[str, Blob], folder: Path) -> None:
@@ -42,6 +41,7 @@ def move_to(repository: Repository, head: str | None, new: str) -> list[Differen
     old = head or repository.empty_tree()
     differences = repository.differences(old, new)
     _check_way_is_clear(repository, old, differences)
+    _protect_local_files(repository, differences)
     folder = repository.scratch / "incoming"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -82,9 +82,48 @@ def _check_way_is_clear(repository: Repository, old: str, differences: Sequence[
             raise GitError(f"{name}, outside the vault, has uncommitted edits and changed elsewhere too")
 
 
+def _protect_local_files(repository: Repository, differences: Sequence[Difference]) -> None:
+    """List the files that are kept out of git here, and that these changes would let in."""
+    top, prefix, listed = repository.top, repository.prefix, local.load(repository)
+    arriving = {d.name: d.new for d in differences if d.new}
+    taken = [
+        d.name.removeprefix(prefix)
+        for d in differences
+        if not d.old
+        and not is_per_machine(d.name)
+        and os.path.realpath((top / d.name).parent) == str((top / d.name).parent)
+        and (data := _read(top / d.name)) is not None
+        and not _is_as(repository, d.name, d.new, data)
+    ]
+    new_files = NewFiles(repository.root)
+    paths = {path for path in taken if not new_files.are_wanted(path)}
+    paths |= {held.path for held in unseen.ignored_among(repository, taken)}
+    names = {prefix + path for path in paths} | (listed.keys() & arriving.keys())
+    if any(PurePosixPath(d.name).name == ".gitignore" for d in differences):
+        names |= set(_ignored_files(repository, prefix))
+    local.add(repository, {name: [arriving[name].id] if name in arriving else [] for name in names})
+
+
+def _ignored_files(repository: Repository, name: str) -> list[str]:
+    """Those at or under a name that would be committed, but for a rule."""
+    options = (
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "-z",
+        "--",
+        *([f":(literal){name}"] if name else []),
+    )
+    new_files = NewFiles(repository.root)
+    found = split_fields(repository.run("ls-files", *options))
+    return [
+        n for n in found if not is_per_machine(n) and new_files.are_wanted(n.removeprefix(repository.prefix))
+    ]
+
+
 def _stage(repository: Repository, folder: Path, differences: Mapping[int, Difference]) -> None:
     """Leave each new version, complete and durable, under its number. It is there until it is in place."""
-    wanted = {n: (d.name, d.new) for n, d in differences.items() if d.new and d.new.mode != _SUBMODULE}
+    wanted = {n: (d.name, d.new) for n, d in differences.items() if d.new and d.new.mode != SUBMODULE}
     fresh = folder / f"fresh-{os.urandom(4).hex()}"
     export(repository, dict(wanted.values()), fresh)
     for number, (name, blob) in wanted.items():
@@ -101,16 +140,17 @@ def _finish(
 ) -> None:
     top = repository.top
     old, new, head = (folder / "plan").read_text().split(" ")
+    staying = {name for name in local.load(repository) if _read(top / name) is not None}
     for difference in differences:
-        if difference.old and not difference.new:
+        if difference.old and not difference.new and difference.name not in staying:
             _remove(repository, difference)
     if resumed:  # a file that was put in place may have been taken back since, as by `git restore`
         placed = {n: d for n, d in enumerate(differences) if d.new and not os.path.lexists(folder / str(n))}
         undone = {n: d for n, d in placed.items() if _is_as(repository, d.name, d.old, _read(top / d.name))}
         _stage(repository, folder, undone)
     for number, difference in enumerate(differences):
-        if os.path.lexists(staged := folder / str(number)):
-            _make_room(top, difference.name)
+        if os.path.lexists(staged := folder / str(number)) and difference.name not in staying:
+            _make_room(repository, difference.name)
             while not _place(repository, difference, staged):
                 pass
     for parent in {(top / difference.name).parent for difference in differences}:
@@ -154,8 +194,9 @@ def _flag_deletion(repository: Repository, difference: Difference) -> None:
         files.write_atomically(repository.top / notice, text)
 
 
-def _make_room(top: Path, name: str) -> None:
+def _make_room(repository: Repository, name: str) -> None:
     """Set aside a file or symlink where a folder must be, and a folder where the file must be."""
+    top = repository.top
     blockers = [str(folder) for folder in reversed(PurePosixPath(name).parents[:-1])]
     for blocker in (*blockers, name):
         file = top / blocker
@@ -164,7 +205,11 @@ def _make_room(top: Path, name: str) -> None:
             with suppress(OSError):
                 file.rmdir()
                 continue
-            os.rename(file, top / copies.copy_name(blocker, os.urandom(8)))
+            aside = copies.copy_name(blocker, os.urandom(8))
+            listed = [n for n in local.load(repository) if f"{n}/".startswith(f"{blocker}/")]
+            inside = [*listed, *_ignored_files(repository, blocker)]
+            local.add(repository, {aside + n.removeprefix(blocker): [] for n in inside})
+            os.rename(file, top / aside)
     (top / name).parent.mkdir(parents=True, exist_ok=True)
 
 

@@ -1,11 +1,13 @@
 """Running git, through GitPython's command wrapper, which is imported only when git is needed."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,6 +15,7 @@ from memtool import credentials
 from memtool.errors import MemtoolError
 
 NO_GIT = "git is not installed, or not on PATH"
+OLDEST_GIT = (2, 29)  # the first with `--object-format`
 SILENCE_SECONDS = 60.0
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
 
@@ -40,6 +43,16 @@ def git_installed() -> bool:
     return shutil.which(os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git")) is not None
 
 
+@cache
+def _check_version() -> None:
+    import git
+
+    found = re.search(r"(\d+)\.(\d+)", git.Git(os.sep).version())
+    if found and (int(found[1]), int(found[2])) < OLDEST_GIT:
+        oldest = ".".join(map(str, OLDEST_GIT))
+        raise GitError(f"this is git {found[0]}, and memtool needs {oldest} or later; upgrade git")
+
+
 def _start(folder: Path, arguments: Sequence[str], environment: Mapping[str, str], **options: Any) -> Any:
     if "git" not in sys.modules and not git_installed():
         raise GitError(NO_GIT)
@@ -52,6 +65,7 @@ def _start(folder: Path, arguments: Sequence[str], environment: Mapping[str, str
     command = [git.Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments]
     wrapper: Any = git.Git(folder)
     try:
+        _check_version()
         return wrapper.execute(command, as_process=True, env=dict(environment), **options)
     except git.GitCommandNotFound:
         raise GitError(NO_GIT) from None

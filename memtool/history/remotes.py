@@ -1,5 +1,6 @@
 """The other end of a sync: which it is, and fetching from and pushing to it."""
 
+import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from memtool.errors import UsageError
 from memtool.history import process
 from memtool.history.process import GitError, Outcome
 from memtool.history.repository import Repository
+from memtool.reporting import Reporter
 
 NO_REMOTE = "no remote is set; `memtool sync --remote URL` sets one"
 _LOST_RACE = "fetch first|non-fast-forward|failed to update ref|cannot lock ref|incorrect old value|exists"
@@ -76,11 +78,14 @@ def make_bare(repository: Repository, folder: str) -> None:
     if os.path.isabs(folder) and Path(os.path.realpath(folder)).is_relative_to(repository.top):
         raise UsageError(f"{folder} is inside the vault, so it cannot be its backup")
     if os.path.isabs(folder) and os.path.isdir(folder) and not os.listdir(folder):
-        repository.run("-c", "init.defaultBranch=main", "init", "--quiet", "--bare", "--", folder)
+        hashing = f"--object-format={repository.text('rev-parse', '--show-object-format')}"
+        repository.run("-c", "init.defaultBranch=main", "init", "--quiet", "--bare", hashing, "--", folder)
 
 
-def connect(repository: Repository, remote: str, url: str, branch: str, *, interactive: bool) -> Upstream:
-    """Make a URL the upstream of a branch, once it has answered.
+def connect(
+    repository: Repository, remote: str, url: str, branch: str, reporter: Reporter, *, interactive: bool
+) -> Upstream:
+    """Make a URL the upstream of a branch, once it has answered. An earlier URL is kept under another name.
 
     Two machines whose gits call the first branch `main` and `master` must still meet on one branch.
     """
@@ -101,9 +106,15 @@ def connect(repository: Repository, remote: str, url: str, branch: str, *, inter
         repository.attempt(f"--git-dir={folder}", "symbolic-ref", "HEAD", f"refs/heads/{theirs}")
     upstream = Upstream(remote, url, branch, theirs, chosen=True)
     config = repository.config()
-    if (old := config.get(f"remote.{remote}.url")) != url:
+    old = config.get(f"remote.{remote}.url")
+    if old and shown(old) != shown(url):
+        names = (f"{remote}-old{f'-{number}' if number > 1 else ''}" for number in itertools.count(1))
+        kept = next(name for name in names if f"remote.{name}.url" not in config)
+        repository.run("remote", "rename", remote, kept)  # with its push address and what we knew of it
+        reporter.notice(f"{remote} was {shown(old)}, which is kept as the git remote {kept}")
+        old = None
+    if old != url:
         repository.run("remote", "set-url" if old else "add", "--", remote, url)
-        repository.run("update-ref", "-d", upstream.tracking)  # it tells of another remote
     repository.run("config", f"branch.{branch}.remote", remote)
     repository.run("config", f"branch.{branch}.merge", f"refs/heads/{theirs}")
     if theirs != branch and "push.default" not in config:

@@ -11,12 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from memtool.history import process
+from memtool.history import kinds, process
 from memtool.history.process import GitError, Outcome
 
 ENCLOSED = (
     "the vault is inside a larger git repository; `memtool config set git.enclosing true` commits there"
 )
+SOURCE_CODE = (
+    "the vault is a repository of source code; after `memtool config set git.enclosing true` memtool "
+    "commits there, your edits to its code too, and `sync` pushes its branch"
+)
+SUBMODULE = "160000"  # its mode
 UNRESOLVED = "git has an unresolved conflict; see `git status`"
 
 # What git leaves in its folder while the user is in the middle of something.
@@ -28,6 +33,7 @@ _UNFINISHED = {
     "REVERT_HEAD": "revert",
     "sequencer": "cherry-pick",
 }
+_REFTABLE_HEAD = b"ref: refs/heads/.invalid"  # a stand-in: only git can read the real one
 _MOST_PATHSPECS = 40  # git matches every pathspec against every file; past this, asking for all is quicker
 
 
@@ -58,6 +64,7 @@ class Edit:
     committed: Blob | None
     staged: bool = False
     ignored: bool = False
+    added: bool = False  # new, and staged just as it is on disk
 
 
 @dataclass(frozen=True)
@@ -132,26 +139,63 @@ class Repository:
         return ["--", *(f":(literal){prefix}{path}" for path in paths)]
 
     def unmanaged(self) -> str | None:
-        """Why memtool makes no commits here at all. It runs no git."""
+        """Why memtool makes no commits here at all."""
         if not self.exists:
             return why_absent()
-        return ENCLOSED if self.top != self.root and not self.enclosing else None
+        if self.enclosing:
+            return None
+        if self.top != self.root:
+            return ENCLOSED
+        return SOURCE_CODE if self.holds_code() else None
+
+    def holds_code(self) -> bool:
+        """Whether this is a program's repository. Git is asked once, so that later files change nothing."""
+        verdict = self.git_folder / "memtool-holds"
+        with suppress(OSError):
+            if known := verdict.read_bytes():
+                return known != b"notes"
+        try:
+            if not self.resolve("HEAD"):
+                return False
+            tracked = split_fields(self.run("ls-tree", "-rz", "--name-only", "HEAD"))
+            begun_by_us = ("rev-list", "--max-parents=0", "--grep=^Memtool-Operation: ", "HEAD", "--")
+            is_code = kinds.is_source_code(tracked) and not self.text(*begun_by_us)
+        except GitError:  # whoever goes on to commit meets the same trouble, and reports it
+            return False
+        with suppress(OSError):
+            verdict.write_bytes(b"code" if is_code else b"notes")
+        return is_code
+
+    @property
+    def uses_reftable(self) -> bool:
+        return (self.git_folder / "HEAD").read_bytes().startswith(_REFTABLE_HEAD)
+
+    def unfinished(self) -> str | None:
+        """The git command that has stopped halfway, such as "rebase"."""
+        present, ask = set(os.listdir(self.git_folder)), self.uses_reftable
+        for marker, command in _UNFINISHED.items():
+            if marker in present or (ask and marker.endswith("_HEAD") and self.resolve(marker)):
+                return command
+        return None
+
+    def is_detached(self) -> bool:
+        if self.uses_reftable:
+            return self.attempt("symbolic-ref", "--quiet", "HEAD").status == 1
+        head = self.git_folder / "HEAD"
+        return not (head.is_symlink() or head.read_bytes().startswith(b"ref:"))
 
     def obstacle(self) -> str | None:
-        """Why no commit may be made just now. It runs no git."""
+        """Why no commit may be made just now."""
         if reason := self.unmanaged():
             return reason
         if not process.git_installed():
             return process.NO_GIT
-        folder = self.git_folder
-        present = set(os.listdir(folder))
-        for marker, command in _UNFINISHED.items():
-            if marker in present:
-                return f"a git {command} is in progress; finish it, or run `git {command} --abort`"
-        if not (folder / "HEAD").read_bytes().startswith(b"ref:"):
+        if command := self.unfinished():
+            return f"a git {command} is in progress; finish it, or run `git {command} --abort`"
+        if self.is_detached():
             return "git is not on a branch; `git switch BRANCH` returns to one"
-        if "index.lock" in present:
-            return f"{folder / 'index.lock'} exists; if no git command is running, delete that file"
+        if os.path.lexists(lock := self.git_folder / "index.lock"):
+            return f"{lock} exists; if no git command is running, delete that file"
         return None
 
     def environment(self) -> dict[str, str]:
@@ -224,7 +268,7 @@ class Repository:
             elif kind == "1":
                 change, _, mode, _, _, identifier, _, name = rest.split(" ", 7)
                 staged = change[0] != "." or change[1] == "A"
-                edits[name] = Edit(name[start:], blob(mode, identifier), staged)
+                edits[name] = Edit(name[start:], blob(mode, identifier), staged, added=change == "A.")
             else:
                 edits.setdefault(rest, Edit(rest[start:], None, ignored=kind == "!"))
         head, branch = about["branch.oid"], about["branch.head"]
@@ -253,6 +297,12 @@ class Repository:
                 found[identifier] = output[position : position + int(size)]
                 position += int(size) + 1
         return found
+
+    def id_on_disk(self, path: str) -> str | None:
+        """The id that a file would get if it were committed now; None if there is none to read."""
+        if not (self.root / path).is_file():
+            return None
+        return self.attempt("hash-object", "--", self.prefix + path).output.decode().strip() or None
 
     def as_checked_out(self, name: str, identifier: str) -> bytes:
         """A blob as it would be on disk, after the user's filters and line-ending settings."""

@@ -4,12 +4,13 @@ import os
 import re
 import stat
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from memtool import credentials
 from memtool.encoding import is_binary, read_text
-from memtool.history.repository import Edit, Repository
+from memtool.history import local
+from memtool.history.kinds import NewFiles
+from memtool.history.repository import Edit, Repository, join_fields, split_fields
 
 LARGEST_FILE = 100 * 2**20  # hosts refuse more, and one such commit would block every later push
 _LARGEST_READ = 10 * 2**20
@@ -21,15 +22,24 @@ _PER_MACHINE = re.compile(
     r"|(?:\.env(?:\.(?!example$|sample$)[^/]+)?|\.DS_Store|Thumbs\.db|desktop\.ini|4913|\.#[^/]+|#[^/]+#"
     r"|\.[^/]+\.sw[a-p]|[^/]+(?:~|\.memtool-tmp))$)"
 )
+_NOT_WANTED = "it is no note, attachment or setting; `git add` it to back it up, or name it in .gitignore"
+_FOREIGN = "it holds dependencies or a program's files; `git add` what to back up, or name it in .gitignore"
+_UNIGNORED = "git ignored it until a sync changed that; `git add` it to back it up, or name it in .gitignore"
+_SHADOWING = (
+    "it was kept out of git here, and another machine has a file of this name; move yours out of the "
+    "vault and sync to get theirs, or `git commit` it to share yours"
+)
 _FENCED = r"(?ms)^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)"
 
 
 @dataclass(frozen=True)
 class Held:
-    """A changed file that stays out of commits until someone acts."""
+    """A file, or a folder with its slash, that stays out of commits until someone acts."""
 
     path: str
-    kind: str  # credential, staged, conflict, deletion, size, unreadable or repository
+    # credential, staged, conflict, deletion, size, unreadable, repository, kind, folder, local or overlooked;
+    # and for what is left out on purpose: ignored, excluded or submodule
+    kind: str
     reason: str
 
 
@@ -46,14 +56,18 @@ def has_conflict_markers(text: str) -> bool:
 
 
 def screen(
-    repository: Repository, edits: Sequence[Edit], *, allow_secrets: bool = False
+    repository: Repository, edits: Sequence[Edit], *, allow_secrets: bool = False, chosen: bool = False
 ) -> tuple[list[Edit], list[Held]]:
-    """The edits that may be committed, and those held back. Ignored and per-machine files are in neither."""
+    """The edits that may be committed, and those held back. Ignored and per-machine files are in neither.
+
+    Files that a command wrote are `chosen`, and may be of any kind.
+    """
     edits = [edit for edit in edits if not edit.ignored and not is_per_machine(edit.path)]
+    edits, unwanted = _sort_by_name(repository, edits, chosen)
     held: dict[str, Held] = {}
     suspects: dict[str, list[credentials.Credential]] = {}
     for edit in edits:
-        text = _inspect(repository.root, edit)
+        text = _inspect(repository, edit)
         if isinstance(text, Held):
             held[edit.path] = text
         elif has_conflict_markers(text) and not has_conflict_markers(_committed_text(repository, [edit])):
@@ -66,12 +80,42 @@ def screen(
         if new := next((credential for credential in found if credential.value not in known), None):
             reason = f"line {new.line} looks like a credential ({new.kind}); remove it"
             held[path] = Held(path, "credential", f"{reason}, or run `memtool sync --allow-secrets`")
-    return [edit for edit in edits if edit.path not in held], list(held.values())
+    return [edit for edit in edits if edit.path not in held], [*held.values(), *unwanted]
 
 
-def _inspect(root: Path, edit: Edit) -> str | Held:
+def _sort_by_name(
+    repository: Repository, edits: Sequence[Edit], chosen: bool
+) -> tuple[list[Edit], list[Held]]:
+    """The edits that belong in the vault's history, and the rest. A folder of dependencies is named once."""
+    listed, new_files = local.load(repository), NewFiles(repository.root)
+    gone = {e.committed.id for e in edits if e.committed and not os.path.lexists(repository.root / e.path)}
+    wanted, held = [], {}
+    for edit in edits:
+        path = edit.path
+        if local.stays(repository, listed, edit):
+            held[path] = Held(path, "local", _SHADOWING if edit.committed else _UNIGNORED)
+        elif edit.added and not repository.enclosing and not new_files.are_wanted(path):
+            wanted.append(replace(edit, staged=False))  # `git add` is how the user asks for it
+        elif edit.committed or edit.staged or chosen or new_files.are_wanted(path):
+            wanted.append(edit)
+        elif folder := new_files.foreign_folder(path):
+            held[folder] = Held(folder, "folder", _FOREIGN)
+        elif path.endswith("/") or (gone and repository.id_on_disk(path) in gone):  # or only moved
+            wanted.append(edit)
+        else:
+            held[path] = Held(path, "kind", _NOT_WANTED)
+    return wanted, list(held.values())
+
+
+def _goes_to_lfs(repository: Repository, path: str) -> bool:
+    feed = join_fields([repository.prefix + path])
+    attribute = split_fields(repository.run("check-attr", "-z", "--stdin", "filter", feed=feed))[2]
+    return attribute == "lfs" and "filter.lfs.clean" in repository.config()
+
+
+def _inspect(repository: Repository, edit: Edit) -> str | Held:
     """A changed file's text, which is empty if it has none, or what is wrong with the file."""
-    path = edit.path
+    root, path = repository.root, edit.path
     if edit.staged:
         return Held(path, "staged", "you staged it in git; commit it, or run `git restore --staged` on it")
     if path.endswith("/"):
@@ -80,7 +124,7 @@ def _inspect(root: Path, edit: Edit) -> str | Held:
         found = os.lstat(root / path)
         if not stat.S_ISREG(found.st_mode):
             return ""
-        if found.st_size > LARGEST_FILE and not edit.committed:
+        if found.st_size > LARGEST_FILE and not edit.committed and not _goes_to_lfs(repository, path):
             return Held(path, "size", "it is over 100 MB; commit it with git, or add it to .gitignore")
         with open(root / path, "rb") as file:
             start = file.read(4096)

@@ -8,10 +8,17 @@ from pathlib import PurePosixPath
 from memtool.history import commits, copies, merging
 from memtool.history.lines import changed
 from memtool.history.process import GitError
-from memtool.history.repository import Blob, Difference, Repository, index_entries, join_fields, split_fields
+from memtool.history.repository import (
+    SUBMODULE,
+    Blob,
+    Difference,
+    Repository,
+    index_entries,
+    join_fields,
+    split_fields,
+)
 from memtool.history.screening import is_per_machine
 
-_SUBMODULE = "160000"
 # Commits that only stand for a tree while it is worked with, and that no branch ever holds.
 _STAND_IN = commits.authorship({}, commits.Intent("", "", "", "2000-01-01T00:00:00+00:00"))
 
@@ -103,7 +110,7 @@ class _Merge:
         if ours == theirs or base in (ours, theirs):
             return theirs if ours == base else ours
         if not (ours.is_file and theirs.is_file):
-            if _SUBMODULE in (ours.mode, theirs.mode):
+            if SUBMODULE in (ours.mode, theirs.mode):
                 raise GitError(f"the submodule {name} was changed on both sides; merge it with `git pull`")
             self._keep_copy(name, theirs)
             return ours

@@ -1,7 +1,7 @@
 """Which scope is the current one: the active scope, or that of the code repository we are in.
 
 A project is recorded in `.memtool/projects/`, in files that are named for their contents and never changed,
-so that no two machines can clash over one.
+so that no two machines can clash over one. When its folder is renamed, a new record replaces the old.
 """
 
 import json
@@ -15,6 +15,7 @@ from memtool import locations
 from memtool.encoding import read_text
 from memtool.errors import MemtoolError, UsageError
 from memtool.notes.names import clean_scope, fold, slug
+from memtool.recall import moved
 from memtool.recall.checkouts import Checkout, find_checkout, first_commit
 from memtool.workspace import Workspace
 
@@ -68,28 +69,70 @@ def project_scope(ws: Workspace) -> str | None:
     """The scope of the repository around the current folder, whatever scope is active."""
     if not (checkout := _checkout(ws)):
         return None
-    return _chosen_scope(checkout) or _identify(ws, checkout, _recorded(ws)).scope
+    recorded = _recorded(ws)
+    if chosen := _chosen_scope(checkout):
+        return _followed(ws, chosen, [])
+    scope = _identify(ws, checkout, recorded).scope
+    return _followed(ws, scope, recorded) if any(known.scope == scope for known in recorded) else scope
 
 
 def claim_scope(ws: Workspace) -> "tuple[str, list[Change]]":
     """The scope to write into ("" if there is none), and the change that records a project that is new."""
-    from memtool.changes import Change
-
     if active := clean_scope(ws.settings.scope):
         return active, []
     if not (checkout := _checkout(ws)):
         return "", []
     if chosen := _chosen_scope(checkout):
-        return chosen, []
+        return _followed(ws, chosen, []), []
     recorded = _recorded(ws)
     project = _identify(ws, checkout, recorded)
     if any((known.key, known.scope) == (project.key, project.scope) for known in recorded):
-        return project.scope, []
+        scope = _followed(ws, project.scope, recorded)
+        return scope, _rerecorded(ws, project.scope, scope)
     commit = first_commit(checkout, ws.state)
     project = replace(project, commit=commit, folder="" if project.remote or commit else project.folder)
+    return project.scope, _recording(ws, project)
+
+
+def follow_folders(ws: Workspace) -> "list[Change]":
+    """The changes that bring every record up to date with a folder that was renamed."""
+    recorded = _recorded(ws)
+    scopes = sorted({project.scope for project in recorded})
+    return [change for old in scopes for change in _rerecorded(ws, old, _followed(ws, old, recorded))]
+
+
+def _followed(ws: Workspace, scope: str, recorded: list[Project]) -> str:
+    """A project's scope, or its folder's new name. A move that cannot be followed is reported."""
+    if not moved.is_gone(ws.root, scope) or not (place := moved.new_place(ws, scope)):
+        return scope
+    if not place.startswith(f"{PROJECTS}/"):
+        remedy = f"move {place} to {scope}, or to another name in {PROJECTS}/"
+    elif any(fold(known.scope) == fold(place) for known in recorded):
+        remedy = f"run `git config memtool.project {place.removeprefix(f'{PROJECTS}/')}` in its repository"
+    else:
+        return place
+    ws.reporter.notice(f"the notes of {scope} are now in {place}; to keep them that project's, {remedy}")
+    return scope
+
+
+def _rerecorded(ws: Workspace, old: str, new: str) -> "list[Change]":
+    from memtool.changes import Change
+
+    found = {}
+    for name, project in _record_files(ws).items() if old != new else ():
+        if project.scope == old:
+            path = f"{RECORDS}/{name}"
+            found[path] = Change(path, (ws.root / path).read_bytes(), None)
+            found |= {change.path: change for change in _recording(ws, replace(project, scope=new))}
+    return list(found.values())
+
+
+def _recording(ws: Workspace, project: Project) -> "list[Change]":
+    from memtool.changes import Change
+
     text = json.dumps({key: value for key, value in asdict(project).items() if value}, indent=2) + "\n"
     path = f"{RECORDS}/{slug(project.scope.rpartition('/')[2])}-{_digest(text, 5)}.json"
-    return project.scope, [] if os.path.lexists(ws.root / path) else [Change(path, None, text.encode())]
+    return [] if os.path.lexists(ws.root / path) else [Change(path, None, text.encode())]
 
 
 def _checkout(ws: Workspace) -> Checkout | None:
@@ -142,15 +185,19 @@ def _displaced(project: Project, recorded: list[Project]) -> bool:
 
 
 def _recorded(ws: Workspace) -> list[Project]:
-    found = []
+    return list(_record_files(ws).values())
+
+
+def _record_files(ws: Workspace) -> dict[str, Project]:
+    found = {}
     with suppress(OSError), os.scandir(os.path.join(ws.root, RECORDS)) as listing:
         for file in sorted(listing, key=lambda file: file.name):
             if file.name.endswith(".json") and file.is_file(follow_symlinks=False):
                 stamp = file.stat().st_mtime_ns
                 if file.path not in _records or _records[file.path][0] != stamp:
                     _records[file.path] = stamp, _read(file.path)
-                found.append(_records[file.path][1])
-    return [project for project in found if project]
+                found[file.name] = _records[file.path][1]
+    return {name: project for name, project in found.items() if project}
 
 
 def _read(path: str) -> Project | None:

@@ -1,11 +1,13 @@
 """How often, and how lately, each note was recalled.
 
 This machine's running totals are in its state folder. `flush` copies them to the machine's own file in the
-vault and never clears them, so a flush that fails or is repeated loses and doubles nothing.
+vault and never clears them, so a flush that fails or is repeated loses and doubles nothing. There a note
+goes by a digest of its id, so that a note which is deleted leaves no word of its title behind.
 """
 
 import json
 import os
+from _blake2 import blake2b
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -39,22 +41,43 @@ class Use:
 
 
 class _Totals(Mapping[str, Use]):
-    """The machines' tables, added up only for the ids that are asked about."""
+    """The machines' tables, ours first, added up only for the ids that are asked about.
+
+    Iteration gives a digest for a note that only other machines have used.
+    """
 
     def __init__(self, tables: list[_Table], kind: str) -> None:
         self._tables, self._kind = tables, kind
 
     def __getitem__(self, id: str) -> Use:
-        found = [row for table in self._tables if (row := table.get((self._kind, id)))]
+        found = _rows(self._tables, self._kind, id)
         if not found:
             raise KeyError(id)
         return Use(sum(row[0] for row in found), datetime.fromisoformat(max(row[1] for row in found)))
 
     def __iter__(self) -> Iterator[str]:
-        return iter({id: None for table in self._tables for kind, id in table if kind == self._kind})
+        ids = (id for table in reversed(self._tables) for kind, id in table if kind == self._kind)
+        return iter({digest(id): id for id in ids}.values())
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+def digest(name: str) -> str:
+    """What stands for a name in a record that is committed. No id or path begins with a slash."""
+    return (
+        name if is_digest(name) else "/" + blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
+    )
+
+
+def is_digest(name: str) -> bool:
+    return len(name) == 17 and name[0] == "/"
+
+
+def _rows(tables: list[_Table], kind: str, id: str) -> list[tuple[int, str]]:
+    shared_key = (kind, digest(id))
+    found = [tables[0].get((kind, id)), *(table.get(shared_key) for table in tables[1:])]
+    return [row for row in found if row]
 
 
 def record(ws: Workspace, ids: Iterable[str], kind: str = "recall") -> None:
@@ -66,10 +89,11 @@ def record(ws: Workspace, ids: Iterable[str], kind: str = "recall") -> None:
 def carry(ws: Workspace, moved: Mapping[str, str]) -> None:
     """Let notes that were renamed, from old id to new, keep their use."""
     rows: _Table = {}
-    for table in _all_tables(ws):
-        for (kind, id), row in table.items():
-            if moved.get(id, id) != id:
-                _add(rows, (kind, moved[id]), *row)
+    tables = _all_tables(ws)
+    for kind in {kind for table in tables for kind, _ in table}:
+        for old, new in moved.items():
+            for row in _rows(tables, kind, old) if old != new else ():
+                _add(rows, (kind, new), *row)
     _append(ws, rows)
 
 
@@ -86,9 +110,30 @@ def flush(ws: Workspace) -> "list[Change]":
         return []
     path = f"{SHARED}/{machine_name(ws.state)}.jsonl"
     before = files.read_if_present(files.inside(ws.root, path))
-    shared = _parse(before or b"")
-    merged = shared | {key: max(row, shared.get(key, row), key=_recency) for key, row in local.items()}
+    shared = _parse_shared(before or b"")
+    merged = _by_digest([*shared.items(), *local.items()])
     return [] if merged == shared else [Change(path, before, _render(merged))]
+
+
+def convert_shared(ws: Workspace) -> "list[Change]":
+    """The changes that put digests in place of the ids which 0.1.0 wrote, in any machine's file."""
+    from memtool.changes import Change
+
+    found = []
+    for file in sorted(files.inside(ws.root, SHARED).glob("*.jsonl")):
+        data = b"" if file.is_symlink() else file.read_bytes()
+        if data.count(b'"id"') != data.count(b'"id": "/'):
+            found.append(Change(f"{SHARED}/{file.name}", data, _render(_parse_shared(data))))
+    return found
+
+
+def _by_digest(rows: Iterable[tuple[tuple[str, str], tuple[int, str]]]) -> _Table:
+    """Each row is a running total, so of two for one note, as a merge may leave, the later stands."""
+    table: _Table = {}
+    for (kind, id), row in rows:
+        key = (kind, digest(id))
+        table[key] = max(row, table.get(key, row), key=_recency)
+    return table
 
 
 def _recency(row: tuple[int, str]) -> tuple[str, int]:
@@ -102,7 +147,7 @@ def _all_tables(ws: Workspace) -> list[_Table]:
         for file in listing:
             is_usage = file.name.endswith(".jsonl") and ".clash-" not in file.name
             if is_usage and file.name != own and file.is_file(follow_symlinks=False):
-                tables.append(_table(file.path))
+                tables.append(_table(file.path, shared=True))
     return tables
 
 
@@ -127,11 +172,11 @@ def _stamp(status: os.stat_result) -> _Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
-def _table(path: str) -> _Table:
+def _table(path: str, *, shared: bool = False) -> _Table:
     try:
         stamp = _stamp(os.stat(path))
         if path not in _tables or _tables[path][0] != stamp:
-            _tables[path] = stamp, _parse(Path(path).read_bytes())
+            _tables[path] = stamp, (_parse_shared if shared else _parse)(Path(path).read_bytes())
     except OSError:
         return {}
     return _tables[path][1]
@@ -139,16 +184,25 @@ def _table(path: str) -> _Table:
 
 def _parse(data: bytes) -> _Table:
     table: _Table = {}
+    for key, row in _read_rows(data):
+        _add(table, key, *row)
+    return table
+
+
+def _parse_shared(data: bytes) -> _Table:
+    return _by_digest(_read_rows(data))
+
+
+def _read_rows(data: bytes) -> Iterator[tuple[tuple[str, str], tuple[int, str]]]:
     for line in filter(None, read_text(data).split("\n")):
         try:
             row = json.loads(line)
             moment = datetime.fromisoformat(last := row["last"])
             if len(last) != len("2026-12-25T14:05:00Z") or last[-1] != "Z":
                 last = _text(moment)
-            _add(table, (str(row.get("kind", "recall")), str(row["id"])), int(row["count"]), last)
+            yield (str(row.get("kind", "recall")), str(row["id"])), (int(row["count"]), last)
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             continue  # a damaged line costs only itself
-    return table
 
 
 def _add(table: _Table, key: tuple[str, str], count: int, last: str) -> None:

@@ -16,8 +16,10 @@ def test_init_without_a_path_makes_the_default_vault(cli, home):
     assert (home / "memories" / "memtool.toml").is_file()
 
 
-def test_the_commands_that_init_suggests_work(cli, home):
+def test_a_users_first_vault_becomes_the_default_and_the_next_can_be_made_so(cli, home):
     nowhere = {"MEMTOOL_VAULT": ""}
+    assert "your default" in cli("init", "first", env=nowhere).stdout
+    assert locations.find_vault() == str(home.resolve() / "first")
     default, first = re.findall(r": memtool (.*)", cli("init", "my notes", env=nowhere).stdout)
     cli(*shlex.split(first), env=nowhere)
     cli(*shlex.split(default), env=nowhere)

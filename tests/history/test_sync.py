@@ -131,6 +131,8 @@ def test_an_edit_follows_a_move(a, b):
 )
 def test_two_new_files_of_one_name_are_both_kept(a, b, first, second):
     a.save(first, "from a\n")
+    if first == "x":
+        a.git("add", first)
     b.save(second, "from b\n")
     sync(a, b, a)
     assert a.tree() == b.tree()

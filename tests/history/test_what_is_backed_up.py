@@ -230,7 +230,7 @@ def test_a_git_that_is_too_old_is_named(cli, tmp_path):
 def test_no_record_at_head_names_a_note_that_was_deleted_or_moved(a, b, tmp_path):
     (tmp_path / "old").mkdir()
     (tmp_path / "old/Biopsy.md").write_text("On Monday.\n")
-    a.vault.import_from(tmp_path / "old")
+    a.vault.import_notes(tmp_path / "old")
     a.save("divorce.md", "text\n")
     a.save("lawyer.md", "text\n")
     # As 0.1.0 wrote them, on a machine that is gone.
@@ -247,7 +247,7 @@ def test_no_record_at_head_names_a_note_that_was_deleted_or_moved(a, b, tmp_path
     sync(a, b, a)
     assert not [word for word in ("divorce", "biopsy", "lawyer") if word in words_at_head(a)]
     assert (usage.totals(a.ws)["ferry"].count, usage.totals(b.ws)["contact"].count) == (3, 2)
-    assert b.vault.import_from(tmp_path / "old").added == 0
+    assert b.vault.import_notes(tmp_path / "old").added == 0
 
 
 def test_obsidians_excluded_files_become_private_in_every_clone(machine, remote):
@@ -280,20 +280,20 @@ def test_an_agent_is_not_told_the_names_of_private_notes(a, b, token):
 @pytest.mark.parametrize("committed", [False, True])
 def test_a_project_follows_its_folder(a, code, committed):
     vault = Vault(a.root, cwd=code.root, reporter=a.heard)
-    old = a.root / vault.remember("Deploy on Fridays").scope
+    old = a.root / vault.remember("Deploy on Fridays").id.rpartition("/")[0]
     old.rename(a.root / "projects/store")
     if committed:
         a.git("add", ".")
         a.git("commit", "-m", "Rename")
     assert vault.scope().scope == "projects/store"
-    assert vault.remember("Tests need Docker").scope == "projects/store"
+    assert vault.remember("Tests need Docker").id == "projects/store/tests-need-docker"
     (record,) = (a.root / ".memtool/projects").iterdir()
     assert json.loads(record.read_text())["scope"] == "projects/store"
 
 
 def test_a_project_folder_that_left_the_projects_is_reported(a, code):
     vault = Vault(a.root, cwd=code.root, reporter=a.heard)
-    scope = vault.remember("Deploy on Fridays").scope
+    scope = vault.remember("Deploy on Fridays").id.rpartition("/")[0]
     (a.root / scope).rename(a.root / "store")
     assert vault.scope().scope == scope
     assert f"move store to {scope}" in a.notices
@@ -303,4 +303,4 @@ def test_a_project_does_not_follow_one_note_that_was_filed_elsewhere(a, code):
     vault = Vault(a.root, cwd=code.root, reporter=a.heard)
     saved = vault.remember("Deploy on Fridays")
     vault.move(saved.id, "runbooks/")
-    assert (vault.scope().scope, a.notices) == (saved.scope, "")
+    assert (vault.scope().scope, a.notices) == (saved.id.rpartition("/")[0], "")

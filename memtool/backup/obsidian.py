@@ -1,0 +1,82 @@
+"""Taking Obsidian's excluded files into the setting `private`, since `.obsidian/` is not synced.
+
+To Obsidian an entry is the start of a path, or a regular expression between slashes, in any letter case.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from memtool import changes, files, locations, settings
+from memtool.encoding import read_text
+from memtool.workspace import Workspace
+
+_FILE = ".obsidian/app.json"
+_LITERAL = re.compile(r"(\^?)((?:[^\\^$.*+?()\[\]{}|]|\\\W)+)(\$?)")
+
+
+def adopt_excluded_files(ws: Workspace) -> None:
+    """It only adds patterns, and the caller holds the lock."""
+    if not (wanted := [pattern for entry in _entries(ws) for pattern in _patterns(ws, entry)]):
+        return
+    known = settings.load(ws.root, ws.reporter).private  # a sync may have changed it
+    if new := [pattern for pattern in dict.fromkeys(wanted) if pattern not in known]:
+        before = files.read_if_present(ws.root / locations.VAULT_FILE)
+        after = settings.edited(before, ws.root, "private", [*known, *new])
+        change = changes.Change(locations.VAULT_FILE, before, after)
+        message = "Make Obsidian's excluded files private"
+        changes.write(ws, [change], operation="config", message=message, automatic=True)
+        ws.settings = replace(ws.settings, private=(*known, *new))
+        ws.reporter.notice("what Obsidian excludes is now hidden from agents; see `memtool config private`")
+
+
+def _entries(ws: Workspace) -> list[str]:
+    try:
+        data = files.read_if_present(ws.root / _FILE)
+        found = json.loads(read_text(data or b"{}")).get("userIgnoreFilters") or []
+    except (OSError, ValueError, AttributeError, RecursionError) as error:
+        ws.reporter.notice(f"{_FILE} cannot be read, so its excluded files were not made private: {error}")
+        return []
+    entries = found if isinstance(found, list) else [found]
+    return [entry.strip() for entry in entries if isinstance(entry, str) and entry.strip()]
+
+
+def _patterns(ws: Workspace, entry: str) -> list[str]:
+    """An entry in .gitignore's syntax. An expression that has no such form gives what it matches today."""
+    if len(entry) < 3 or not entry[0] == entry[-1] == "/":
+        return [_pattern(entry.lstrip("/"), at_start=True, at_end=False)]
+    literals = [_LITERAL.fullmatch(choice) for choice in entry[1:-1].split("|")]
+    if all(literals):
+        return [
+            _pattern(re.sub(r"\\(.)", r"\1", found[2]), at_start=bool(found[1]), at_end=bool(found[3]))
+            for found in literals
+            if found
+        ]
+    try:
+        expression = re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", entry[1:-1]), re.IGNORECASE)
+    except re.error as error:
+        ws.reporter.notice(f"{_FILE}: {entry} cannot be read ({error}); add those notes to `private`")
+        return []
+    return [_pattern(path, at_start=True, at_end=True) for path in _matching(ws.root, expression)]
+
+
+def _pattern(text: str, *, at_start: bool, at_end: bool) -> str:
+    start = "/" if at_start else "**" if text.startswith("/") else "**/*" if "/" in text[:-1] else "*"
+    end = "" if at_end or text.endswith("/") else "*"
+    return start + re.sub(r"[\\*?\[\]]", r"\\\g<0>", text) + end
+
+
+def _matching(root: Path, expression: re.Pattern[str]) -> Iterator[str]:
+    """Matching notes, or their folder where any note in it would match."""
+    for folder, subfolders, names in os.walk(root):
+        start = "" if folder == str(root) else f"{Path(folder).relative_to(root).as_posix()}/"
+        notes = sorted(start + name for name in names if name.lower().endswith(".md"))
+        if start and all(map(expression.search, [start, f"{start}_", *notes])):
+            subfolders.clear()
+            yield start
+        else:
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            yield from filter(expression.search, notes)
