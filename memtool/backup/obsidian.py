@@ -3,15 +3,13 @@
 To Obsidian an entry is the start of a path, or a regular expression between slashes, in any letter case.
 """
 
-import json
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from memtool import changes, files, locations, settings
-from memtool.encoding import read_text
+from memtool import changes, files, locations, policy, settings
 from memtool.workspace import Workspace
 
 _FILE = ".obsidian/app.json"
@@ -20,7 +18,8 @@ _LITERAL = re.compile(r"(\^?)((?:[^\\^$.*+?()\[\]{}|]|\\\W)+)(\$?)")
 
 def adopt_excluded_files(ws: Workspace) -> None:
     """It only adds patterns, and the caller holds the lock."""
-    if not (wanted := [pattern for entry in _entries(ws) for pattern in _patterns(ws, entry)]):
+    entries = policy.excluded_in_obsidian(ws.root)
+    if not (wanted := [pattern for entry in entries for pattern in _patterns(ws, entry)]):
         return
     known = settings.load(ws.root, ws.reporter).private  # a sync may have changed it
     if new := [pattern for pattern in dict.fromkeys(wanted) if pattern not in known]:
@@ -31,17 +30,6 @@ def adopt_excluded_files(ws: Workspace) -> None:
         changes.write(ws, [change], operation="config", message=message, automatic=True)
         ws.settings = replace(ws.settings, private=(*known, *new))
         ws.reporter.notice("what Obsidian excludes is now hidden from agents; see `memtool config private`")
-
-
-def _entries(ws: Workspace) -> list[str]:
-    try:
-        data = files.read_if_present(ws.root / _FILE)
-        found = json.loads(read_text(data or b"{}")).get("userIgnoreFilters") or []
-    except (OSError, ValueError, AttributeError, RecursionError) as error:
-        ws.reporter.notice(f"{_FILE} cannot be read, so its excluded files were not made private: {error}")
-        return []
-    entries = found if isinstance(found, list) else [found]
-    return [entry.strip() for entry in entries if isinstance(entry, str) and entry.strip()]
 
 
 def _patterns(ws: Workspace, entry: str) -> list[str]:

@@ -46,17 +46,20 @@ def exceptions(missing: Sequence[Held]) -> str:
 
 
 def backup_state(ws: Workspace) -> BackupState:
-    from memtool.backup import clashes
+    from memtool.backup import clashes, private_names
 
     known = ledger.load(ws.state)
     clashed = tuple(dict.fromkeys(map(clashes.path_of, clashes.find_copies(ws))))
     state = BackupState(last_sync=known.last_sync, error=known.error, clashes=clashed)
     if reason := ws.repository.unmanaged():
-        return replace(state, blocked=reason, summary=f"Not backed up: {reason}")
+        return private_names.for_caller(
+            ws, replace(state, blocked=reason, summary=f"Not backed up: {reason}")
+        )
     try:
         state = _ask_git(ws, state, known.blocked)
     except GitError as error:
         state = replace(state, blocked=str(error))
+    state = private_names.for_caller(ws, state)
     state = replace(state, failing=bool(state.error or state.blocked or state.held))
     return replace(state, summary=_summary(state))
 
@@ -140,7 +143,9 @@ def warning(ws: Workspace) -> str | None:
     if repository.unmanaged():
         return None
     if known.error:
-        return f"Backup is failing: {known.error}"
+        from memtool.backup.private_names import without_names
+
+        return f"Backup is failing: {without_names(ws, known.error)}"  # it goes into agents' briefings
     from memtool.history import pending
 
     owed = any(not entry.batched for entry in pending.load(ws.state))

@@ -5,8 +5,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from memtool import changes, files
-from memtool.backup import edits, ledger, obsidian, state
+from memtool import changes, files, policy
+from memtool.backup import edits, ledger, obsidian, private_names, state
 from memtool.errors import MemtoolError, explain
 from memtool.history import commits, recording, registration, remotes, unseen
 from memtool.history.process import GitError
@@ -48,6 +48,8 @@ def sync(
     interactive: bool = False,
 ) -> Synced:
     """Returns only when the remote holds our commit. Git may prompt only if `interactive`."""
+    if allow_secrets or allow_deletions:
+        policy.require_person(ws, "allow secrets" if allow_secrets else "confirm a deletion")
     repository = ws.repository
     if reason := repository.unmanaged():
         raise MemtoolError(f"cannot sync: {reason}")
@@ -73,11 +75,13 @@ def sync(
             reason = explain(error) if isinstance(error, OSError) else str(error)
             if reason != remotes.NO_REMOTE and (url is None or not isinstance(error, RemoteError)):
                 ledger.update(ws.state, error=reason)
+            if policy.is_agent(ws):
+                reason = private_names.without_names(ws, reason)
             raise (RemoteError if isinstance(error, RemoteError) else MemtoolError)(
                 f"not synced: {reason}"
             ) from None
         ledger.update(ws.state, error=None, last_sync=recording.stamp(ws.clock()))
-        return result
+        return private_names.for_caller(ws, result)
 
 
 def _update_records(ws: Workspace) -> None:

@@ -11,11 +11,10 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
-from memtool import locations
+from memtool import locations, policy
 from memtool.encoding import read_text
 from memtool.errors import MemtoolError, UsageError
 from memtool.notes.names import clean_scope, fold, slug
-from memtool.recall import moved
 from memtool.recall.checkouts import Checkout, find_checkout, first_commit
 from memtool.workspace import Workspace
 
@@ -103,7 +102,14 @@ def follow_folders(ws: Workspace) -> "list[Change]":
 
 def _followed(ws: Workspace, scope: str, recorded: list[Project]) -> str:
     """A project's scope, or its folder's new name. A move that cannot be followed is reported."""
-    if not moved.is_gone(ws.root, scope) or not (place := moved.new_place(ws, scope)):
+    with suppress(OSError), os.scandir(ws.root / scope) as listing:
+        if any(not file.name.startswith(".") for file in listing):
+            return scope
+    from memtool.history.moved_folders import new_place
+
+    if not (place := new_place(ws.repository, scope)):
+        return scope
+    if policy.is_agent(ws) and policy.private_paths(ws, [f"{place}/"]):
         return scope
     if not place.startswith(f"{PROJECTS}/"):
         remedy = f"move {place} to {scope}, or to another name in {PROJECTS}/"

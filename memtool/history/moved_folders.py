@@ -8,65 +8,59 @@ from pathlib import Path
 
 from memtool import files, locations
 from memtool.errors import MemtoolError
-from memtool.workspace import Workspace
+from memtool.history.commits import AUTOMATIC, OPERATION
+from memtool.history.repository import Repository, split_fields
 
 
-def is_gone(root: Path, folder: str) -> bool:
-    try:
-        return all(name.startswith(".") for name in os.listdir(root / folder))
-    except OSError:
-        return not (root / folder).is_dir()
-
-
-def new_place(ws: Workspace, folder: str) -> str | None:
+def new_place(repository: Repository, folder: str) -> str | None:
     """The folder that now has most of the notes which git last saw in one that is gone."""
     with suppress(OSError, MemtoolError):
-        if not ws.repository.exists or not (head := ws.repository.resolve("HEAD")):
+        if not repository.exists or not (head := repository.resolve("HEAD")):
             return None
-        cache = ws.state / "moved-folders" / locations.vault_key(str(ws.root / folder))
+        cache = repository.state / "moved-folders" / locations.vault_key(str(repository.root / folder))
         asked_at, _, place = os.fsdecode(files.read_if_present(cache) or b"").partition(" ")
-        if asked_at == head and not (place and is_gone(ws.root, place)):
+        if asked_at == head and (repository.root / place).is_dir():
             return place or None
-        place, is_committed = _search(ws, folder, head)
+        place, is_committed = _search(repository, folder, head)
         if place or is_committed:  # else the notes may yet turn up, with no new commit
-            locations.make_private(ws.state)
+            locations.make_private(repository.state)
             files.write_atomically(cache, os.fsencode(f"{head} {place}"), 0o600)
         return place or None
     return None
 
 
-def _search(ws: Workspace, folder: str, head: str) -> tuple[str, bool]:
+def _search(repository: Repository, folder: str, head: str) -> tuple[str, bool]:
     """The place or "", and whether the last commit lacks the folder too."""
-    repository, commit = ws.repository, head
-    if not (notes := _notes_at(ws, commit, folder)):
+    commit = head
+    if not (notes := _notes_at(repository, commit, folder)):
         commit = repository.text("rev-list", "-1", head, *repository.pathspecs([folder]))
         # A command that filed or deleted the last note did not rename the folder.
-        if not commit or _is_commands(ws, commit) or not (commit := repository.resolve(f"{commit}^") or ""):
+        if (
+            not commit
+            or _is_by_a_command(repository, commit)
+            or not (commit := repository.resolve(f"{commit}^") or "")
+        ):
             return "", True
-        notes = _notes_at(ws, commit, folder)
-    names, earlier = {posixpath.basename(note) for note in notes}, _notes_at(ws, commit, "")
+        notes = _notes_at(repository, commit, folder)
+    names, earlier = {posixpath.basename(note) for note in notes}, _notes_at(repository, commit, "")
     votes: Counter[str] = Counter()
-    for parent, subfolders, found in os.walk(ws.root):
+    for parent, subfolders, found in os.walk(repository.root):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         for name in names.intersection(found):
-            path = Path(parent, name).relative_to(ws.root).as_posix()
+            path = Path(parent, name).relative_to(repository.root).as_posix()
             if path not in earlier:
                 votes.update(path.removesuffix(f"/{note}") for note in notes if path.endswith(f"/{note}"))
     place, count = max(sorted(votes.items()), key=lambda vote: vote[1], default=("", 0))
     return place if count * 2 >= len(notes) else "", commit != head
 
 
-def _is_commands(ws: Workspace, commit: str) -> bool:
-    from memtool.history.commits import AUTOMATIC, OPERATION
-
-    text = ws.repository.text("cat-file", "commit", commit)
+def _is_by_a_command(repository: Repository, commit: str) -> bool:
+    text = repository.text("cat-file", "commit", commit)
     return f"\n{OPERATION}: " in text and f"\n{AUTOMATIC}: " not in text
 
 
-def _notes_at(ws: Workspace, commit: str, folder: str) -> set[str]:
+def _notes_at(repository: Repository, commit: str, folder: str) -> set[str]:
     """Their paths within the folder."""
-    from memtool.history.repository import split_fields
-
-    tree = f"{commit}:{ws.repository.prefix}{folder}"
-    paths = split_fields(ws.repository.attempt("ls-tree", "-rz", "--name-only", tree).output)
+    tree = f"{commit}:{repository.prefix}{folder}"
+    paths = split_fields(repository.attempt("ls-tree", "-rz", "--name-only", tree).output)
     return {path for path in paths if path.lower().endswith(".md")}
