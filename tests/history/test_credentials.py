@@ -46,3 +46,81 @@ def test_hashes_placeholders_and_prose_pass(text):
 
 def test_a_credential_does_not_show_in_its_repr(token):
     assert token not in repr(credentials.find(token))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "export DB_PASSWORD=@ && make",
+        "export DB_PASSWORD='@ and more' && make",
+        'PGPASSWORD="@" psql -h db',
+        "MYSQL_PWD=@ mysql",
+        "SMTP_PASS=@",
+        "API_TOKEN=@ make docs",
+        "STRIPE_SECRET_KEY=@",
+        "$env:DB_PASSWORD = '@'",
+        "db:\n  password: @\n  port: 5432",
+        '{"user": "app", "clientSecret": "@"}',
+        '{\\"password\\": \\"@\\"}',
+        "connect(user='app', password='@')",
+        "Server=db;Password=@;Database=shop",
+        "https://example.com/login?user=a&password=@&next=b",
+        "<password>@</password>",
+        "mysql -u root -p@ shop",
+        "mysqldump -h db \\\n  -p'@' shop",
+        "mysql --password=@",
+        "tool login --api-key @",
+        "curl -s -u admin:@ https://example.com",
+        "curl --user 'admin:@' https://example.com",
+        "curl -H 'Authorization: Basic @' https://example.com",
+        "sshpass -p @ ssh host",
+        "docker login -u me -p @ registry",
+        "redis-cli -h cache -a @ ping",
+        "sqlcmd -U sa -P @",
+        "echo @ | sudo -S reboot",
+        "openssl rsa -passin pass:@",
+        "CREATE USER app IDENTIFIED BY '@';",
+        "ALTER ROLE app WITH PASSWORD '@';",
+        "machine example.com login me password @",
+    ],
+)
+@pytest.mark.parametrize("secret", ["swordfish", "Tr0ub4dor#3"])
+def test_what_a_command_or_setting_calls_a_secret_is_redacted(text, secret):
+    hidden = text.replace("@ and more", "@").replace("@", "[redacted]")
+    assert credentials.redact(text.replace("@", secret)) == hidden
+    assert credentials.redact(hidden) == hidden
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "No, use password @ not the old one",
+        "The password for the staging database is @.",
+        "I changed the password to `@`",
+        "密码是@，不是旧的",
+    ],
+)
+def test_a_password_in_a_sentence_is_redacted(text):
+    assert credentials.redact(text.replace("@", "swordfish42")) == text.replace("@", "[redacted]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgres://postgres:postgres@localhost:5432/shop amqp://guest:guest@rabbit/ mysql://root:root@127.0.0.1",
+        "POSTGRES_PASSWORD=postgres DB_PASSWORD=$DB_PASSWORD TOKEN=${TOKEN} PWD=/home/me",
+        "mysql -u root -p shop; mkdir -p build; ssh -p 2222 host; docker run -u 1000:1000 -p 80:80 app",
+        "password = os.environ['DB_PASSWORD']\npassword: str\nlogin(password=password)",
+        "max_tokens=4096 SORT_KEY=name key: value",
+        "The password is wrong, and the token expires. Use a password manager. Tests pass: 12 of 12",
+        "docker login --password-stdin, or the --token flag",
+    ],
+)
+def test_stock_logins_references_and_talk_of_passwords_stay(text):
+    assert credentials.find(text) == []
+    assert credentials.redact(text) == text
+
+
+@pytest.mark.parametrize("login", ["postgres:postgres@db.example.com", "postgres:Tr0ub4dor@localhost"])
+def test_a_real_host_or_a_real_password_makes_a_url_secret(login):
+    assert [found.kind for found in credentials.find(f"postgres://{login}/shop")] == ["password in a URL"]
