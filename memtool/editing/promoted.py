@@ -14,11 +14,11 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from memtool import files, marked
+from memtool import credentials, files, marked
 from memtool.changes import Change
 from memtool.encoding import read_text
 from memtool.errors import MemtoolError
-from memtool.notes import approval
+from memtool.notes import approval, hidden
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
 from memtool.recall.checkouts import find_checkout
@@ -53,9 +53,14 @@ def log(ws: Workspace, step: Step) -> None:
     files.write_atomically(ws.state / _LOG, data, 0o600)
 
 
+def told(text: str) -> str:
+    """A rule's words as agents and colleagues may read them: without hidden spans and credentials."""
+    return credentials.redact(hidden.strip(text)).strip()
+
+
 def item_for(parsed: Parsed) -> str:
     """A rule as a list item, with a comment at its end that names it."""
-    text = re.sub(r"(?m)^#{1,6} +", "", approval.rule_text(parsed))
+    text = re.sub(r"(?m)^#{1,6} +", "", told(approval.rule_text(parsed)))
     lines = text.replace("<!--", "&lt;!--").split("\n")
     item = "- " + re.sub(r"(?m)^ +$", "", "\n  ".join(lines))
     return item + ("\n  " if len(lines) > 1 else " ") + _mark(parsed.note.id)

@@ -10,15 +10,15 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from memtool import changes, files
+from memtool import changes, credentials, files
 from memtool.changes import Change
 from memtool.editing import naming
-from memtool.editing.guard import PERSONA, require_person
+from memtool.policy import PERSONA, require_person
 from memtool.errors import MemtoolError
 from memtool.learning import rules
 from memtool.learning.places import project_of
 from memtool.learning.results import Persona
-from memtool.notes import edits, header
+from memtool.notes import edits, header, hidden
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
 from memtool.notes.text import clip
@@ -73,15 +73,18 @@ def build(ws: Workspace, dry_run: bool) -> Persona:
 
 def for_agents(ws: Workspace) -> str:
     """The note without its links, and without the lines whose source has been withdrawn or changed."""
-    note = ws.snapshot().get(PERSONA[:-3])
-    if note is None or note.type != "persona" or note.lifecycle != "active":
-        return ""
-    parsed = parse_note(PERSONA, files.read_if_present(files.inside(ws.root, PERSONA)) or b"")
-    with ws.one_scan():
+    with ws.as_agent_sees(), ws.one_scan():
+        note = ws.snapshot().get(PERSONA[:-3])
+        if note is None or note.type != "persona" or note.lifecycle != "active":
+            return ""
+        parsed = parse_note(PERSONA, files.read_if_present(files.inside(ws.root, PERSONA)) or b"")
         standing = {_hash(line.text) for line in _offered(ws).values()}
-    withdrawn = set(_written(parsed.note).values()) - standing
-    text = "\n".join(line for line in parsed.body.split("\n") if _hash(line) not in withdrawn)
-    text = re.sub(r"(?m)^## .*\s*(?=^## |\Z)", "", _LINK.sub("", text))  # sections that are now empty
+        withdrawn = set(_written(parsed.note).values()) - standing
+        # Spans go first: a withdrawn line may hold the mark that opens one.
+        lines = zip(parsed.body.split("\n"), hidden.strip(parsed.body).split("\n"), strict=True)
+        text = "\n".join(shown for line, shown in lines if _hash(line) not in withdrawn)
+        text = credentials.redact(ws.conceal_links(_LINK.sub("", text), PERSONA))
+    text = re.sub(r"(?m)^## .*\s*(?=^## |\Z)", "", text)  # sections that are now empty
     return re.sub(r"^# Persona(?:\n|$)", "", text.strip()).strip()
 
 
@@ -99,18 +102,19 @@ def _read(data: bytes) -> Parsed:
 
 def _offered(ws: Workspace) -> dict[str, _Line]:
     """A line for each source that holds in every project, by the hash of its id; the weightiest first."""
-    snapshot = ws.snapshot()
-    preferences = sorted(
-        select(ws, {"type": "preference"}),
-        key=lambda note: (-(0.5 if note.importance is None else note.importance), note.id),
-    )
-    sources = [(note, snapshot.text(note)) for note in preferences]
-    sources += [(snapshot.find(r.id), r.text) for r in rules.list_rules(ws, ("approved", "promoted"))]
+    with ws.as_agent_sees():  # they read the persona, so nothing that is hidden from them goes into it
+        snapshot = ws.snapshot()
+        preferences = sorted(
+            select(ws, {"type": "preference"}),
+            key=lambda note: (-(0.5 if note.importance is None else note.importance), note.id),
+        )
+        sources = [(note, snapshot.text(note)) for note in preferences]
+        sources += [(snapshot.find(r.id), r.text) for r in rules.list_rules(ws, ("approved", "promoted"))]
     found = {}
     for note, text in sources:
         if not project_of(note.scope) and not re.search(r"[\[\]|#\n]", note.path):
             summary = _summary(text) or note.title
-            line = f"- {summary} ({naming.wikilink(snapshot.files, note.path)})"
+            line = f"- {summary} ({naming.wikilink(ws.snapshot(whole=True).files, note.path)})"
             found[_hash(note.id)] = _Line(_section(summary, note.tags), line)
     return found
 

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from memtool import changes, files
+from memtool import changes, files, policy
 from memtool.changes import Change
 from memtool.editing import finding, promoted
-from memtool.editing.guard import require_person
 from memtool.editing.promoted import Step
 from memtool.encoding import read_text
 from memtool.errors import MemtoolError, NotFoundError
@@ -27,12 +26,14 @@ _File = str | os.PathLike[str] | None
 
 
 def promote(ws: Workspace, name: str, file: _File, remove: bool, dry_run: bool) -> Promotion:
-    require_person(ws, "promote a rule")
+    policy.require_person(ws, "promote a rule")
     with changes.lock(ws), ws.one_scan():
         rule = find_rule(ws, name)
         if not remove and not rule.in_force:
             raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
         target, parsed = _target(ws, rule, file), parse_note(rule.path, finding.read(ws, rule.path))
+        if not remove and policy.is_private(ws, rule.path):
+            raise MemtoolError(f"{rule.id} is private, and every agent reads {target}; nothing was changed")
         with _naming(target):
             old = promoted.find_item(ws, read_text(files.read_if_present(target) or b""), parsed.note)
         if remove and old is None:
@@ -44,7 +45,7 @@ def promote(ws: Workspace, name: str, file: _File, remove: bool, dry_run: bool) 
 
 def revert(ws: Workspace, name: str, file: _File, dry_run: bool) -> Promotion:
     """Put a rule's item back as it was before its last promotion or removal."""
-    require_person(ws, "promote a rule")
+    policy.require_person(ws, "promote a rule")
     with changes.lock(ws), ws.one_scan():
         rule = find_rule(ws, name)
         target = str(_target(ws, rule, file))

@@ -1,8 +1,11 @@
 """Reading rules. Status and text always come from one reading of the file, so they cannot disagree."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
+from memtool import policy
 from memtool.editing import finding, promoted
 from memtool.errors import UsageError
 from memtool.learning.places import all_of_type, find_of_type, linked, project_of, projects_in_force
@@ -54,10 +57,11 @@ def _in_force(found: Iterable[Rule]) -> tuple[Rule, ...]:
 
 
 def _read_all(ws: Workspace, notes: Sequence[Note]) -> list[Rule]:
-    known, found = promoted.Copies(ws), []
+    known, found, is_agent = promoted.Copies(ws), [], policy.is_agent(ws)
     for note in notes:
         parsed = parse_note(note.path, finding.read(ws, note.path))
-        found.append(_describe(ws, parsed, known, linked(ws.snapshot(), note, "based_on")))
+        rule = _describe(ws, parsed, known, linked(ws.snapshot(), note, "based_on"))
+        found.append(_screened(rule, partial(ws.conceal_links, path=note.path)) if is_agent else rule)
     return found
 
 
@@ -73,7 +77,7 @@ def _describe(ws: Workspace, parsed: Parsed, known: promoted.Copies, sources: tu
         status = "promoted"
     approved = parse_date(note.text("approved_at")) or note.updated or note.created or ws.clock()
     idle = ws.clock() - max(approved, hits.last if hits else approved)
-    return Rule(
+    rule = Rule(
         id=note.id,
         path=note.path,
         title=parsed.note.title,
@@ -89,6 +93,11 @@ def _describe(ws: Workspace, parsed: Parsed, known: promoted.Copies, sources: tu
         copies=copies,
         suggest_archiving=status == "approved" and not note.protected and idle >= STALE_AFTER,
     )
+    return _screened(rule, promoted.told) if policy.is_agent(ws) else rule
+
+
+def _screened(rule: Rule, screen: Callable[[str], str]) -> Rule:
+    return replace(rule, title=screen(rule.title), text=screen(rule.text), body=screen(rule.body))
 
 
 def _status(ws: Workspace, parsed: Parsed) -> str:

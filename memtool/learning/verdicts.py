@@ -2,14 +2,14 @@
 
 from memtool import changes
 from memtool.changes import Change
-from memtool.editing import finding, naming, promoted
-from memtool.editing.guard import require_person
+from memtool.editing import finding, promoted
+from memtool.policy import require_person
 from memtool.editing.superseding import retirements
 from memtool.errors import ConflictError, MemtoolError, UsageError
 from memtool.learning import rules
 from memtool.learning.places import find_of_type
 from memtool.learning.results import Approval, Rule
-from memtool.notes import approval, lifecycle
+from memtool.notes import approval, lifecycle, titles
 from memtool.notes.edits import edit as edited
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
@@ -73,8 +73,8 @@ def _reworded(ws: Workspace, parsed: Parsed, data: bytes, text: str) -> bytes:
     if not (text := text.strip().removeprefix(approval.rule_text(parsed).removesuffix(old)).strip()):
         raise UsageError("a rule needs some text; to be rid of it, reject or archive it")
     marks: dict[str, object] = {"updated": ws.clock()}
-    if parsed.note.text("title") == naming.title_from(old):  # it only repeated the text
-        marks["title"] = naming.title_from(text)
+    if parsed.note.text("title") == titles.title_from(old):  # it only repeated the text
+        marks |= titles.derived(titles.title_from(text))
     return data if old == text else edited(data, parsed.note.path, assign=marks, body=text)
 
 

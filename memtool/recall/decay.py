@@ -1,10 +1,11 @@
-"""Confidence that fades while a note goes unused. It is worked out when read, and never written back."""
+"""A memory's confidence fades while it goes unused. That is worked out when read, and never written back."""
 
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from memtool import policy
 from memtool.notes.note import Note
 from memtool.recall import usage
 from memtool.workspace import Workspace
@@ -38,6 +39,8 @@ class Decay:
         """None for a note that states none. `edited` is an edit that its header does not show."""
         if (written := note.confidence) is None:
             return None
+        if not policy.is_memory(self._ws, note):
+            return written
         last = max(note.changed, edited or note.changed)
         if self._idle_days(last) > 0:
             uses = (self._recalls.get(note.id), self._hits.get(note.id) if note.type == "rule" else None)

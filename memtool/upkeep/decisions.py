@@ -7,7 +7,7 @@ from memtool import changes
 from memtool.backup import clashes
 from memtool.changes import Change
 from memtool.editing import promoted
-from memtool.editing.guard import require_person
+from memtool.policy import require_person
 from memtool.editing.naming import wikilink
 from memtool.editing.superseding import retired, retirements
 from memtool.editing.updating import Revision, revised

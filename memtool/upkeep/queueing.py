@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from memtool import policy
 from memtool.backup import clashes
 from memtool.editing.superseding import replaced_by
 from memtool.errors import NotFoundError, UsageError
@@ -33,11 +34,25 @@ def queue(ws: Workspace, kinds: str | Iterable[str] | None) -> list[ReviewItem]:
     if wanted & {"duplicate", "contradiction"}:
         found = pairs.find_pairs(ws, snapshot, sources, pairs.living(snapshot, ws.clock()))
         items += [_pair(snapshot, sources, pair) for pair in found]
-    return sorted((item for item in items if item.kind in wanted), key=lambda item: KINDS.index(item.kind))
+    shown = (_as_shown(ws, item) for item in items if item.kind in wanted)
+    return sorted(filter(None, shown), key=lambda item: KINDS.index(item.kind))
+
+
+def _as_shown(ws: Workspace, item: ReviewItem) -> ReviewItem | None:
+    """An agent learns which notes wait, but not what they say, and nothing of a private one."""
+    if not policy.is_agent(ws):
+        return item
+    note = ws.snapshot(whole=True).get(item.note)
+    paths = [item.note, item.other] if item.kind == "clash" else [note and note.path]
+    if (note and note.private) or any(policy.is_private(ws, path) for path in paths if path):
+        return None
+    other = item.other if item.similarity is not None else None
+    return ReviewItem(item.id, item.kind, "only the user can read it", item.note, None, other)
 
 
 def find_item(ws: Workspace, sources: Sources, name: str) -> ReviewItem:
     """By its id, or by the name of its note. A pair's id says which notes it is, so no search is needed."""
+    policy.require_person(ws, "read or decide what awaits review")
     snapshot, name = ws.snapshot(), name.strip()
     if _MARKS.fullmatch(name):
         if "-" in name:

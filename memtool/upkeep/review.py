@@ -58,7 +58,7 @@ class ReviewCounts:
 
 def waiting(ws: Workspace) -> dict[str, list[Note]]:
     """The notes and entries that are held back, by kind. Corrections have a command of their own."""
-    columns, now = ws.snapshot().columns, ws.clock()
+    columns, now = ws.snapshot(whole=True).columns, ws.clock()
     filters: Filters = {"include": "pending"}
     held = passing(columns, filters, now) & ~passing(columns, {}, now, reviewed_only=True)
     found: dict[str, list[Note]] = {"pending": [], "rule": [], "captured": []}

@@ -94,3 +94,14 @@ def test_deleted_and_reworded_lines_hold_while_their_rules_come_and_go(person, a
     person.persona()
     lines = [line for line in person.persona_text().split("\n") if line.startswith("- ")]
     assert lines == ["- My words.", f"- {person.rule('untouched').text}"]
+
+
+def test_what_is_hidden_from_agents_stays_out(person, prefer, approved, folder):
+    prefer("health", "Answer briefly on migraine days.", "private: true\n")
+    prefer("later", "Python for the payroll.")
+    approved("pnpm", "Use pnpm. %%Dana broke npm%%")
+    file = folder / person.persona().path
+    assert "migraine" not in file.read_text() and "Dana" not in file.read_text()
+    prefer("later", "Python for the payroll.", "private: true\n")
+    file.write_text(file.read_text() + "\n%%I am\nleaving%%\n")
+    assert person.persona_text() == "## Stack\n\n- Use pnpm."

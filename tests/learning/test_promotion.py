@@ -115,3 +115,13 @@ def test_a_damaged_block_stops_promotion_but_not_the_rules(shop, file):
     assert [rule.id for rule in shop.approved_rules()] == ["pnpm"]
     with pytest.raises(MemtoolError, match=r"AGENTS\.md: line 1"):
         shop.promote_rule("pnpm")
+
+
+def test_what_is_hidden_from_agents_is_not_promoted(person, approved, agent_in, file):
+    approved("pnpm", "Use pnpm. %%Dana broke npm%%")
+    approved("quiet", "No calls on clinic days.", "private: true\n")
+    assert person.promote_rule("pnpm", file).rule.status == "promoted"
+    with pytest.raises(MemtoolError, match="is private"):
+        person.promote_rule("quiet", file)
+    assert "- Use pnpm. <!-- pnpm -->" in file.read_text() and "clinic" not in file.read_text()
+    assert [(rule.text, rule.body) for rule in agent_in().approved_rules()] == [("Use pnpm.",) * 2]

@@ -151,3 +151,10 @@ def test_an_entry_of_an_archived_journal_can_be_brought_back_alone(plain):
     plain.archive(first.path)
     plain.unarchive(first.id)
     assert [hit.id for hit in plain.recall("kettles")] == [first.id] != [second.id]
+
+
+def test_only_memories_fade(plain, note, write):
+    write("essay.md", "---\ndate: 2024-01-05\nconfidence: high\n---\nOn the habits of owls\n")
+    note("hunch", "Owls nest in the barn", age=2000, type="fact", confidence="high")
+    assert [faded.id for faded in plain.consolidate().archived] == ["hunch"]
+    assert [(hit.id, hit.confidence) for hit in plain.recall("owls")] == [("essay", 0.9)]

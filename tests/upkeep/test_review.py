@@ -192,3 +192,13 @@ def test_a_pair_shows_both_titles_and_a_merge_says_what_it_changed(plain, note, 
     decision = plain.review_accept(item.id)
     assert decision.superseded == ("oven-2",)
     assert decision.effects[0] == "Archived oven-2: The oven" and "text, tags" in decision.effects[1]
+
+
+def test_an_agent_learns_what_waits_but_not_what_it_says_nor_of_a_private_note(plain, full, note, folder):
+    note("salary", "Dana earns a lot", lifecycle="pending", private="true")
+    agent = Vault(folder, actor="agent:test")
+    items = agent.review()
+    assert [item.id for item in items] == [item.id for item in full.values()]
+    assert not any(word in repr(items) for word in ("salary", "dusk", "hourly", "yellow", "9090", "uv"))
+    with pytest.raises(MemtoolError, match="only a person"):
+        agent.review_item("guess")
