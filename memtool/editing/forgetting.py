@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from memtool import changes
 from memtool.changes import Change
-from memtool.editing import finding, guard, promoted
+from memtool.editing import finding, promoted
 from memtool.errors import MemtoolError, UsageError
 from memtool.notes import lifecycle
 from memtool.notes.parse import parse_note
@@ -87,9 +87,8 @@ def _forgetting(ws: Workspace, path: str, delete: bool) -> Change:
     if note.protected:
         raise MemtoolError(f"{path} is protected; `memtool unprotect` lifts that")
     if delete:
-        guard.check_removal(ws, path, before)
         return Change(path, before, None)
-    after = guard.guarded(ws, path, before, lifecycle.apply(path, before, "forget"))
+    after = lifecycle.apply(path, before, "forget")
     if lifecycle.next_state(note, "forget") == "rejected":
         ws.reporter.notice(f"{note.id} was waiting for review, so forgetting it rejects it")
     return Change(path, before, after)

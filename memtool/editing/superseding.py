@@ -2,7 +2,6 @@
 
 from memtool.changes import Change
 from memtool.editing import finding
-from memtool.editing.guard import guarded
 from memtool.editing.naming import wikilink
 from memtool.notes import lifecycle
 from memtool.notes.note import Note
@@ -11,7 +10,7 @@ from memtool.workspace import Workspace
 
 def retired(ws: Workspace, path: str, data: bytes, successor: str) -> bytes:
     """A note marked as superseded, pointing to the wikilink `successor`."""
-    return guarded(ws, path, data, lifecycle.apply(path, data, "supersede", successor))
+    return lifecycle.apply(path, data, "supersede", successor)
 
 
 def replaced_by(ws: Workspace, note: Note) -> list[Note]:
@@ -29,6 +28,6 @@ def retirements(ws: Workspace, note: Note) -> list[Change]:
     """The changes that retire what `note` supersedes, for when it is accepted after waiting for review."""
     texts = {old.path: finding.read(ws, old.path) for old in replaced_by(ws, note)}
     return [
-        Change(path, data, retired(ws, path, data, wikilink(ws.snapshot().files, note.path)))
+        Change(path, data, lifecycle.apply(path, data, "supersede", wikilink(ws.snapshot().files, note.path)))
         for path, data in texts.items()
     ]

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from memtool import changes, credentials, files
 from memtool.changes import Change
 from memtool.editing import naming
-from memtool.policy import PERSONA, require_person
 from memtool.errors import MemtoolError
 from memtool.learning import rules
 from memtool.learning.places import project_of
@@ -22,6 +21,7 @@ from memtool.notes import edits, header, hidden
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
 from memtool.notes.text import clip
+from memtool.policy import PERSONA, require_person
 from memtool.recall.selection import select
 from memtool.workspace import Workspace
 

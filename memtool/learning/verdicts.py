@@ -3,7 +3,6 @@
 from memtool import changes
 from memtool.changes import Change
 from memtool.editing import finding, promoted
-from memtool.policy import require_person
 from memtool.editing.superseding import retirements
 from memtool.errors import ConflictError, MemtoolError, UsageError
 from memtool.learning import rules
@@ -13,6 +12,7 @@ from memtool.notes import approval, lifecycle, titles
 from memtool.notes.edits import edit as edited
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
+from memtool.policy import require_person
 from memtool.workspace import Workspace
 
 

@@ -7,15 +7,15 @@ from memtool import changes
 from memtool.backup import clashes
 from memtool.changes import Change
 from memtool.editing import promoted
-from memtool.policy import require_person
 from memtool.editing.naming import wikilink
-from memtool.editing.superseding import retired, retirements
+from memtool.editing.superseding import retirements
 from memtool.editing.updating import Revision, revised
 from memtool.errors import UsageError
 from memtool.notes.approval import text_hash
-from memtool.notes.lifecycle import keys_for, next_state, with_keys
+from memtool.notes.lifecycle import apply, next_state
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
+from memtool.policy import require_person
 from memtool.upkeep import journal, lifecycle, merging, pairs, queueing
 from memtool.upkeep.edges import with_edge
 from memtool.upkeep.review import ReviewItem
@@ -90,7 +90,7 @@ def reject(ws: Workspace, name: str) -> Decision:
         if item.similarity is not None:
             return _keep_both(ws, sources, item)
         outcome = f"Rejected {item.note}"
-        planned = lifecycle.plan(ws, sources, [ws.snapshot().find(item.note)], "reject")
+        planned = lifecycle.plan(sources, [ws.snapshot().find(item.note)], "reject")
         return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned))
 
 
@@ -120,9 +120,8 @@ def _admit(ws: Workspace, sources: Sources, note: Note, text: str | None) -> lis
         anchor, reviewed = journal.anchor_of(note), {"reviewed": ws.clock().date().isoformat()}
         after = journal.edit_entries(before, note.path, {anchor: reviewed}, {anchor: text} if text else None)
         return [Change(note.path, before, after)]
-    note = queueing.as_written(sources, note)
-    after = with_keys(note.path, revised(ws, note.path, before, Revision(text)), keys_for(note, "accept"))
-    return [Change(note.path, before, after), *retirements(ws, note)]
+    after = apply(note.path, revised(ws, note.path, before, Revision(text)), "accept")
+    return [Change(note.path, before, after), *retirements(ws, queueing.as_written(sources, note))]
 
 
 def _resolve(
@@ -137,11 +136,12 @@ def _resolve(
         effects = [f"Archived {dropped.id}: {dropped.title}", *_gains(planned[0])]
     else:
         outcome, old = f"Superseded {dropped.id} with {kept.id}", sources.data(dropped)
+        successor = wikilink(snapshot.files, kept.path)
         planned = [
             Change(
                 kept.path, before, with_edge(start, kept.path, "supersedes", dropped.path, snapshot.files)
             ),
-            Change(dropped.path, old, retired(ws, dropped.path, old, wikilink(snapshot.files, kept.path))),
+            Change(dropped.path, old, apply(dropped.path, old, "supersede", successor)),
         ]
         effects = [f"Rewrote {kept.id}"] if start != before else []
     return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned), (dropped.id,), tuple(effects))

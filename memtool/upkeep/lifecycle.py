@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from memtool import changes
 from memtool.changes import Change
 from memtool.editing import finding, promoted
-from memtool.editing.guard import guarded
 from memtool.errors import UsageError
 from memtool.notes import lifecycle
 from memtool.notes.note import Note
@@ -32,7 +31,7 @@ def mark(ws: Workspace, action: str, names: Sequence[str], dry_run: bool) -> Mar
         sources = Sources(ws)
         named = list({note.id: note for note in (_find(ws, name) for name in names)}.values())
         notes = [note for note in named if _keys(action, note)]
-        planned = plan(ws, sources, notes, action)
+        planned = plan(sources, notes, action)
         if action == "unarchive":
             planned += _kept_apart(ws, sources, notes)
         what = notes[0].id if len(notes) == 1 else f"{len(notes)} notes"
@@ -66,7 +65,7 @@ def _keys(action: str, note: Note) -> dict[str, object]:
     return lifecycle.keys_for(note, action)
 
 
-def plan(ws: Workspace, sources: Sources, notes: Sequence[Note], action: str) -> list[Change]:
+def plan(sources: Sources, notes: Sequence[Note], action: str) -> list[Change]:
     """The changes that do an action, or a verb of the life cycle, to notes and journal entries."""
     by_path: dict[str, list[Note]] = {}
     for note in notes:
@@ -80,7 +79,7 @@ def plan(ws: Workspace, sources: Sources, notes: Sequence[Note], action: str) ->
             file = parse_note(path, after).note
             fields = {journal.anchor_of(entry): _fields(_keys(action, entry), file) for entry in entries}
             after = journal.edit_entries(after, path, fields)
-        planned.append(Change(path, before, guarded(ws, path, before, after)))
+        planned.append(Change(path, before, after))
     return planned
 
 

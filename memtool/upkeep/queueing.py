@@ -44,7 +44,7 @@ def _as_shown(ws: Workspace, item: ReviewItem) -> ReviewItem | None:
         return item
     note = ws.snapshot(whole=True).get(item.note)
     paths = [item.note, item.other] if item.kind == "clash" else [note and note.path]
-    if (note and note.private) or any(policy.is_private(ws, path) for path in paths if path):
+    if any(policy.is_private(ws, path) for path in paths if path):
         return None
     other = item.other if item.similarity is not None else None
     return ReviewItem(item.id, item.kind, "only the user can read it", item.note, None, other)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from memtool import policy
 from memtool.backup import clashes
 from memtool.notes.note import Note
 from memtool.recall.filters import Filters
@@ -62,7 +63,11 @@ def waiting(ws: Workspace) -> dict[str, list[Note]]:
     filters: Filters = {"include": "pending"}
     held = passing(columns, filters, now) & ~passing(columns, {}, now, reviewed_only=True)
     found: dict[str, list[Note]] = {"pending": [], "rule": [], "captured": []}
-    for note in map(columns.note, columns.rows[held[columns.rows]].tolist()):
+    notes = [columns.note(row) for row in columns.rows[held[columns.rows]].tolist()]
+    if policy.is_agent(ws):
+        private = policy.private_paths(ws, [note.path for note in notes])
+        notes = [note for note in notes if not note.private and note.path not in private]
+    for note in notes:
         if ".clash-" in note.path or note.type == "correction":
             continue
         if note.type == "rule" or note.awaits_review:

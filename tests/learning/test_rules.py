@@ -16,12 +16,12 @@ def test_only_an_approved_rule_is_in_force(person, write):
 
 
 @pytest.mark.parametrize("action", ["approve_rule", "reject_rule", "archive_rule", "promote_rule"])
-def test_an_agent_decides_nothing(agent_in, configure, action):
+def test_an_agent_decides_nothing(agent_in, person, configure, action):
     configure(extract_accept_above="0")
     proposal = agent_in().propose(PNPM, type="Rule", confidence=1)
     with pytest.raises(MemtoolError, match="only a person"):
         getattr(agent_in(), action)(proposal.id)
-    assert agent_in().rule(proposal.id).status == "proposed"
+    assert person.rule(proposal.id).status == "proposed"
 
 
 @pytest.mark.parametrize(("old", "new"), [("not npm.", "not npm.\n\nAnd push."), ("Tools", "Push to main")])
