@@ -10,6 +10,7 @@ from memtool import changes
 from memtool.backup import ledger
 from memtool.errors import explain
 from memtool.history import local, pending, recording, unseen
+from memtool.history.commits import unlike_head
 from memtool.history.process import GitError
 from memtool.history.repository import Edit, Repository, Status, split_fields
 from memtool.history.screening import Held, is_per_machine, screen
@@ -77,13 +78,10 @@ def commit_now(
 
 def _check_committed(repository: Repository, times: Mapping[str, float]) -> None:
     """Raise if a file that was to be committed, and has not been saved since, still differs from HEAD."""
-    for edit in repository.status(list(times)).edits:
-        if changed_at(repository.root, edit.path) != times[edit.path]:
-            continue
-        # After a change of line endings, git lists a file in which it then finds nothing to commit.
-        if edit.committed and repository.id_on_disk(edit.path) == edit.committed.id:
-            continue
-        raise GitError(f"git refused the commit of {edit.path} and gave no reason; try `git commit` on it")
+    listed = (edit.path for edit in repository.status(list(times)).edits)
+    unsaved = [path for path in listed if changed_at(repository.root, path) == times[path]]
+    if unsaved and (path := next(unlike_head(repository, unsaved), None)):
+        raise GitError(f"git refused the commit of {path} and gave no reason; try `git commit` on it")
 
 
 def sort_edits(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
+from memtool import policy
 from memtool.backup import ledger
 from memtool.history.process import GitError
 from memtool.history.repository import UNRESOLVED, Repository
@@ -45,33 +46,43 @@ def exceptions(missing: Sequence[Held]) -> str:
     return f", except {', '.join(entry.path for entry in missing[:_NAMED])}{more}" if missing else ""
 
 
+def left_out(ws: Workspace, held: Sequence[Held]) -> tuple[Held, ...]:
+    """Ignored notes and submodules. What the vault's .gitignore names does not exist for an agent."""
+    from memtool.backup.disclosure import MASK
+    from memtool.history import unseen
+
+    return tuple(
+        replace(entry, path=MASK) if entry.kind == "ignored" and policy.is_agent(ws) else entry
+        for entry in unseen.left_out(ws.repository, held)
+    )
+
+
 def backup_state(ws: Workspace) -> BackupState:
-    from memtool.backup import clashes, private_names
+    from memtool.backup import clashes
+    from memtool.backup.disclosure import masked
 
     known = ledger.load(ws.state)
     clashed = tuple(dict.fromkeys(map(clashes.path_of, clashes.find_copies(ws))))
     state = BackupState(last_sync=known.last_sync, error=known.error, clashes=clashed)
     if reason := ws.repository.unmanaged():
-        return private_names.for_caller(
-            ws, replace(state, blocked=reason, summary=f"Not backed up: {reason}")
-        )
+        return masked(ws, replace(state, blocked=reason, summary=f"Not backed up: {reason}"))
     try:
         state = _ask_git(ws, state, known.blocked)
     except GitError as error:
         state = replace(state, blocked=str(error))
-    state = private_names.for_caller(ws, state)
+    state = masked(ws, state)
     state = replace(state, failing=bool(state.error or state.blocked or state.held))
     return replace(state, summary=_summary(state))
 
 
 def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> BackupState:
     from memtool.backup import edits
-    from memtool.history import checkout, remotes, unseen
+    from memtool.history import checkout, remotes
 
     repository = ws.repository
     status = repository.status()
     free, held = edits.sort_edits(repository, status)
-    left_out = unseen.left_out(repository, held)
+    omitted = left_out(ws, held)
     upstream = remotes.find_upstream(repository.config(), status.branch or "")
     pushed = upstream and repository.resolve(upstream.tracking)
     span = ["HEAD", *([f"^{pushed}"] if pushed else []), *repository.pathspecs()]
@@ -85,21 +96,21 @@ def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> Bac
         blocked = blocked or last_blocked
     return replace(
         state,
-        backed_up=bool(pushed) and not (unpushed or free or held or status.unresolved or _excluded(left_out)),
+        backed_up=bool(pushed) and not (unpushed or free or held or status.unresolved or _excluded(omitted)),
         overdue=bool(upstream and times) and ws.clock().timestamp() - min(times) > OVERDUE_DAYS * _DAY,
         remote=remotes.shown(upstream.url) if upstream else None,
         branch=status.branch,
         uncommitted=tuple(edit.path for edit in free),
         held=tuple(held),
-        left_out=tuple(left_out),
+        left_out=omitted,
         unpushed=len(unpushed),
         blocked=blocked,
     )
 
 
-def _excluded(left_out: Sequence[Held]) -> list[Held]:
+def _excluded(omitted: Sequence[Held]) -> list[Held]:
     """Recall finds these, unlike what the vault's .gitignore names, so they are notes without a backup."""
-    return [entry for entry in left_out if entry.kind == "excluded"]
+    return [entry for entry in omitted if entry.kind == "excluded"]
 
 
 def _summary(state: BackupState) -> str:
@@ -143,9 +154,9 @@ def warning(ws: Workspace) -> str | None:
     if repository.unmanaged():
         return None
     if known.error:
-        from memtool.backup.private_names import without_names
+        from memtool.backup.disclosure import masked
 
-        return f"Backup is failing: {without_names(ws, known.error)}"  # it goes into agents' briefings
+        return f"Backup is failing: {masked(ws, known.error)}"
     from memtool.history import pending
 
     owed = any(not entry.batched for entry in pending.load(ws.state))

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from memtool import changes, files, policy
-from memtool.backup import edits, ledger, obsidian, private_names, state
+from memtool.backup import edits, ledger, obsidian, state
+from memtool.backup.disclosure import masked
 from memtool.errors import MemtoolError, explain
-from memtool.history import commits, recording, registration, remotes, unseen
+from memtool.history import commits, recording, registration, remotes
 from memtool.history.process import GitError
 from memtool.history.remotes import RemoteError, Upstream
 from memtool.history.repository import Repository
@@ -70,18 +71,16 @@ def sync(
             upstream = _upstream(ws, config, branch, url, interactive)
             result = Synced(remotes.shown(upstream.url), upstream.branch, None, local.paths, held=local.held)
             result = _exchange(ws, config, upstream, result, interactive)
-            result = replace(result, left_out=tuple(unseen.left_out(repository, result.held)))
+            result = replace(result, left_out=state.left_out(ws, result.held))
         except (MemtoolError, OSError) as error:
             reason = explain(error) if isinstance(error, OSError) else str(error)
             if reason != remotes.NO_REMOTE and (url is None or not isinstance(error, RemoteError)):
                 ledger.update(ws.state, error=reason)
-            if policy.is_agent(ws):
-                reason = private_names.without_names(ws, reason)
             raise (RemoteError if isinstance(error, RemoteError) else MemtoolError)(
-                f"not synced: {reason}"
+                f"not synced: {masked(ws, reason)}"
             ) from None
         ledger.update(ws.state, error=None, last_sync=recording.stamp(ws.clock()))
-        return private_names.for_caller(ws, result)
+        return masked(ws, result)
 
 
 def _update_records(ws: Workspace) -> None:

@@ -44,7 +44,7 @@ def run_sync(args: Namespace, terminal: Terminal) -> int:
     if lost and terminal.interactive and terminal.confirm(question):
         result = sync(allow_deletions=True)
     by_reason: dict[str, list[str]] = {}
-    for held in result.held:
+    for held in (*result.held, *result.left_out):
         by_reason.setdefault(held.reason, []).append(held.path)
     for reason, paths in by_reason.items():
         terminal.notice(f"not backed up: {_some(paths)}: {reason}")
@@ -54,7 +54,8 @@ def run_sync(args: Namespace, terminal: Terminal) -> int:
         *([f"sent {counted(result.sent, 'commit')}"] if result.sent else []),
         *([f"received {counted(len(result.received), 'file')}"] if result.received else []),
     ]
-    terminal.report(result, f"Synced with {result.remote}: {', '.join(moved) or 'nothing new'}.")
+    summary = ", ".join(moved) or ("nothing else is new" if result.exceptions else "nothing new")
+    terminal.report(result, f"Synced with {result.remote}{result.exceptions}: {summary}.")
     return int(any(held.kind == "deletion" for held in result.held))
 
 

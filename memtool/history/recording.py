@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from memtool import files, locations
-from memtool.history import commits, pending
+from memtool.history import commits, pending, unseen
 from memtool.history.commits import Intent
 from memtool.history.process import GitError
 from memtool.history.repository import UNRESOLVED, Edit, Repository, Status
@@ -41,7 +41,7 @@ def ready_status(repository: Repository, paths: Sequence[str] | None, *, ignored
 def record(repository: Repository, owed: pending.Owed) -> Recorded:
     """Commit those of a command's files that changed and may be committed."""
     status = ready_status(repository, owed.paths)
-    free, held = screen(repository, status.edits, allow_secrets=owed.allow_secrets)
+    free, held = screen(repository, status.edits, allow_secrets=owed.allow_secrets, chosen=True)
     paths = tuple(edit.path for edit in free)
     made = commits.commit(repository, status.head, paths, owed.intent) if paths else None
     return Recorded(made, paths if made else (), tuple(held))
@@ -51,9 +51,9 @@ def left_out(repository: Repository, paths: Sequence[str], recorded: Recorded) -
     """A command's files that its commit lacks, each with the reason."""
     known = {*recorded.paths, *(held.path for held in recorded.held)}
     rest = [path for path in paths if path not in known]
-    reason = "git ignores it, or it lies in another repository"
-    unseen = commits.unlike_head(repository, rest) if rest else ()
-    return [*recorded.held, *(Held(path, "ignored", reason) for path in unseen)]
+    lacking = list(commits.unlike_head(repository, rest)) if rest else []
+    causes = {held.path: held for held in unseen.among(repository, lacking)}
+    return [*recorded.held, *(causes.get(p) or Held(p, "ignored", "git does not see it") for p in lacking)]
 
 
 def pay_owed(repository: Repository, due: Callable[[pending.Owed], bool]) -> list[Recorded]:

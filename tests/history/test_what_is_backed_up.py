@@ -143,13 +143,15 @@ def test_ignored_notes_stay_here_when_another_machine_lifts_the_rule_or_takes_th
     assert sync(b).committed == (held.path,)
 
 
-def test_ignored_notes_are_named(a, b):
+def test_ignored_notes_are_named(a, b, cli):
     a.save(".gitignore", "diary/\n*.log\nbuild/\n")
     for path in ("diary/monday.md", "run.log", "build/out.bin"):
         a.save(path, "text\n")
     result = sync(a)
     assert [entry.path for entry in result.left_out] == ["diary/"]
     assert a.vault.backup_state().summary.endswith(", except diary/")
+    done = cli("sync", "--vault", a.root)
+    assert ", except diary/:" in done.stdout and "line 1 of .gitignore" in done.stderr
     a.save(".git/info/exclude", "scratch.md\n")  # recall finds this one
     a.save("scratch.md", "text\n")
     state = a.vault.backup_state()
@@ -275,6 +277,10 @@ def test_an_agent_is_not_told_the_names_of_private_notes(a, b, token):
     told = repr([agent.backup_state(), agent.sync(), agent.backup_state()])
     assert "public.md" in told and "dana" not in told and "raise" not in told
     assert "dana" in a.open().backup_state().summary
+    with pytest.raises(MemtoolError, match="only a person"):
+        agent.sync(allow_secrets=True)
+    (a.root / "raise.md").unlink()
+    assert "raise" not in repr([agent.backup_state(), agent.sync()])
 
 
 @pytest.mark.parametrize("committed", [False, True])
