@@ -10,10 +10,11 @@ from pathlib import Path
 from memtool import credentials, files
 from memtool.encoding import is_binary, plain, read_text
 from memtool.errors import MemtoolError, ModelError, NotFoundError, UsageError
-from memtool.learning import asking, cues, likeness, transcripts
+from memtool.learning import asking, cues, transcripts
 from memtool.learning.proposals import Candidate, queue
 from memtool.learning.results import Extraction
 from memtool.learning.transcripts import Turn, spoken
+from memtool.notes import likeness
 from memtool.notes.names import clean_scope
 from memtool.notes.note import JOURNAL, Note
 from memtool.notes.parse import parse_file, parse_note

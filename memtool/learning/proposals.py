@@ -1,4 +1,4 @@
-"""Putting guessed memories in the review queue: once each, and naming what they would replace."""
+"""Putting guessed memories in the review queue: once each."""
 
 import hashlib
 import posixpath
@@ -13,21 +13,22 @@ from memtool.editing.creating import linked_namesakes
 from memtool.editing.superseding import retirements
 from memtool.encoding import plain
 from memtool.errors import UsageError
-from memtool.learning import likeness
 from memtool.learning.places import project_of
 from memtool.learning.results import Proposal
 from memtool.learning.transcripts import spoken
+from memtool.notes import likeness
 from memtool.notes.edits import compose
 from memtool.notes.names import clean_scope, fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.notes.parse import parse_note
+from memtool.notes.text import clip
+from memtool.notes.titles import derived_title
 from memtool.recall.projects import claim_scope
 from memtool.recall.selection import select
 from memtool.recall.similar import near_duplicates
 from memtool.workspace import UPKEEP, Workspace
 
 LONGEST = 4000
-_OVERLAP = 0.65  # two words of three
 _OWN_KINDS = (JOURNAL, "correction", "persona")
 _SENSITIVE = (
     r"(?i)\[redacted\]|[\w.+-]@[\w-]+\.[a-z]{2,}"
@@ -105,7 +106,7 @@ def _tidied(candidate: Candidate, current: str) -> Candidate:
         candidate,
         text=text,
         type=type,
-        title=title or naming.title_from(text.removeprefix("**What went wrong:** ")),
+        title=title or derived_title(text),
         scope=current if candidate.scope is None else clean_scope(candidate.scope),
         sensitive=candidate.sensitive or bool(re.search(_SENSITIVE, f"{title}\n{text}")),
     )
@@ -121,11 +122,11 @@ def _fingerprint(candidate: Candidate) -> str:
     return hashlib.sha256(said.encode()).hexdigest()[:12]
 
 
-def _neighbours(ws: Workspace, candidate: Candidate, least: float) -> list[Note]:
+def _neighbours(ws: Workspace, candidate: Candidate) -> list[Note]:
     """The active notes most like it, among those that count in its project."""
     return [
         note
-        for note, _ in near_duplicates(ws, ws.snapshot(), candidate.text, limit=10, threshold=least)
+        for note, _ in near_duplicates(ws, ws.snapshot(), candidate.text, limit=10, threshold=0.01)
         if note.type not in _OWN_KINDS
         and note.path != candidate.origin
         and project_of(note.scope) in (None, project_of(candidate.scope))
@@ -136,24 +137,14 @@ def _neighbours(ws: Workspace, candidate: Candidate, least: float) -> list[Note]
 def _known(ws: Workspace, candidate: Candidate, mark: str) -> Note | None:
     if earlier := select(ws, {"where": {"fingerprint": mark}, "include": "all"}):
         return earlier[0]
-    snapshot, wanted = ws.snapshot(), _letters(candidate.text)
-    for note in _neighbours(ws, candidate, 0.01):
+    snapshot = ws.snapshot()
+    for note in _neighbours(ws, candidate):
         text = snapshot.text(note)
         # Whole sentences only: "use npm" is not known from "never use npm".
         pieces = [text, *re.split(r"(?<=[.!?])\s+|[。！？]|\n\s*\n|\n[-*] ", text)]
-        if wanted in map(_letters, pieces):
+        if any(likeness.same_claim(candidate.text, piece) for piece in pieces):
             return note
     return None
-
-
-def _overlapped(ws: Workspace, candidate: Candidate) -> list[Note]:
-    """The older memory that it restates or contradicts. A long note shares too few of its words to be one."""
-    return [
-        note
-        for note in _neighbours(ws, candidate, _OVERLAP)
-        if project_of(note.scope) == project_of(candidate.scope)
-        and (note.type == "rule") == (candidate.type == "rule")
-    ][:1]
 
 
 def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -> Proposal:
@@ -165,8 +156,7 @@ def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -
     path = naming.new_path(
         ws, scope, candidate.title, taken + linked_namesakes(snapshot, scope, candidate.title)
     )
-    named = [snapshot.find(finding.locate(ws, name)) for name in candidate.supersedes]
-    old = named or _overlapped(ws, candidate)
+    old = [snapshot.find(finding.locate(ws, name)) for name in candidate.supersedes]
     given = {"title": candidate.title, "type": candidate.type, "tags": candidate.tags}
     sureness = {} if candidate.confidence is None else {"confidence": candidate.confidence}
     fields = values.checked(given | sureness, ws.clock())
@@ -175,7 +165,7 @@ def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -
         "created": ws.clock(),
         "lifecycle": None if accepted else "pending",
         "sensitive": candidate.sensitive or None,
-        "source": credentials.redact(likeness.clip(candidate.source, 300)),
+        "source": credentials.redact(clip(candidate.source, 300)),
         "based_on": [naming.wikilink(snapshot.files, finding.locate(ws, n)) for n in candidate.based_on],
         "supersedes": [naming.wikilink(snapshot.files, note.path) for note in old],
         "fingerprint": mark,

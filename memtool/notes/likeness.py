@@ -26,6 +26,8 @@ MOST_ADDED = 3  # harmless words that the same claim may gain, and at most one i
 _LONGEST_SUBJECT = 4  # words
 _MOST_REPLACED = 2  # terms; where more differ, the text was reworded
 _MOST_CLAUSES = 200  # that are compared each with each
+_LONG = 8  # shared terms, among which a few that differ are more likely a rewording
+_INTERCHANGEABLE = words.INSTRUCTING | words.NEGATIONS | {"don't", "do not"}
 _NOTHING = "(nothing)"
 
 
@@ -81,7 +83,7 @@ def terms(text: Text) -> frozenset[str]:
 def disagreement(one: Text, other: Text) -> str:
     """Where two close texts may contradict each other, in a few words; empty if they seem not to."""
     one, other = _read(one), _read(other)
-    checks = (_negation, _opposites, _facts, _hedges, _replacement, _swap)
+    checks = (_negation, _opposites, _facts, _hedges, _replacement, _single_change, _swap, _exchange)
     return next(filter(None, (check(one, other) for check in checks)), "")
 
 
@@ -105,13 +107,10 @@ def _subjects(one: Wording, other: Wording) -> str:
 
 
 def _subject(opening: list[Word], other: Wording) -> list[str]:
-    """The words of an opening that the other text lacks. None where it has got past its subject."""
+    """The words of an opening that the other text lacks; none if it holds a verb such as "use" or "is"."""
     if any(not terms(word.shown) and word.key not in ("my", "our", "your") for word in opening):
         return []
-    if (
-        any(word.shown[0].isdigit() or word.key in words.NUMBERS for word in opening[-1:])
-        and len(opening) != 2
-    ):
+    if opening and (opening[0].shown[0].isdigit() or opening[0].key in words.NUMBERS | words.HEDGES):
         return []
     return [word.shown for word in opening if terms(word.shown) - other.terms]
 
@@ -151,34 +150,42 @@ def _affirmed(wording: Wording) -> set[str]:
 
 
 @cache
-def _opposite_terms() -> list[tuple[str, str]]:
-    pairs = [tuple(map(term_of, pair.split("/"))) for pair in sorted(words.OPPOSITES)]
-    return [(a, b) for pair in pairs for a, b in (pair, pair[::-1]) if NOT not in pair]
+def _term_pairs(listed: frozenset[str]) -> list[tuple[str, str]]:
+    pairs = [tuple(map(term_of, pair.split("/"))) for pair in sorted(listed)]
+    return [(a, b) for pair in pairs for a, b in (pair, pair[::-1])]
 
 
 def _opposites(one: Wording, other: Wording) -> str:
     """Opposite words in clauses that are about the same thing: before and after, safe and unsafe."""
     for mine, theirs in _matching_clauses(one, other):
         here, there = set(mine) - set(theirs), set(theirs) - set(mine)
-        prefixed = [(term, prefix + term) for term in here | there for prefix in words.NEGATIVE_PREFIXES]
-        prefixed = sorted(pair for pair in prefixed if len(pair[0]) > 3)
-        for a, b in (*_opposite_terms(), *prefixed, *(pair[::-1] for pair in prefixed)):
+        roots = sorted(term for term in here | there if len(term) > 3)
+        prefixed = [(root, prefix + root) for root in roots for prefix in words.NEGATIVE_PREFIXES]
+        contrasts = _term_pairs(words.CONTRASTS) if _telling(mine) == _telling(theirs) else []
+        for a, b in (*_term_pairs(words.OPPOSITES), *contrasts, *prefixed, *(p[::-1] for p in prefixed)):
             if a in here and b in there:
                 return _sides(_shown(one, [a]), _shown(other, [b]))
     return ""
 
 
+def _telling(clause: Iterable[str]) -> frozenset[str]:
+    return frozenset(filter(is_telling, clause))
+
+
 def _matching_clauses(one: Wording, other: Wording) -> Iterator[tuple[list[str], list[str]]]:
     """Clauses that differ, though they share at least half the terms of the shorter."""
-    mine, theirs = (
-        [clause for clause in a.clauses if clause not in b.clauses][:_MOST_CLAUSES]
-        for a, b in ((one, other), (other, one))
-    )
-    for here in mine:
-        for there in theirs:
-            a, b = set(filter(is_telling, here)), set(filter(is_telling, there))
+    mine, theirs = _own_clauses(one, other), _own_clauses(other, one)
+    for here, a in mine:
+        for there, b in theirs:
             if len(mine) == len(theirs) == 1 or (a & b and 2 * len(a & b) >= min(len(a), len(b))):
                 yield here, there
+
+
+def _own_clauses(one: Wording, other: Wording) -> list[tuple[list[str], frozenset[str]]]:
+    """The clauses that the other lacks, with their telling terms."""
+    known = set(map(tuple, other.clauses))
+    own = [clause for clause in one.clauses if tuple(clause) not in known]
+    return [(clause, _telling(clause)) for clause in own[:_MOST_CLAUSES]]
 
 
 def _facts(one: Wording, other: Wording) -> str:
@@ -191,17 +198,15 @@ def _facts(one: Wording, other: Wording) -> str:
 
 
 def _own_facts(one: Wording, other: Wording) -> list[str]:
-    """Backticks, or a capital letter, do not make another fact."""
+    """Backticks, a capital letter or a longer path do not make another fact."""
     known = {key.strip("`") for key in other.keys}
-    return list(
-        dict.fromkeys(
-            word.shown
-            for word in one.words
-            if word.fact
-            and word.key.strip("`") not in known
-            and not (word.shown.isalpha() and word.shown.lower() in known)
-        )
-    )
+    facts = dict.fromkeys(word.shown for word in one.words if word.fact and word.key.strip("`") not in known)
+    return [fact for fact in facts if not _is_named(fact, other)]
+
+
+def _is_named(fact: str, wording: Wording) -> bool:
+    is_exact = any(character.isdigit() or character in "+#" for character in fact)
+    return not is_exact and bool(terms(fact)) and terms(fact) <= wording.terms
 
 
 def _hedges(one: Wording, other: Wording) -> str:
@@ -220,22 +225,39 @@ def _hedges(one: Wording, other: Wording) -> str:
 def _is_shared(hedge: Word, one: Wording, other: Wording) -> bool:
     """Whether the other text has most of a clause that the hedge is in."""
     term = term_of(hedge.shown.lower())
-    clauses = ({*filter(is_telling, clause)} - {term} for clause in one.clauses if term in clause)
+    clauses = (_telling(clause) - {term} for clause in one.clauses if term in clause)
     return any(2 * len(clause & other.terms) >= len(clause) for clause in clauses)
 
 
 def _replacement(one: Wording, other: Wording) -> str:
     """One word for another, where the rest is the same: postgres, mysql."""
     mine, theirs = one.terms - other.terms, other.terms - one.terms
-    if mine and theirs and min(len(mine), len(theirs)) <= _MOST_REPLACED:
+    fewest, most = sorted((len(mine), len(theirs)))
+    if 0 < fewest <= _MOST_REPLACED and (most <= _MOST_REPLACED or len(one.terms & other.terms) < _LONG):
         return _sides(_shown(one, mine), _shown(other, theirs))
-    if len(one.keys) == len(other.keys):
-        changed = [(a, b) for a, b in zip(one.words, other.words, strict=True) if a.key != b.key]
-        if len(changed) == 1 and (shown := [word.shown.strip("`").lower() for word in changed[0]]):
-            is_reworded = all(word in words.INSTRUCTING | words.NEGATIONS for word in shown)
-            if shown[0] != shown[1] and (not is_reworded or shown[0].rstrip("ds") == shown[1].rstrip("ds")):
-                return _sides([changed[0][0].shown], [changed[0][1].shown])
+    for here, there in _matching_clauses(one, other):
+        changed = [(a, b) for a, b in zip(here, there, strict=False) if a != b]
+        if (
+            len(here) == len(there) > 2
+            and len(changed) == 1
+            and changed[0][0] in mine
+            and changed[0][1] in theirs
+        ):
+            return _sides(_shown(one, changed[0][:1]), _shown(other, changed[0][1:]))
     return ""
+
+
+def _single_change(one: Wording, other: Wording) -> str:
+    """The only word that differs, however slightly: a tense, a sign, the case of an identifier."""
+    changed = [(a.shown, b.shown) for a, b in zip(one.words, other.words, strict=False) if a.key != b.key]
+    if len(one.keys) != len(other.keys) or len(changed) != 1:
+        return ""
+    mine, theirs = (word.strip("`") for word in changed[0])
+    if mine == theirs or (mine.isalpha() and mine.lower() == theirs.lower()):
+        return ""
+    is_tense = mine.lower().rstrip("ds") == theirs.lower().rstrip("ds")
+    is_rewording = {mine.lower(), theirs.lower()} <= _INTERCHANGEABLE and not is_tense
+    return "" if is_rewording else _sides([mine], [theirs])
 
 
 def _swap(one: Wording, other: Wording) -> str:
@@ -252,6 +274,17 @@ def _swap(one: Wording, other: Wording) -> str:
                 return f"{_shown(one, left)[-1]} and {_shown(one, right)[0]} change places"
     is_reordered = sorted(one.keys) == sorted(other.keys) and sorted(one.clauses) != sorted(other.clauses)
     return "the same words in another order" if is_reordered and one.keys != other.keys else ""
+
+
+def _exchange(one: Wording, other: Wording) -> str:
+    """Two clauses that have traded words: "tabs in Go, spaces in C", "spaces in Go, tabs in C"."""
+    settled = set(map(_telling, one.clauses)) & set(map(_telling, other.clauses))
+    matches = [(_telling(here), _telling(there)) for here, there in _matching_clauses(one, other)]
+    trades = [(a - b, b - a) for a, b in matches if a - b and b - a and settled.isdisjoint((a, b))]
+    reversed_trades = {trade[::-1] for trade in trades}
+    for mine, theirs in (trade for trade in trades if trade in reversed_trades):
+        return f"{_shown(one, mine)[0]} and {_shown(one, theirs)[0]} change places"
+    return ""
 
 
 def _shown(wording: Wording, stems: Iterable[str]) -> list[str]:

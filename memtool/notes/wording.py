@@ -27,10 +27,10 @@ _LEADING_CLAUSE = (
 _PLAIN_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
 _VOWEL = re.compile("[aeiouy]")
 _ENDING = re.compile(r"(?<=\w{4})ings?$|(?<=\w\w[^s])s$")
-_CLAUSE_END = r"[,;:!?()\n，。；！？—–]+(?!\w*[/\d])|[.\n]\s|\s-+\s|\n| but "
+_CLAUSE_END = r"[,;:!?()，。；！？—–]+(?!\w*[/\d])|[.\n]\s|\s-+\s|\n| but "
 _NOT_PHRASE = r"(?i)\b(?:\w+n['’]t|instead of|rather than|no longer|no more)\b"
 # "No use pnpm" opens with an objection, and "No comments" with a negation.
-_OBJECTION = r"(?i)^\W*(?:no+\W+)+(?=(?:use|run|do|don|not|never|always|i|we|you|it|the|that|please|just)\b)"
+_OBJECTION = r"(?i)^\W*(?:no+\W+)+(?=(?:use|run|do|don|not|never|always|i|we|you|it|the|please|just)\b)"
 _COMMON = STOP_WORDS | words.INSTRUCTING | words.NEGATIONS
 _CANONICAL = {word: first for first, group in words.SYNONYMS.items() for word in group}
 
@@ -139,9 +139,10 @@ class Wording:
 
     @cached_property
     def clauses(self) -> list[list[str]]:
-        """Each as stems and stop words, with NOT for any negation. A title that opens the text is left out."""
-        is_repeated = self.text.lstrip().startswith(self.title.rstrip("…"))
-        return [*([] if is_repeated else _clauses(self.title)), *_clauses(self.text)]
+        """Each as stems and stop words, with NOT for any negation."""
+        text = _clauses(self.text)
+        said = {term for clause in text for term in clause}
+        return [*(clause for clause in _clauses(self.title) if not said.issuperset(clause)), *text]
 
     @cached_property
     def terms(self) -> frozenset[str]:

@@ -34,8 +34,8 @@ HEDGES = _words(
 
 # Adding one of these to a sentence leaves its claim standing. Any other word may change it.
 HARMLESS = _words(
-    """always remember note we you our your my its their this these those is has be do just simply actually
-    definitely currently now then so and of to for it there here ensure"""
+    """always remember note we you our your my its their this these those is has do just simply actually
+    definitely currently now then so it there here ensure"""
 )
 
 # The words of correcting and instructing, which say nothing of the subject.
@@ -53,14 +53,19 @@ CHINESE_NEGATION = "不要|不是(?!这样)|不用|不能|不(?![对正是])|没
 EXCLUSIVE = _words("owns leads manages maintains heads chairs")
 
 OPPOSITES = _words(
-    """before/after on/off up/down more/less min/max enable/disable enabled/disabled allow/deny
-    include/exclude raise/lower hot/cold high/low fast/slow start/end open/close add/remove good/bad
-    public/private safe/unsafe like/dislike love/hate required/optional above/below over/under first/last left/right
-    early/late earlier/later old/new maximum/minimum most/least more/fewer higher/lower big/small
-    long/short longer/shorter inside/outside true/false accept/reject allow/block allowed/denied add/drop
-    keep/remove keep/delete keep/drop add/delete show/hide start/stop push/pull import/export read/write
-    ascending/descending uppercase/lowercase upgrade/downgrade sync/async local/remote pass/fail all/some
-    always/sometimes must/may was/is will/has and/or from/to"""
+    """before/after up/down more/less min/max enable/disable allow/deny include/exclude raise/lower hot/cold
+    high/low fast/slow start/end open/close add/remove good/bad public/private like/dislike love/hate
+    required/optional above/below over/under first/last left/right early/late earlier/later old/new
+    maximum/minimum most/least more/fewer higher/lower big/small long/short longer/shorter inside/outside
+    accept/reject allow/block add/drop keep/remove keep/delete keep/drop add/delete show/hide push/pull
+    import/export read/write ascending/descending uppercase/lowercase upgrade/downgrade sync/async
+    local/remote pass/fail on/off"""
+)
+
+# Any rewording may exchange these. They are opposites only in clauses that are otherwise the same.
+CONTRASTS = _words(
+    """and/or from/to all/some all/one every/one must/may must/can should/may should/can was/is were/are
+    was/will is/will has/will have/will in/out he/she i/you my/your"""
 )
 
 SYNONYMS = {
@@ -78,6 +83,8 @@ SYNONYMS = {
     "fast": ("quick",),
     "big": ("large",),
     "often": ("frequently",),
+    "almost": ("nearly",),
+    "partly": ("partially",),
     "folder": ("directory",),
     "repository": ("repo",),
     "configuration": ("config",),

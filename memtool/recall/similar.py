@@ -1,11 +1,11 @@
-"""Notes that say nearly what a new text says."""
+"""Notes that share most of a new text's words. `likeness` tells whether they agree with it."""
 
 from collections import Counter
 
 import numpy as np
 
-from memtool.index import terms
 from memtool.index.snapshot import Snapshot
+from memtool.notes import likeness, terms
 from memtool.notes.note import Note
 from memtool.recall import keywords
 from memtool.recall.selection import passing
@@ -18,7 +18,8 @@ def near_duplicates(
     ws: Workspace, snapshot: Snapshot, text: str, limit: int = 3, threshold: float = 0.7
 ) -> list[tuple[Note, float]]:
     """Active notes, with how far their terms overlap the text's. Words decide, so no model is loaded."""
-    columns, wanted = snapshot.columns, _terms(text)
+    columns, sample = snapshot.columns, text[:_SAMPLE]
+    wanted = Counter(terms.term(word) for word in terms.split_words(sample) if word not in terms.STOP_WORDS)
     if not wanted or not columns.passage_count:
         return []
     matches = [keywords.look_up(columns, term) for term, _ in wanted.most_common(64)]
@@ -28,18 +29,8 @@ def near_duplicates(
         if scores[row] > 0:
             note = columns.note(row)
             body = "\n".join(columns.passage(each).text for each in columns.passages_of(row)[:50])
-            alike = max(_cosine(wanted, _terms(body)), _cosine(wanted, _terms(f"{note.title} {body}")))
+            alike = max(likeness.overlap(sample, said[:_SAMPLE]) for said in (body, f"{note.title}\n{body}"))
             found.append((note, round(alike, 2)))
     return sorted((pair for pair in found if pair[1] >= threshold), key=lambda pair: (-pair[1], pair[0].id))[
         :limit
     ]
-
-
-def _terms(text: str) -> Counter[str]:
-    return Counter(
-        terms.term(word) for word in terms.split_words(text[:_SAMPLE]) if word not in terms.STOP_WORDS
-    )
-
-
-def _cosine(first: Counter[str], second: Counter[str]) -> float:
-    return float(len(first.keys() & second.keys()) / max(len(first) * len(second), 1) ** 0.5)

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from memtool import changes
 from memtool.changes import Change
 from memtool.errors import ConflictError, MemtoolError
-from memtool.history import log
+from memtool.history import commits, log
 from memtool.history.process import GitError
-from memtool.notes.edits import edit
+from memtool.notes import lifecycle
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
 from memtool.recall import usage
@@ -30,6 +30,7 @@ FADED_BELOW = 0.3
 OLD_AFTER = timedelta(days=180)
 _EDITS_MATTER_FOR = timedelta(days=330)  # even a confidence of 1 has faded by then
 _OPERATION = "consolidate"
+_MERGING_OPERATIONS = (_OPERATION, "review")
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Faded:
 class Consolidated:
     merged: tuple[Merge, ...]
     archived: tuple[Faded, ...]
-    stale_rules: tuple[str, ...]
+    stale_rules: tuple[str, ...]  # a suggestion: a rule leaves only by a person's decision
     duplicates: tuple[Pair, ...]
     contradictions: tuple[Pair, ...]
     commit: str | None
@@ -66,7 +67,7 @@ class _Plan:
             if faded := self._faded(note, edited.get(note.path)):
                 with self._editing(note):
                     before = self.sources.data(note)
-                    after = edit(before, note.path, assign={"lifecycle": "archived"})
+                    after = lifecycle.apply(note.path, before, "fade")
                     self._add([Change(note.path, before, after)], [note], [note])
                     yield faded
 
@@ -76,8 +77,10 @@ class _Plan:
 
     def merge_duplicates(self, notes: Sequence[Note]) -> Iterator[Merge]:
         distinct = pairs.dismissed(self.ws)
-        for scope in pairs.by_scope(note for note in notes if merging.GROWN not in note.fields):
-            scope.sort(key=lambda note: (-(self.decay.confidence(note) or 0), note.created or note.changed))
+        unmerged = _unmerged(self.ws, notes)
+        mergeable = [note for note in notes if merging.GROWN not in note.fields and note.path not in unmerged]
+        for scope in pairs.by_scope(mergeable):
+            scope.sort(key=self._strength)
             for keeper, absorbed in merging.find_groups(self.snapshot, self.sources, scope, distinct):
                 others = [note for note, _ in absorbed]
                 with self._editing(keeper):
@@ -85,6 +88,11 @@ class _Plan:
                         merging.merge(self.snapshot, self.sources, keeper, others), [keeper, *others], others
                     )
                     yield from (Merge(keeper.id, note.id, similarity) for note, similarity in absorbed)
+
+    def _strength(self, note: Note) -> tuple[float, datetime]:
+        """The strongest first: a note that states no confidence is not in doubt. Then the oldest."""
+        confidence = self.decay.confidence(note)
+        return -(2 if confidence is None else confidence), note.created or note.changed
 
     def _add(self, planned: list[Change], touched: Sequence[Note], gone: Sequence[Note]) -> None:
         for note in touched:
@@ -108,20 +116,15 @@ class _Plan:
         return [note for note in notes if note.path not in self.gone]
 
 
-def consolidate(
-    ws: Workspace, stale_rules: Callable[[Workspace], list[Change]], dry_run: bool
-) -> Consolidated:
+def consolidate(ws: Workspace, stale_rules: Callable[[Workspace], list[str]], dry_run: bool) -> Consolidated:
     plan = _Plan(ws, ws.snapshot())
-    stale = stale_rules(ws)
-    plan.changes += stale
-    plan.gone.update(change.path for change in stale)
     plan.snapshot.edges()  # every note's degree in one pass
     notes = pairs.living(plan.snapshot, ws.clock())
-    unprotected = [n for n in notes if n.confidence is not None and not plan.decay.is_protected(n)]
+    unprotected = [n for n in notes if not plan.decay.is_protected(n)]
     archived = tuple(plan.archive_faded(plan.remaining(unprotected)))
     merged = tuple(plan.merge_duplicates(plan.remaining(unprotected)))
     reported = pairs.find_pairs(ws, plan.snapshot, plan.sources, plan.remaining(notes))
-    message = f"Consolidate: merge {len(merged)}, archive {len(archived) + len(stale)}"
+    message = f"Consolidate: merge {len(merged)}, archive {len(archived)}"
     with changes.lock(ws):
         receipt = changes.write(
             ws,
@@ -134,12 +137,36 @@ def consolidate(
     return Consolidated(
         merged,
         archived,
-        tuple(change.path[:-3] for change in stale),
+        tuple(stale_rules(ws)),
         tuple(pair for pair in reported if not pair.difference),
         tuple(pair for pair in reported if pair.difference),
         receipt.commit,
         dry_run,
     )
+
+
+def _unmerged(ws: Workspace, notes: Sequence[Note]) -> set[str]:
+    """The paths of active notes that were once merged away. Somebody wanted them back, so they stay.
+
+    The history tells, since every clone has it, whether `undo`, `restore`, git or an editor reversed the merge.
+    """
+    repository, active, found = ws.repository, {note.path for note in notes}, set[str]()
+    if len(active) < 2 or not repository.exists or not repository.status().head:
+        return found
+    everything = ("HEAD", *repository.pathspecs())
+    operations = [f"--grep=^{commits.OPERATION}: {name}$" for name in _MERGING_OPERATIONS]
+    merges = log.read(repository, "--basic-regexp", "--full-history", *operations, *everything)
+    moves = log.read(repository, "--diff-filter=R", *everything)[::-1] if merges else []
+    for event in merges:
+        for change in (change for change in event.changes if change.action == "edited"):
+            path = change.path
+            for move in (move for later in moves if later.moment >= event.moment for move in later.changes):
+                path = move.path if move.previous == path else path
+            if path in active and path not in found:
+                data = repository.run("cat-file", "blob", f"{event.commit}:{repository.prefix}{change.path}")
+                if parse_note(path, data).note.text(merging.POINTER):
+                    found.add(path)
+    return found
 
 
 def _edits(ws: Workspace) -> dict[str, datetime]:

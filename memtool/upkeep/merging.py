@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 
 from memtool.changes import Change
 from memtool.editing.naming import wikilink
+from memtool.notes import lifecycle
 from memtool.notes.blocks import find_blocks
 from memtool.notes.edits import edit
+from memtool.notes.likeness import MOST_ADDED, same_claim
 from memtool.notes.names import clean_tags
 from memtool.notes.note import Note
+from memtool.notes.wording import Wording
 from memtool.upkeep import nearest, pairs
 from memtool.upkeep.edges import EDGES, with_edge
 from memtool.upkeep.sources import Sources
-from memtool.upkeep.wording import MOST_ADDED, Wording, say_the_same
 
 if TYPE_CHECKING:
     from memtool.index.snapshot import Snapshot
@@ -25,7 +27,7 @@ POINTER = "merged_into"
 GROWN = "merged_from"
 _BOOKKEEPING = {
     *("title", "tags", "tag", "aliases", "alias", "created", "updated", "date", "modified", "id", "source"),
-    *("confidence", "importance", "protected", "lifecycle"),
+    *("confidence", "importance", "protected", "lifecycle", "memory", "fingerprint"),
 }
 _NOT_INHERITED = ("supersedes", "superseded_by", POINTER, GROWN)
 
@@ -54,10 +56,10 @@ def find_groups(
         absorbed, fullest = [], wordings[position]
         for other in index.candidates(position):
             note, wording = notes[other], wordings[other]
-            if not say_the_same(wordings[position], wording) or _keys_differ(keeper, note):
+            if not same_claim(wordings[position], wording) or _keys_differ(keeper, note):
                 continue
             if not (fullest.covers(wording) or fullest is wordings[position]):
-                continue  # "the staging database" and "the test database" cannot both join "the database"
+                continue  # "my laptop" and "your laptop" cannot both join "the laptop"
             similarity = pairs.similarity(snapshot, sources, keeper, note)
             if similarity > MERGE_ABOVE and pairs.pair_id(sources, keeper, note) not in distinct:
                 index.take(other)
@@ -127,10 +129,13 @@ def merge(
     after = edit(rewritten or before, keeper.path, assign=_tags(keeper, others), append="\n\n".join(added))
     for key, path in links:
         after = with_edge(after, keeper.path, key, path, snapshot.files)
-    retired = {"lifecycle": "archived", POINTER: wikilink(snapshot.files, keeper.path)}
+    link = wikilink(snapshot.files, keeper.path)
     return [
         Change(keeper.path, before, after),
-        *(Change(o.path, sources.data(o), edit(sources.data(o), o.path, assign=retired)) for o in others),
+        *(
+            Change(o.path, sources.data(o), lifecycle.apply(o.path, sources.data(o), "merge", link))
+            for o in others
+        ),
     ]
 
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from memtool.changes import Change
 from memtool.history import copies
+from memtool.notes.likeness import disagreement, overlap
 from memtool.notes.note import JOURNAL, Note
 from memtool.upkeep import nearest
 from memtool.upkeep.edges import kind_of
 from memtool.upkeep.sources import Sources
-from memtool.upkeep.wording import disagreement, overlap
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _similar(
     vectors = snapshot.vectors(notes)
     by_words = vectors is None
     if vectors is None:
-        vectors = nearest.hashed((sources.wording(note).vocabulary for note in notes), len(notes))
+        vectors = nearest.hashed((sources.wording(note).terms for note in notes), len(notes))
     least = REPORT_FROM - _HASHING_ERROR * by_words
     for (one, other), cosine in nearest.near_pairs(vectors, least).items():
         mine, theirs = sources.wording(notes[one]), sources.wording(notes[other])

@@ -8,7 +8,7 @@ from memtool.encoding import read_text
 from memtool.notes import header
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_file
-from memtool.upkeep.wording import Wording
+from memtool.notes.wording import Wording
 from memtool.workspace import Workspace
 
 _TITLE = re.compile(r"\s*# (.*)")
