@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from memtool.learning import likeness
 from memtool.learning.proposals import Candidate, lesson_text
 from memtool.models.chat import complete
+from memtool.notes import likeness
 from memtool.notes.note import fraction
 from memtool.settings import Settings
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from memtool.learning import likeness, signals
+from memtool.learning import signals
 from memtool.learning.proposals import Candidate, lesson_text
+from memtool.notes import likeness
 from memtool.notes.blocks import find_blocks
 
 # Type, confidence, and the wording that gives it away. The first that matches counts.

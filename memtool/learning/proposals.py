@@ -22,7 +22,6 @@ from memtool.notes.names import clean_scope, fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.notes.parse import parse_note
 from memtool.notes.text import clip
-from memtool.notes.titles import derived_title
 from memtool.recall.projects import claim_scope
 from memtool.recall.selection import select
 from memtool.recall.similar import near_duplicates
@@ -106,7 +105,7 @@ def _tidied(candidate: Candidate, current: str) -> Candidate:
         candidate,
         text=text,
         type=type,
-        title=title or derived_title(text),
+        title=title or naming.title_from(text.removeprefix("**What went wrong:** ")),
         scope=current if candidate.scope is None else clean_scope(candidate.scope),
         sensitive=candidate.sensitive or bool(re.search(_SENSITIVE, f"{title}\n{text}")),
     )
@@ -183,7 +182,11 @@ def _needs_no_review(ws: Workspace, candidate: Candidate, old: Sequence[Note], t
         return False
     if any(n.protected or n.type == "rule" or n.lifecycle != "active" or n.path in taken for n in old):
         return False
-    return (candidate.confidence or 0) > ws.settings.extract_accept_above
+    if (candidate.confidence or 0) <= ws.settings.extract_accept_above:
+        return False
+    replaced = {note.id for note in old}
+    others = (ws.snapshot().text(note) for note in _neighbours(ws, candidate) if note.id not in replaced)
+    return all(likeness.compare(candidate.text, text).verdict != "disagrees" for text in others)
 
 
 def _result(candidate: Candidate, path: str, status: str) -> Proposal:

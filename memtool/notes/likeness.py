@@ -237,13 +237,10 @@ def _replacement(one: Wording, other: Wording) -> str:
         return _sides(_shown(one, mine), _shown(other, theirs))
     for here, there in _matching_clauses(one, other):
         changed = [(a, b) for a, b in zip(here, there, strict=False) if a != b]
-        if (
-            len(here) == len(there) > 2
-            and len(changed) == 1
-            and changed[0][0] in mine
-            and changed[0][1] in theirs
-        ):
-            return _sides(_shown(one, changed[0][:1]), _shown(other, changed[0][1:]))
+        if len(here) == len(there) > 2 and len(changed) == 1:
+            old, new = changed[0]
+            if old in mine and new in theirs:
+                return _sides(_shown(one, [old]), _shown(other, [new]))
     return ""
 
 

@@ -14,10 +14,12 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _LINK = r"\[\[[^\[\]\n]{1,500}\]\]"
 _PHRASES = "|".join(word for group in words.SYNONYMS.values() for word in group if " " in word)
 # Large patterns stay strings, so that `re` compiles them only once they are needed.
-_TOKEN = rf"(?s:```.*?```)|`[^`\n]+`|{_LINK}|(?i:{_PHRASES})\b|[{_UNSPACED}]|\?|[^\s`?{_UNSPACED}]+|\n"
+_CODE = r"(?s:```.*?```)|`[^`\n]+`"
+_TOKEN = rf"{_CODE}|{_LINK}|(?i:{_PHRASES})\b|[{_UNSPACED}]|\?|[^\s`?{_UNSPACED}]+|\n"
 # Pointers and tags are joined by a merge, so they are not part of what a note says.
 _POINTERS = (
-    rf"(?im)(?:(?:^|(?<=[.!] ))(?:(?:see also|see|related):? |(?<![^\n])(?:[-*] )?)(?:{_LINK}(?:,? and |[,. ]*))+"
+    rf"(?im)(?:(?:^|(?<=[.!] ))(?:(?:see also|see|related):? |(?<![^\n])(?:[-*] )?)"
+    rf"(?:{_LINK}(?:,? and |[,. ]*))+"
     r"|(?<!\S)(?:#[^\W\d][\w/-]{0,100} *){1,30})$"
 )
 _LEADING_CLAUSE = (

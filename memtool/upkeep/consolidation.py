@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from memtool import changes
@@ -62,7 +62,7 @@ class _Plan:
     def archive_faded(self, notes: Sequence[Note]) -> Iterator[Faded]:
         now = self.ws.clock()
         old = [n for n in notes if now - (n.created or n.changed) > OLD_AFTER and self._faded(n)]
-        edited = _edits(self.ws) if old else {}
+        edited = _edits(self.ws, old) if old else {}
         for note in old:
             if faded := self._faded(note, edited.get(note.path)):
                 with self._editing(note):
@@ -148,7 +148,7 @@ def consolidate(ws: Workspace, stale_rules: Callable[[Workspace], list[str]], dr
 def _unmerged(ws: Workspace, notes: Sequence[Note]) -> set[str]:
     """The paths of active notes that were once merged away. Somebody wanted them back, so they stay.
 
-    The history tells, since every clone has it, whether `undo`, `restore`, git or an editor reversed the merge.
+    The history tells, since every clone has it, whatever it was that reversed the merge.
     """
     repository, active, found = ws.repository, {note.path for note in notes}, set[str]()
     if len(active) < 2 or not repository.exists or not repository.status().head:
@@ -169,11 +169,11 @@ def _unmerged(ws: Workspace, notes: Sequence[Note]) -> set[str]:
     return found
 
 
-def _edits(ws: Workspace) -> dict[str, datetime]:
+def _edits(ws: Workspace, notes: Sequence[Note]) -> dict[str, datetime]:
     """When notes were last edited, by git. An editor does not renew `updated`, and a clone resets mtimes."""
     repository, found = ws.repository, dict[str, datetime]()
-    if not repository.exists:
-        return found
+    if not repository.exists:  # then only the files' own times can tell
+        return {note.path: datetime.fromtimestamp(max(note.modified, 0), UTC) for note in notes}
     with suppress(GitError):
         status = repository.status()
         found = {edit.path: ws.clock() for edit in status.edits if edit.committed}

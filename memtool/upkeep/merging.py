@@ -130,13 +130,11 @@ def merge(
     for key, path in links:
         after = with_edge(after, keeper.path, key, path, snapshot.files)
     link = wikilink(snapshot.files, keeper.path)
-    return [
-        Change(keeper.path, before, after),
-        *(
-            Change(o.path, sources.data(o), lifecycle.apply(o.path, sources.data(o), "merge", link))
-            for o in others
-        ),
+    archived = [
+        Change(other.path, data := sources.data(other), lifecycle.apply(other.path, data, "merge", link))
+        for other in others
     ]
+    return [Change(keeper.path, before, after), *archived]
 
 
 def _tags(keeper: Note, others: Sequence[Note]) -> dict[str, object]:

@@ -87,26 +87,27 @@ def test_nothing_is_proposed_twice_even_if_rejected_or_written_by_hand(person, w
     assert (second.proposals, second.known) == ((), 4)
 
 
-def test_an_overlapping_memory_supersedes_the_older_on_acceptance_only(person, write):
-    write("port.md", PORT.replace("5433", "5432"))
-    write("projects/blog/port.md", PORT.replace("5433", "5434"))
-    (new,) = person.extract(text=PORT).proposals
-    assert (new.supersedes, person.show("port.md").lifecycle) == (("port",), "active")
-    person.review_accept(new.id)
-    assert {hit.id for hit in person.list()} == {new.id, "projects/blog/port"}
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("Anna is allergic to peanuts.", "Ben is allergic to peanuts."), (PORT.replace("5433", "5432"), PORT)],
+)
+def test_shared_words_supersede_nothing(person, server, old, new):
+    saved = person.remember(old, type="fact")
+    server.reply = memories(new)
+    (proposal,) = person.extract(text=new).proposals
+    assert proposal.supersedes == ()
+    person.review_accept(proposal.id)
+    assert {hit.id for hit in person.list()} == {saved.id, proposal.id}
 
 
-def test_confident_memories_skip_review_unless_sensitive_or_against_a_protected_one(person, write, configure):
+def test_confident_memories_skip_review_unless_sensitive_or_against_another_note(person, write, configure):
     configure(extract_accept_above="0.65")
     write("old.md", "We decided to deploy from the main branch.")
     write("tabs.md", "---\nprotected: true\n---\nI prefer spaces for indentation.")
     text = f"{MEETING}\n{PORT} Remember that the admin is ops@example.com. Remember that CI has {TOKEN} set."
     accepted = [item.text for item in person.extract(text=text).proposals if item.status == "accepted"]
-    assert accepted == [
-        "We decided to deploy from the release branch.",
-        "我们决定使用 PostgreSQL 作为主数据库。",
-    ]
-    assert person.show("old").lifecycle == "superseded"
+    assert accepted == ["我们决定使用 PostgreSQL 作为主数据库。"]
+    assert person.show("old").lifecycle == "active"
 
 
 def test_the_journal_is_read_once_and_links_back(person, server, folder):

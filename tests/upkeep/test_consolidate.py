@@ -11,6 +11,12 @@ from memtool.recall import decay, usage
 OVEN = "The small oven runs hot, so lower the temperature for cakes."
 
 
+@pytest.fixture
+def note(note):
+    """Upkeep acts on memories alone."""
+    return lambda id, text, **keys: note(id, text, **{"memory": "true", **keys})
+
+
 def confidence(vault, id):
     snapshot = vault._workspace.snapshot()
     return decay.confidence(vault._workspace, snapshot, snapshot.get(id))
@@ -94,19 +100,53 @@ def test_a_merge_joins_tags_and_links_in_one_commit_that_undo_reverses(kept, not
     assert contents() == before
 
 
+def test_the_same_memory_saved_twice_is_merged(kept):
+    first, second = kept.remember(OVEN), kept.remember(OVEN)
+    assert [(merge.kept, merge.archived) for merge in kept.consolidate().merged] == [(first.id, second.id)]
+
+
+@pytest.mark.parametrize("word", ["partially", "reportedly", "finally", "sponge"])
+def test_a_word_that_may_change_the_claim_stops_a_merge(plain, note, word):
+    note("a", "We have migrated billing to the new cluster", title="Billing", confidence=0.9)
+    note("b", f"We have {word} migrated billing to the new cluster", title="Billing", confidence=0.8)
+    done = plain.consolidate()
+    assert done.merged == () and len(done.duplicates + done.contradictions) == 1
+
+
+def test_an_undone_merge_stays_undone_in_every_clone_and_after_a_move(kept, note, git, clock, tmp_path):
+    note("strong", OVEN, confidence=0.9)
+    note("weak", OVEN, confidence=0.6)
+    kept.commit_edits()
+    assert kept.consolidate().merged
+    kept.undo()
+    assert kept.consolidate().merged == ()
+    kept.move("weak", "renamed")
+    note("third", OVEN, confidence=0.5)
+    git("init", "--bare", tmp_path / "remote.git")
+    kept.sync(str(tmp_path / "remote.git"))
+    Vault.init(tmp_path / "desktop", source=str(tmp_path / "remote.git"))
+    done = Vault(tmp_path / "desktop", clock=clock).consolidate()
+    assert [(merge.kept, merge.archived) for merge in done.merged] == [("strong", "third")]
+
+
+def test_outside_git_an_edit_of_the_file_keeps_a_note(plain, note, clock):
+    file = note("edited", "Ferries leave hourly", age=400, confidence=0.6)
+    os.utime(file, (clock().timestamp(), clock().timestamp()))
+    assert plain.consolidate().archived == ()
+
+
 def test_words_that_only_the_weaker_has_are_kept(plain, note, folder):
     note("strong", OVEN, confidence=0.9)
-    note("weak", OVEN.replace("cakes", "sponge cakes"), confidence=0.6)
-    note("other", OVEN.replace("cakes", "cheese cakes"), confidence=0.5)
+    note("weak", OVEN.replace("cakes", "my cakes"), confidence=0.6)
+    note("other", OVEN.replace("cakes", "your cakes"), confidence=0.5)
     assert [merge.archived for merge in plain.consolidate().merged] == ["weak"]
-    assert (folder / "strong.md").read_text().endswith(f"{OVEN}\n\n{OVEN.replace('cakes', 'sponge cakes')}\n")
+    assert (folder / "strong.md").read_text().endswith(f"{OVEN}\n\n{OVEN.replace('cakes', 'my cakes')}\n")
     assert plain.consolidate().merged == ()
 
 
 @pytest.mark.parametrize(
     ("id", "keys"),
     [
-        ("b", {}),
         ("b", {"confidence": 0.5, "protected": "yes"}),
         ("b", {"confidence": 0.5, "oven": "left"}),
         ("b", {"confidence": 0.5, "expires": "2031-01-01"}),
@@ -146,7 +186,9 @@ def test_a_note_is_not_merged_with_a_link_to_itself(plain, note, folder):
 
 
 def test_a_merge_keeps_encoding_and_line_endings(plain, write, note, folder):
-    text = f"---\r\nConfidence: high\r\nCreated: 1 March 2030\r\ntags: a b\r\n---\r\n{OVEN}\r\n"
+    text = (
+        f"---\r\nMemory: true\r\nConfidence: high\r\nCreated: 1 March 2030\r\ntags: a b\r\n---\r\n{OVEN}\r\n"
+    )
     write("strong.md", text.encode("utf-16"))
     note("weak", OVEN, confidence=0.5, tags="[c]")
     assert len(plain.consolidate().merged) == 1
@@ -156,7 +198,7 @@ def test_a_merge_keeps_encoding_and_line_endings(plain, write, note, folder):
 @pytest.mark.parametrize("seed", range(5))
 def test_no_word_leaves_recall_and_a_second_run_changes_nothing(plain, note, contents, seed):
     chance = random.Random(seed)
-    extras = ["fresh", "sponge", "not", "9", "gently", "lemon"]
+    extras = ["always", "just", "not", "9", "gently", "partially"]
     for number in range(40):
         words = OVEN.rstrip(".").split()
         for extra in chance.sample(extras, chance.randrange(3)):
@@ -169,7 +211,7 @@ def test_no_word_leaves_recall_and_a_second_run_changes_nothing(plain, note, con
         gone, keeper = (after[f"{id}.md"].decode() for id in (merge.archived, merge.kept))
         assert set(gone.rpartition("---")[2].split()) <= set(keeper.split())
         assert re.search(rf"\bt{merge.archived[1:]}\b", keeper)
-        for fact in (b" not ", b" 9 "):
+        for fact in (b" not ", b" 9 ", b" gently ", b" partially "):
             assert (fact in before[f"{merge.kept}.md"]) == (fact in before[f"{merge.archived}.md"])
     assert plain.consolidate().merged == () and contents() == after
 

@@ -123,3 +123,64 @@ def test_closeness_in_meaning_is_an_input_and_never_makes_opposites_alike():
     assert agree("Keep each of the helper functions short", "Write small routines everywhere", cosine=0.9)
     assert not agree("Keep functions short", "Keep functions long", cosine=1.0)
     assert not agree("That's wrong", "That's wrong")
+
+
+THINGS = ["pnpm", "Redis", "the linter", "the unit tests", "staging", "`make`", "the cache", "Docker"]
+# Each is a claim and its opposite, about things {a} and {b}.
+FRAMES = [
+    ("use {a}, not {b}", "use {b}, not {a}"),
+    ("use {a} instead of {b}", "use {b} instead of {a}"),
+    ("prefer {a} over {b}", "prefer {b} over {a}"),
+    ("start {a} before {b}", "start {a} after {b}"),
+    ("start {a} before {b}", "start {b} before {a}"),
+    ("copy from {a} to {b}", "copy from {b} to {a}"),
+    ("{a} calls {b}", "{b} calls {a}"),
+    ("restart {a} with {b}", "don't restart {a} with {b}"),
+    ("restart {a} with {b}", "restart {a} without {b}"),
+    ("always check {a} against {b}", "never check {a} against {b}"),
+    ("{a} works with {b}", "{a} no longer works with {b}"),
+    ("{a} works with {b}", "{a} mostly works with {b}"),
+    ("{a} works with {b}", "{a} works only with {b}"),
+    ("{a} is safe with {b}", "{a} is unsafe with {b}"),
+    ("{a} waits 30 seconds for {b}", "{a} waits 60 seconds for {b}"),
+    ("{a} retries {b} twice", "{a} retries {b} once"),
+    ("all jobs need {a} and {b}", "some jobs need {a} and {b}"),
+    ("jobs need {a} and {b}", "jobs need {a} or {b}"),
+    ("ask Anna about {a} and {b}", "ask Ben about {a} and {b}"),
+    ("turn {a} on for {b}", "turn {a} off for {b}"),
+    ("{a} in the morning, {b} at night", "{b} in the morning, {a} at night"),
+]
+
+
+def dressed(chance, claim):
+    """A claim as somebody might type it."""
+    opening = chance.choice(["", "", "No, ", "Please ", "I told you: ", "Actually, ", "Ugh, "])
+    return opening + claim + chance.choice(["", ".", "!", " please", " in this repo", ", okay", ". Thanks"])
+
+
+@pytest.mark.parametrize(("claim", "opposite"), FRAMES)
+def test_opposites_are_never_alike_however_they_are_put(claim, opposite):
+    chance = random.Random(claim + opposite)
+    for _ in range(40):
+        things = dict(zip("ab", chance.sample(THINGS, 2), strict=True))
+        one, other = (dressed(chance, frame.format(**things)) for frame in (claim, opposite))
+        assert not agree(one, other, cosine=1.0), (one, other)
+        assert not agree(other, one, cosine=1.0), (other, one)
+        assert agree(one, f"Actually, {one}", cosine=1.0), one
+
+
+def test_any_two_texts_get_the_same_verdict_in_either_order():
+    chance = random.Random(7)
+    pieces = [
+        *" ".join(text for pair in CONTRARY + QUALIFIED for text in pair).split(),
+        "\n",
+        "```",
+        "[[",
+        "",
+    ]
+    for _ in range(500):
+        one = chance.choices(pieces, k=chance.randrange(12))
+        other = [piece if chance.random() < 0.8 else chance.choice(pieces) for piece in one]
+        one, other = " ".join(one), " ".join(other)
+        assert compare(one, other).verdict == compare(other, one).verdict, (one, other)
+        assert not disagreement(one, one)
