@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from memtool import changes
+from memtool import changes, policy
 from memtool.changes import Change
 from memtool.editing import finding, naming, templates, values
-from memtool.editing.guard import HELD, guarded
 from memtool.editing.superseding import retired
 from memtool.encoding import is_binary, plain
 from memtool.errors import MemtoolError, UsageError
-from memtool.notes import header
+from memtool.notes import header, titles
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, clean_scope, fold, slug
 from memtool.notes.note import LARGEST_NOTE, strings
@@ -67,7 +66,8 @@ def remember(
         scope, wanted = claim_scope(ws) if scope is None else (scope, [])
         reserved = linked_namesakes(snapshot, scope, draft.note.title) if snapshot else []
         path = naming.new_path(ws, scope, draft.note.title, reserved)
-        old = [] if draft.note.lifecycle in HELD else linked["supersedes"]  # retired once it is accepted
+        note = parse_note(path, policy.as_saved(ws, path, None, data)).note
+        old = [] if note.lifecycle in policy.HELD else linked["supersedes"]  # retired once it is accepted
         if any(linked.values()):
             files = Files([*(snapshot or ws.snapshot()).paths, path])
             for key, paths in linked.items():
@@ -78,14 +78,14 @@ def remember(
                 wanted.append(Change(other, before, retired(ws, other, before, naming.wikilink(files, path))))
         receipt = changes.write(
             ws,
-            [Change(path, None, guarded(ws, path, None, data)), *wanted],
+            [Change(path, None, data), *wanted],
             operation="remember",
             message=f"Remember {path[:-3]}",
             allow_secrets=allow_secrets,
         )
     if draft.note.expires and draft.note.expires <= ws.clock():
         ws.reporter.notice(f"{path[:-3]} has expired already, so recall will not show it")
-    note, replaced = draft.note, tuple(other[:-3] for other in old)
+    replaced = tuple(other[:-3] for other in old)
     similar = tuple(item for item in similar if item.id not in replaced)
     return Remembered(
         path[:-3], path, note.title, note.type, note.lifecycle, similar, replaced, receipt.commit
@@ -110,14 +110,14 @@ def new_note(ws: Workspace, text: str, fields: Mapping[str, object], *, own_head
     known = own | given
     kind = (*strings(known.get("type")), "note")[0].lower()
     template = templates.load(ws, kind)
-    title = (*strings(known.get("title")), naming.title_from(parts.body, template.sections))[0]
-    automatic: dict[str, object] = {"title": title, "type": kind, "created": now}
-    if not known.get("title") and parts.body.lstrip().startswith("# "):
-        del automatic["title"]
+    title = (*strings(known.get("title")), titles.title_from(parts.body, template.sections))[0]
+    automatic: dict[str, object] = {"type": kind, "created": now, "memory": True}
+    if not known.get("title") and not parts.body.lstrip().startswith("# "):
+        automatic = titles.derived(title) | automatic
     if kind == "rule":
         given["lifecycle"] = "pending"
     if parts.head:
-        missing = {key: value for key, value in automatic.items() if not own.get(key)}
+        missing = {key: value for key, value in automatic.items() if own.get(key) in (None, "")}
         return edit(text.encode(), "the text", assign=missing | given)
     merged = _with_defaults(ws, template, title, automatic | given)
     if len(compose(merged, "")) > header.LARGEST_HEADER:
@@ -152,7 +152,7 @@ def _consult_index(ws: Workspace, text: str) -> tuple["Snapshot | None", tuple[S
     from memtool.recall.similar import near_duplicates
 
     try:
-        snapshot = ws.keeper.glance(ws.settings, ws.reporter)
+        snapshot = ws.glance()
         found = near_duplicates(ws, snapshot, text)
         return snapshot, tuple(Similar(note.id, note.title, round(score, 3)) for note, score in found)
     except (MemtoolError, OSError) as error:

@@ -1,4 +1,4 @@
-"""Titles and paths for new notes, and the wikilinks that point to notes."""
+"""Paths for new notes, and the wikilinks that point to notes."""
 
 import os
 import posixpath
@@ -8,25 +8,8 @@ from pathlib import Path
 
 from memtool.errors import UsageError
 from memtool.notes.names import Files, fold, free_path, unportable
+from memtool.notes.titles import title_from as title_from
 from memtool.workspace import Workspace
-
-_LONGEST_TITLE = 70
-
-
-def title_from(text: str, skipped: Collection[str] = ()) -> str:
-    """A title for a text that has none: its first sentence, cut at a word, outside the `skipped` lines."""
-    lines = (line for line in text[:4000].splitlines() if re.search(r"\w", line) and line[:3] != "```")
-    line = next((line for line in lines if line.strip() not in skipped), text.strip()[:_LONGEST_TITLE])
-    line = re.sub(r"^\s*(?:(?:#{1,6}|[-*+>]|\d+[.)]|\[.\])\s+)*", "", line)
-    line = re.sub(r"!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]", r"\1", line)
-    line = re.sub(r"!?\[([^\[\]]*)\]\([^()]*\)", r"\1", line)
-    line = " ".join(re.sub(r"`|\*\*", "", line).split())
-    if sentence := re.match(r"(.{10,}?(?<!\.\w)[.!?](?= [^a-z])|.{4,}?[。！？])", line):
-        line = sentence[0]
-    if len(line) <= _LONGEST_TITLE:
-        return line.rstrip(".。:") or line
-    cut = line[:_LONGEST_TITLE]
-    return (cut.rpartition(" ")[0] if " " in cut[_LONGEST_TITLE // 2 :] else cut).rstrip(",;:") + "…"
 
 
 def spelt_as_on_disk(root: Path, scope: str) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from memtool import credentials
-from memtool.editing.naming import title_from
+from memtool.notes import titles
 from memtool.encoding import is_binary, read_text
 from memtool.errors import MemtoolError
 from memtool.exchange import trust
@@ -84,7 +84,12 @@ def _draft(draft: Draft, scope: str) -> Admitted:
     fields = dict(draft.fields)
     if fields.get("type") in trust.INJECTED_TYPES and not fields.get("lifecycle"):
         fields["lifecycle"] = "pending"
-    draft = replace(draft, title=draft.title[:300] or title_from(draft.text), fields=fields)
+    if draft.is_memory:
+        fields["memory"] = True
+    if not (title := draft.title[:300]):
+        title = titles.title_from(draft.text)
+        fields |= titles.derived(title)
+    draft = replace(draft, title=title, fields=fields)
     if is_binary(draft.text):
         raise BadRecordError("it is not text")
     data = compose_draft(draft, lambda source: None)

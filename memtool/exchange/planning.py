@@ -78,7 +78,7 @@ class Plan:
 def make_plan(ws: Workspace, items: Sequence[Item], spool: Spool) -> Plan:
     """The caller holds the lock."""
     plan = Plan()
-    imported = ledger.load(ws.root)
+    imported = ledger.load(ws.root, (item.source for item in items))
     if all((item.source, item.digest) in imported for item in items):  # no need for the index
         plan.unchanged = len(items)
         plan.notices += absent(ws, [imported[item.source, item.digest] for item in items])

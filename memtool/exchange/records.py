@@ -38,6 +38,7 @@ class Draft:
     fields: Mapping[str, object] = field(default_factory=dict)
     links: Mapping[str, Sequence[str]] = field(default_factory=dict)  # frontmatter key to sources
     relations: Sequence[Relation] = ()
+    is_memory: bool = True  # a conversation is not, and joins the library
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from memtool.errors import UsageError
 from memtool.learning.places import project_of
 from memtool.learning.results import Proposal
 from memtool.learning.transcripts import spoken
-from memtool.notes import likeness
+from memtool.notes import likeness, titles
 from memtool.notes.edits import compose
 from memtool.notes.names import clean_scope, fold
 from memtool.notes.note import JOURNAL, Note
@@ -105,7 +105,7 @@ def _tidied(candidate: Candidate, current: str) -> Candidate:
         candidate,
         text=text,
         type=type,
-        title=title or naming.title_from(text.removeprefix("**What went wrong:** ")),
+        title=title,
         scope=current if candidate.scope is None else clean_scope(candidate.scope),
         sensitive=candidate.sensitive or bool(re.search(_SENSITIVE, f"{title}\n{text}")),
     )
@@ -152,16 +152,18 @@ def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -
     scope = (
         posixpath.join(candidate.scope or "", "rules") if candidate.type == "rule" else candidate.scope or ""
     )
-    path = naming.new_path(
-        ws, scope, candidate.title, taken + linked_namesakes(snapshot, scope, candidate.title)
-    )
+    title = candidate.title or titles.title_from(candidate.text.removeprefix("**What went wrong:** "))
+    path = naming.new_path(ws, scope, title, taken + linked_namesakes(snapshot, scope, title))
     old = [snapshot.find(finding.locate(ws, name)) for name in candidate.supersedes]
-    given = {"title": candidate.title, "type": candidate.type, "tags": candidate.tags}
+    given = {"title": title, "type": candidate.type, "tags": candidate.tags}
     sureness = {} if candidate.confidence is None else {"confidence": candidate.confidence}
     fields = values.checked(given | sureness, ws.clock())
     accepted = _needs_no_review(ws, candidate, old, taken)
+    if not candidate.title:
+        fields |= titles.derived(title)
     fields |= {
         "created": ws.clock(),
+        "memory": True,
         "lifecycle": None if accepted else "pending",
         "sensitive": candidate.sensitive or None,
         "source": credentials.redact(clip(candidate.source, 300)),

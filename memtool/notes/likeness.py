@@ -28,6 +28,7 @@ _MOST_REPLACED = 2  # terms; where more differ, the text was reworded
 _MOST_CLAUSES = 200  # that are compared each with each
 _LONG = 8  # shared terms, among which a few that differ are more likely a rewording
 _INTERCHANGEABLE = words.INSTRUCTING | words.NEGATIONS | {"don't", "do not"}
+_MOST_TRADED = 6  # terms by which two clauses may differ, if they are to have traded some
 _NOTHING = "(nothing)"
 
 
@@ -44,7 +45,8 @@ def compare(one: Text, other: Text, cosine: float | None = None) -> Likeness:
     closeness = overlap(one, other) if cosine is None else cosine
     if same_claim(one, other):
         return Likeness("same", closeness)
-    if closeness < (CLOSE_IN_WORDS if cosine is None else CLOSE_IN_MEANING):
+    is_close = closeness >= (CLOSE_IN_WORDS if cosine is None else CLOSE_IN_MEANING)
+    if not is_close and not (overlap(one, other) and _single_change(one, other)):
         return Likeness("different", closeness)
     if subjects := _subjects(one, other):
         return Likeness("different", closeness, subjects)
@@ -161,7 +163,8 @@ def _opposites(one: Wording, other: Wording) -> str:
         here, there = set(mine) - set(theirs), set(theirs) - set(mine)
         roots = sorted(term for term in here | there if len(term) > 3)
         prefixed = [(root, prefix + root) for root in roots for prefix in words.NEGATIVE_PREFIXES]
-        contrasts = _term_pairs(words.CONTRASTS) if _telling(mine) == _telling(theirs) else []
+        is_same_otherwise = not _telling(here) or not _telling(there)
+        contrasts = _term_pairs(words.CONTRASTS) if is_same_otherwise else []
         for a, b in (*_term_pairs(words.OPPOSITES), *contrasts, *prefixed, *(p[::-1] for p in prefixed)):
             if a in here and b in there:
                 return _sides(_shown(one, [a]), _shown(other, [b]))
@@ -277,10 +280,11 @@ def _exchange(one: Wording, other: Wording) -> str:
     """Two clauses that have traded words: "tabs in Go, spaces in C", "spaces in Go, tabs in C"."""
     settled = set(map(_telling, one.clauses)) & set(map(_telling, other.clauses))
     matches = [(_telling(here), _telling(there)) for here, there in _matching_clauses(one, other)]
-    trades = [(a - b, b - a) for a, b in matches if a - b and b - a and settled.isdisjoint((a, b))]
-    reversed_trades = {trade[::-1] for trade in trades}
-    for mine, theirs in (trade for trade in trades if trade in reversed_trades):
-        return f"{_shown(one, mine)[0]} and {_shown(one, theirs)[0]} change places"
+    trades = [(a - b, b - a) for a, b in matches if len(a ^ b) <= _MOST_TRADED and settled.isdisjoint((a, b))]
+    given = [(a, b) for mine, theirs in trades for a in sorted(mine) for b in sorted(theirs)]
+    returned = {(b, a) for a, b in given}
+    for a, b in (trade for trade in given if trade in returned):
+        return f"{_shown(one, [a])[0]} and {_shown(one, [b])[0]} change places"
     return ""
 
 

@@ -103,6 +103,8 @@ def term_of(word: str) -> str:
 def _clauses(text: str) -> list[list[str]]:
     if not text.isascii():
         text = re.sub(words.CHINESE_INSTRUCTING, " ", re.sub(words.CHINESE_NEGATION, " not ", text))
+    # As code, `make` or `not` is a name, and must not be taken for the common word.
+    text = re.sub(r"`([a-z]+)`", lambda found: f"{found[1]}0" if found[1] in _COMMON else found[0], text)
     text = re.sub(_NOT_PHRASE, NOT, re.sub(_OBJECTION, "", text))
     clauses = (
         [term_of(w) for w in split_words(clause) if w[0] != EXACT and (len(w) > 1 or not is_dense(w))]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from memtool.editing.naming import title_from
+from memtool.notes.titles import title_from
 from memtool.exchange.origin import BadRecordError, Origin
 from memtool.exchange.records import Draft
 from memtool.exchange.results import Skip
@@ -54,7 +54,7 @@ def _conversation(row: Row) -> Iterator[Draft | Skip]:
             opening = opening or title_from(text)
     if turns:
         fields = {"type": "conversation", "created": created, "updated": row.date("update_time")}
-        yield Draft(row.place, source, "\n\n".join(turns), title or opening, "conversations", fields)
+        yield Draft(row.place, source, "\n\n".join(turns), title or opening, "conversations", fields, is_memory=False)
     elif not memories:
         raise BadRecordError("the conversation has no text")
     for memory in memories:

@@ -55,7 +55,7 @@ def _page(origin: Origin, row: Row, text: str) -> Iterator[Page | Skip]:
         yield from _check_index(origin, name, text)
         if not any(_says_something(line) for line in text.split("\n")):
             return
-    fields = {"title": row.word("name"), "type": _type(row)}
+    fields = {"title": row.word("name"), "type": _type(row), "memory": True}
     path = posixpath.join(slug(project[-80:]) if project else "", file)
     # The project is no part of the source, so that one folder and all of them import to the same notes.
     yield Page(row.place, f"claude-code:{file}", path, text, fields, [row.word("name")])
