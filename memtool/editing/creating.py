@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from memtool import changes, policy
 from memtool.changes import Change
-from memtool.editing import finding, naming, templates, values
+from memtool.editing import finding, naming, promoted, templates, values
 from memtool.editing.superseding import retired
 from memtool.encoding import is_binary, plain
 from memtool.errors import MemtoolError, UsageError
@@ -83,6 +83,7 @@ def remember(
             message=f"Remember {path[:-3]}",
             allow_secrets=allow_secrets,
         )
+    promoted.mention(ws, wanted)
     if draft.note.expires and draft.note.expires <= ws.clock():
         ws.reporter.notice(f"{path[:-3]} has expired already, so recall will not show it")
     replaced = tuple(other[:-3] for other in old)

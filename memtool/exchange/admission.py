@@ -5,14 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from memtool import credentials
-from memtool.notes import titles
 from memtool.encoding import is_binary, read_text
 from memtool.errors import MemtoolError
 from memtool.exchange import trust
 from memtool.exchange.origin import TOO_LARGE, BadRecordError
 from memtool.exchange.records import Copy, Draft, Jotting, Page, Record, fingerprint
 from memtool.exchange.rendering import compose_draft
-from memtool.notes import edits, header
+from memtool.notes import edits, header, titles
 from memtool.notes.names import slug, unportable
 from memtool.notes.note import LARGEST_NOTE
 from memtool.upkeep.journal import journal_path

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from memtool import credentials, files
+from memtool import credentials, files, policy
 from memtool.encoding import is_binary, plain, read_text
 from memtool.errors import MemtoolError, ModelError, NotFoundError, UsageError
 from memtool.learning import asking, cues, transcripts
 from memtool.learning.proposals import Candidate, queue
 from memtool.learning.results import Extraction
 from memtool.learning.transcripts import Turn, spoken
-from memtool.notes import likeness
+from memtool.notes import hidden, likeness
 from memtool.notes.names import clean_scope
 from memtool.notes.note import JOURNAL, Note
 from memtool.notes.parse import parse_file, parse_note
@@ -57,10 +57,14 @@ def extract(
     reader = _Reader(ws, use_model=bool(ws.settings.extract_model) and not patterns and not ws.offline)
     candidates: list[Candidate] = []
     chunks = [(material, chunk) for material in materials for chunk in _chunks(material.turns)]
+    origins = {material.origin for material in materials if material.origin}
+    private_origins = {path for path in origins if policy.is_private(ws, path)}
     for done, (material, chunk) in enumerate(chunks, 1):
         place = material.scope if scope is None else scope
-        for candidate in reader.read(chunk):
-            candidates.append(replace(candidate, source=material.source, scope=place, origin=material.origin))
+        private = material.origin in private_origins
+        for candidate in reader.read(chunk, private=private):
+            found = replace(candidate, source=material.source, origin=material.origin, private=private)
+            candidates.append(replace(found, scope=place))
         ws.reporter.progress("Extracting", done, len(chunks))
     results = queue(ws, candidates, "extract", dry_run=dry_run, most=MOST_PROPOSALS) if candidates else []
     if not dry_run and len(results) == len(candidates):
@@ -77,8 +81,9 @@ class _Reader:
         self._ws, self._use_model, self._warned = ws, use_model, False
         self.methods: dict[str, None] = {}
 
-    def read(self, chunk: Sequence[Turn]) -> list[Candidate]:
-        if self._use_model and (found := self._ask(chunk)) is not None:
+    def read(self, chunk: Sequence[Turn], *, private: bool) -> list[Candidate]:
+        """Private text is sent to no model."""
+        if self._use_model and not private and (found := self._ask(chunk)) is not None:
             self.methods[self._ws.settings.extract_model] = None
             return found
         self.methods["patterns"] = None
@@ -100,11 +105,11 @@ class _Reader:
 
 
 def _chunks(turns: Sequence[Turn]) -> Iterator[list[Turn]]:
-    """Whole turns while they fit, with credentials redacted. A longer turn is cut between paragraphs."""
+    """Whole turns while they fit, without credentials or hidden spans. A longer one is cut into pieces."""
     chunk: list[Turn] = []
     size = 0
     for turn in turns:
-        for piece in _pieces(credentials.redact(turn.text)):
+        for piece in _pieces(credentials.redact(hidden.strip(turn.text))):
             if chunk and size + len(piece) > _CHUNK:
                 yield chunk
                 chunk, size = [], 0
@@ -144,6 +149,10 @@ def _from_file(ws: Workspace, name: str) -> list[_Material]:
     if not file.is_relative_to(ws.root) or file.suffix.lower() != ".md":
         return [_Material(_turns(ws, read_text(data), name), file.name)]
     path = file.relative_to(ws.root).as_posix()
+    if policy.is_agent(ws):
+        if (seen := policy.visible(ws, path, data)) is None:
+            raise NotFoundError(f"there is no file or note {name!r}")
+        data = seen.content.encode()
     if entries := [item for item in parse_file(path, data)[0] if item.note.is_entry]:
         return [_entry(item.note, item.body) for item in entries if entry in (None, item.note.id)]
     return [_Material(_turns(ws, read_text(data), name), f"[[{path[:-3]}]]", path.rpartition("/")[0], path)]

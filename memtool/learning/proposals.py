@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from memtool import changes, credentials
+from memtool import changes, credentials, policy
 from memtool.changes import Change
 from memtool.editing import finding, naming, values
 from memtool.editing.creating import linked_namesakes
@@ -23,7 +23,6 @@ from memtool.notes.note import JOURNAL, Note
 from memtool.notes.parse import parse_note
 from memtool.notes.text import clip
 from memtool.recall.projects import claim_scope
-from memtool.recall.selection import select
 from memtool.recall.similar import near_duplicates
 from memtool.workspace import UPKEEP, Workspace
 
@@ -52,6 +51,7 @@ class Candidate:
     supersedes: tuple[str, ...] = ()
     sensitive: bool = False
     origin: str = ""  # the path of the note that it was taken from
+    private: bool = False  # as that note is
 
 
 def lesson_text(problem: str, cause: str, remedy: str) -> str:
@@ -79,9 +79,10 @@ def queue(
     new: dict[str, Proposal] = {}
     with changes.lock(ws), ws.one_scan():
         current, wanted = claim_scope(ws) if any(c.scope is None for c in candidates) else ("", [])
+        proposed = _by_fingerprint(ws)
         for candidate in (_tidied(candidate, current) for candidate in candidates):
             mark = _fingerprint(candidate)
-            if known := new.get(mark) or _known(ws, candidate, mark):
+            if known := new.get(mark) or proposed.get(mark) or _known(ws, candidate):
                 results.append(_result(candidate, known.path, "known"))
             elif len(new) == most:
                 ws.reporter.notice(f"stopped at {most} proposals; run it again for the rest")
@@ -133,9 +134,15 @@ def _neighbours(ws: Workspace, candidate: Candidate) -> list[Note]:
     ]
 
 
-def _known(ws: Workspace, candidate: Candidate, mark: str) -> Note | None:
-    if earlier := select(ws, {"where": {"fingerprint": mark}, "include": "all"}):
-        return earlier[0]
+def _by_fingerprint(ws: Workspace) -> dict[str, Note]:
+    """Earlier proposals in any state. An agent cannot read those that wait, but must not repeat them."""
+    notes = [note for note in ws.snapshot(whole=True).notes() if "fingerprint" in note.fields]
+    if policy.is_agent(ws):
+        notes = [note for note in notes if not policy.is_private(ws, note.path)]
+    return {note.text("fingerprint"): note for note in notes}
+
+
+def _known(ws: Workspace, candidate: Candidate) -> Note | None:
     snapshot = ws.snapshot()
     for note in _neighbours(ws, candidate):
         text = snapshot.text(note)
@@ -158,23 +165,24 @@ def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -
     given = {"title": title, "type": candidate.type, "tags": candidate.tags}
     sureness = {} if candidate.confidence is None else {"confidence": candidate.confidence}
     fields = values.checked(given | sureness, ws.clock())
-    accepted = _needs_no_review(ws, candidate, old, taken)
     if not candidate.title:
         fields |= titles.derived(title)
     fields |= {
         "created": ws.clock(),
         "memory": True,
-        "lifecycle": None if accepted else "pending",
+        "lifecycle": None if _needs_no_review(ws, candidate, old, taken) else "pending",
         "sensitive": candidate.sensitive or None,
+        "private": candidate.private or None,
         "source": credentials.redact(clip(candidate.source, 300)),
         "based_on": [naming.wikilink(snapshot.files, finding.locate(ws, n)) for n in candidate.based_on],
         "supersedes": [naming.wikilink(snapshot.files, note.path) for note in old],
         "fingerprint": mark,
     }
-    data = compose(fields, candidate.text)
+    data = policy.as_saved(ws, path, None, compose(fields, candidate.text))
     wanted.append(Change(path, None, data))
-    if accepted:
-        wanted += retirements(ws, parse_note(path, data).note)
+    note = parse_note(path, data).note
+    if accepted := note.lifecycle == "active":
+        wanted += retirements(ws, note)
     result = _result(candidate, path, "accepted" if accepted else "pending")
     return replace(result, supersedes=tuple(note.id for note in old))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from memtool import changes
+from memtool import changes, policy
 from memtool.changes import Change
 from memtool.errors import ConflictError, MemtoolError
 from memtool.history import commits, log
@@ -79,7 +79,7 @@ class _Plan:
         distinct = pairs.dismissed(self.ws)
         unmerged = _unmerged(self.ws, notes)
         mergeable = [note for note in notes if merging.GROWN not in note.fields and note.path not in unmerged]
-        for scope in pairs.by_scope(mergeable):
+        for scope in pairs.by_scope(self.ws, self.sources, mergeable):
             scope.sort(key=self._strength)
             for keeper, absorbed in merging.find_groups(self.snapshot, self.sources, scope, distinct):
                 others = [note for note, _ in absorbed]
@@ -89,10 +89,11 @@ class _Plan:
                     )
                     yield from (Merge(keeper.id, note.id, similarity) for note, similarity in absorbed)
 
-    def _strength(self, note: Note) -> tuple[float, datetime]:
-        """The strongest first: a note that states no confidence is not in doubt. Then the oldest."""
+    def _strength(self, note: Note) -> tuple[bool, float, datetime]:
+        """A person's words first, then the surest, then the oldest. To state no confidence is to be sure."""
         confidence = self.decay.confidence(note)
-        return -(2 if confidence is None else confidence), note.created or note.changed
+        is_agents = policy.saved_by(self.ws, note) is not None
+        return is_agents, -(2 if confidence is None else confidence), note.created or note.changed
 
     def _add(self, planned: list[Change], touched: Sequence[Note], gone: Sequence[Note]) -> None:
         for note in touched:
@@ -120,7 +121,7 @@ def consolidate(ws: Workspace, stale_rules: Callable[[Workspace], list[str]], dr
     plan = _Plan(ws, ws.snapshot())
     plan.snapshot.edges()  # every note's degree in one pass
     notes = pairs.living(plan.snapshot, ws.clock())
-    unprotected = [n for n in notes if not plan.decay.is_protected(n)]
+    unprotected = [n for n in notes if not plan.decay.is_protected(n) and plan.sources.is_all_visible(n)]
     archived = tuple(plan.archive_faded(plan.remaining(unprotected)))
     merged = tuple(plan.merge_duplicates(plan.remaining(unprotected)))
     reported = pairs.find_pairs(ws, plan.snapshot, plan.sources, plan.remaining(notes))

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from memtool import policy
 from memtool.changes import Change
 from memtool.editing.naming import wikilink
-from memtool.notes import lifecycle
+from memtool.notes import lifecycle, titles
 from memtool.notes.blocks import find_blocks
 from memtool.notes.edits import edit
 from memtool.notes.likeness import MOST_ADDED, same_claim
@@ -27,7 +28,16 @@ POINTER = "merged_into"
 GROWN = "merged_from"
 _BOOKKEEPING = {
     *("title", "tags", "tag", "aliases", "alias", "created", "updated", "date", "modified", "id", "source"),
-    *("confidence", "importance", "protected", "lifecycle", "memory", "fingerprint"),
+    *(
+        "confidence",
+        "importance",
+        "protected",
+        "lifecycle",
+        "memory",
+        "fingerprint",
+        policy.SAVED_BY,
+        titles.KEY,
+    ),
 }
 _NOT_INHERITED = ("supersedes", "superseded_by", POINTER, GROWN)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from memtool import policy
 from memtool.changes import Change
 from memtool.history import copies
 from memtool.notes.likeness import disagreement, overlap
@@ -38,7 +39,7 @@ class Pair:
 
 
 def living(snapshot: "Snapshot", now: datetime) -> list[Note]:
-    """The notes that upkeep looks after."""
+    """The notes that upkeep looks after: active memories, and nothing of the library."""
     return [
         note
         for note in snapshot.notes()
@@ -49,17 +50,21 @@ def living(snapshot: "Snapshot", now: datetime) -> list[Note]:
     ]
 
 
-def by_scope(notes: Iterable[Note]) -> list[list[Note]]:
-    """The groups within which notes are compared."""
-    scopes = defaultdict(list)
-    for note in sorted(notes, key=lambda note: note.id):
-        scopes[note.scope].append(note)
+def by_scope(ws: Workspace, sources: Sources, notes: Iterable[Note]) -> list[list[Note]]:
+    """The groups within which notes are compared. Private ones stay apart, since a merge copies text."""
+    ordered, scopes = (
+        sorted(filter(sources.is_all_visible, notes), key=lambda note: note.id),
+        defaultdict(list),
+    )
+    private = policy.private_paths(ws, [note.path for note in ordered])
+    for note in ordered:
+        scopes[note.scope, note.private or note.path in private].append(note)
     return [group for group in scopes.values() if len(group) > 1]
 
 
 def find_pairs(ws: Workspace, snapshot: "Snapshot", sources: Sources, notes: Iterable[Note]) -> list[Pair]:
     """The most similar first, without those that a person has said are distinct."""
-    known, groups, found = dismissed(ws), by_scope(notes), []
+    known, groups, found = dismissed(ws), by_scope(ws, sources, notes), []
     for done, group in enumerate(groups, 1):
         found += [describe(sources, *similar) for similar in _similar(snapshot, sources, group)]
         ws.reporter.progress("Comparing notes", done, len(groups))

@@ -3,7 +3,7 @@
 import re
 from _blake2 import blake2b
 
-from memtool import files
+from memtool import files, policy
 from memtool.encoding import read_text
 from memtool.notes import header
 from memtool.notes.note import Note
@@ -16,7 +16,7 @@ _TITLE = re.compile(r"\s*# (.*)")
 
 class Sources:
     def __init__(self, ws: Workspace) -> None:
-        self._root = ws.root
+        self._ws = ws
         self._data: dict[str, bytes] = {}
         self._entries: dict[str, str] = {}
         self._wordings: dict[str, Wording] = {}
@@ -24,8 +24,15 @@ class Sources:
     def data(self, note: Note) -> bytes:
         """Empty for a file that has just gone."""
         if note.path not in self._data:
-            self._data[note.path] = files.read_if_present(self._root / note.path) or b""
+            self._data[note.path] = files.read_if_present(self._ws.root / note.path) or b""
         return self._data[note.path]
+
+    def is_all_visible(self, note: Note) -> bool:
+        """Whether the caller may read every word, and so may be told how it differs from another note."""
+        if not policy.is_agent(self._ws):
+            return True
+        seen = policy.visible(self._ws, note.path, self.data(note))
+        return seen is not None and seen.content == read_text(self.data(note))
 
     def body(self, note: Note) -> str:
         if not note.is_entry:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from memtool.notes.titles import title_from
 from memtool.exchange.origin import BadRecordError, Origin
 from memtool.exchange.records import Draft
 from memtool.exchange.results import Skip
 from memtool.exchange.rows import Row, converted, has_keys, json_rows
 from memtool.exchange.sources import pasted
+from memtool.notes.titles import title_from
 
 EXPECTED = "a ChatGPT export: its zip, or a conversations.json whose records have a `mapping`"
 SCOPE = "chatgpt"
@@ -54,7 +54,9 @@ def _conversation(row: Row) -> Iterator[Draft | Skip]:
             opening = opening or title_from(text)
     if turns:
         fields = {"type": "conversation", "created": created, "updated": row.date("update_time")}
-        yield Draft(row.place, source, "\n\n".join(turns), title or opening, "conversations", fields, is_memory=False)
+        yield Draft(
+            row.place, source, "\n\n".join(turns), title or opening, "conversations", fields, is_memory=False
+        )
     elif not memories:
         raise BadRecordError("the conversation has no text")
     for memory in memories:
