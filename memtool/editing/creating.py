@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from memtool import changes, policy
 from memtool.changes import Change
 from memtool.editing import finding, naming, promoted, templates, values
-from memtool.editing.superseding import retired
 from memtool.encoding import is_binary, plain
 from memtool.errors import MemtoolError, UsageError
-from memtool.notes import header, titles
+from memtool.notes import header, lifecycle, titles
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, clean_scope, fold, slug
 from memtool.notes.note import LARGEST_NOTE, strings
@@ -75,7 +74,8 @@ def remember(
                     data = edit(data, path, assign={key: [*draft.note.values(key), *links]})
             for other in old:
                 before = finding.read(ws, other)
-                wanted.append(Change(other, before, retired(ws, other, before, naming.wikilink(files, path))))
+                after = lifecycle.apply(other, before, "supersede", naming.wikilink(files, path))
+                wanted.append(Change(other, before, after))
         receipt = changes.write(
             ws,
             [Change(path, None, data), *wanted],

@@ -21,11 +21,13 @@ from memtool.workspace import Workspace
 if TYPE_CHECKING:
     from memtool.index.snapshot import Snapshot
 
-REPORT_FROM = 0.70
 DISTINCT = ".memtool/distinct"
 # These have a life cycle of their own.
 MANAGED_TYPES = (JOURNAL, "rule", "correction", "persona")
 _HASHING_ERROR = 0.15
+# Static vectors find any two notes of one project close, and any two in a script that the model cannot read.
+_SOME_WORDS = 1 / 3
+_MOST_WORDS = 0.7
 _LONG = 60  # words; the mean vectors of long texts on one subject are all alike
 
 
@@ -40,9 +42,10 @@ class Pair:
 
 def living(snapshot: "Snapshot", now: datetime) -> list[Note]:
     """The notes that upkeep looks after: active memories, and nothing of the library."""
+    rows = snapshot.columns.rows
     return [
         note
-        for note in snapshot.notes()
+        for note in map(snapshot.columns.note, rows[snapshot.memories[rows]].tolist())
         if note.lifecycle == "active"
         and note.type not in MANAGED_TYPES
         and not ((expires := note.expires) and expires <= now)
@@ -52,10 +55,8 @@ def living(snapshot: "Snapshot", now: datetime) -> list[Note]:
 
 def by_scope(ws: Workspace, sources: Sources, notes: Iterable[Note]) -> list[list[Note]]:
     """The groups within which notes are compared. Private ones stay apart, since a merge copies text."""
-    ordered, scopes = (
-        sorted(filter(sources.is_all_visible, notes), key=lambda note: note.id),
-        defaultdict(list),
-    )
+    ordered = sorted(filter(sources.is_all_visible, notes), key=lambda note: note.id)
+    scopes = defaultdict(list)
     private = policy.private_paths(ws, [note.path for note in ordered])
     for note in ordered:
         scopes[note.scope, note.private or note.path in private].append(note)
@@ -78,13 +79,16 @@ def _similar(
     by_words = vectors is None
     if vectors is None:
         vectors = nearest.hashed((sources.wording(note).terms for note in notes), len(notes))
-    least = REPORT_FROM - _HASHING_ERROR * by_words
+    least = CLOSE_IN_MEANING - _HASHING_ERROR * by_words
     for (one, other), cosine in nearest.near_pairs(vectors, least).items():
         mine, theirs = sources.wording(notes[one]), sources.wording(notes[other])
         needs_words = by_words or max(len(mine.keys), len(theirs.keys)) > _LONG
         needs_words = needs_words or _are_meant_apart(snapshot, notes[one], notes[other])
-        if mine.keys and theirs.keys and (not needs_words or overlap(mine, theirs) >= REPORT_FROM):
-            yield notes[one], notes[other], overlap(mine, theirs) if by_words else cosine
+        shared, needed = overlap(mine, theirs), _MOST_WORDS if needs_words else _SOME_WORDS
+        if not mine.text_words or not theirs.text_words or shared < needed:
+            continue
+        if compare(mine, theirs, None if by_words else cosine).verdict != "different":
+            yield notes[one], notes[other], shared if by_words else cosine
 
 
 def _are_meant_apart(snapshot: "Snapshot", one: Note, other: Note) -> bool:

@@ -3,9 +3,10 @@
 import posixpath
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from memtool import changes
+from memtool import changes, policy
 from memtool.changes import Change
 from memtool.editing import creating, finding, naming, values
 from memtool.editing.updating import Revision, revised
@@ -97,6 +98,10 @@ def _plan(ws: Workspace, patch: Patch, faults: Faults, scope: str | None, source
     draft, notes, added = Draft(ws, snapshot, places.new), [], []
     for node in patch.nodes:
         path = places.paths[fold(node.id)]
+        if path in places.waiting:
+            title = node.fields.get("title", "")
+            notes.append(Patched(path[:-3], "keep", node.type or "note", title, "pending", {}, ""))
+            continue
         try:
             is_new = path in draft.before and draft.before[path] is None
             notes.append(
@@ -108,6 +113,8 @@ def _plan(ws: Workspace, patch: Patch, faults: Faults, scope: str | None, source
     for edge in patch.edges:
         try:
             start, end = places.end(edge.source), places.end(edge.target)
+            if places.waiting & {start, end} and places.are_linked(start, end, edge.key):
+                continue
             added += [Edge(start[:-3], end[:-3], edge.key)] if draft.link(start, end, edge.key) else []
         except MemtoolError as error:
             faults.add(edge.line, error)
@@ -122,6 +129,7 @@ class _Places:
         self._ws, self._snapshot, self._scope = ws, snapshot, scope
         self.paths: dict[str, str] = {}  # by folded id
         self.new: list[str] = []
+        self.waiting: set[str] = set()  # what an agent applied before, and cannot read until it is reviewed
         self._owners: dict[str, str] = {}  # the id that each path has
         self._by_alias: dict[str, list[Note]] = defaultdict(list)
         for note in snapshot.notes():
@@ -136,6 +144,8 @@ class _Places:
             scope = clean_scope(folder)
         if known := self._existing(node, scope, name):
             path = known.path
+        elif known := self._awaiting_review(node, scope, name):
+            self.waiting.add(path := known.path)
         else:
             avoided = [*self.new, *creating.linked_namesakes(self._snapshot, scope, name)]
             self.new.append(path := naming.new_path(self._ws, scope, name, avoided))
@@ -158,6 +168,28 @@ class _Places:
             if found:
                 return found[0]
         return None
+
+    def _awaiting_review(self, node: PatchNode, scope: str, name: str) -> Note | None:
+        wanted = {fold(name), fold(node.id)}
+        for note, text in self._held:
+            names = map(fold, (posixpath.basename(note.id), *note.aliases))
+            if note.scope == scope and wanted.intersection(names) and _holds(text, node.summary):
+                return note
+        return None
+
+    @cached_property
+    def _held(self) -> list[tuple[Note, str]]:
+        """For an agent: what agents have saved that awaits review, with its text."""
+        if not policy.is_agent(self._ws):
+            return []
+        whole = self._ws.snapshot(whole=True)
+        held = (note for note in whole.notes() if note.lifecycle == "pending" and note.text(policy.SAVED_BY))
+        return [(note, whole.text(note)) for note in held if not policy.is_private(self._ws, note.path)]
+
+    def are_linked(self, start: str, end: str, key: str) -> bool:
+        whole = self._ws.snapshot(whole=True)
+        note = whole.get(start[:-3])
+        return note is not None and any((e.target, e.key) == (end[:-3], key) for e in whole.edges_from(note))
 
     def _says_the_same(self, node: PatchNode, note: Note) -> bool:
         if "title" in node.fields:
@@ -201,9 +233,10 @@ def _create(ws: Workspace, draft: Draft, node: PatchNode, path: str, source: str
     fields = ({"source": source} if source else {}) | values.checked(node.fields, ws.clock())
     is_own_name = fold(node.id) in (fold(path[:-3]), fold(posixpath.basename(path)[:-3]))
     alias = {} if is_own_name else {"aliases": [node.id]}  # how it is found when the patch comes again
-    draft.after[path] = creating.new_note(
+    data = creating.new_note(
         ws, node.summary, {"type": node.type or "note"} | fields | alias, own_header=False
     )
+    draft.after[path] = policy.as_saved(ws, path, None, data)
     note = draft.note(path)
     return Patched(note.id, "create", note.type, note.title, note.lifecycle, fields, node.summary)
 

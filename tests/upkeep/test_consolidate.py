@@ -135,6 +135,36 @@ def test_outside_git_an_edit_of_the_file_keeps_a_note(plain, note, clock):
     assert plain.consolidate().archived == ()
 
 
+def test_the_library_is_left_alone(plain, note, contents):
+    for name, text in {"a": OVEN, "b": OVEN, "c": OVEN.replace("hot", "cold")}.items():
+        note(name, text, age=900, confidence="high", memory="")
+    note("d", OVEN, age=900, confidence="high", type="fact", memory="false")
+    before, done = contents(), plain.consolidate()
+    assert done.merged + done.archived + done.duplicates + done.contradictions == ()
+    assert contents() == before and not plain.review("duplicate,contradiction")
+
+
+def test_memories_of_different_subjects_are_no_pair(plain, note):
+    note("anna", "Anna is allergic to peanuts and to shellfish")
+    note("ben", "Ben is allergic to peanuts and to shellfish")
+    done = plain.consolidate()
+    assert done.merged + done.duplicates + done.contradictions == ()
+
+
+def test_a_private_memory_is_not_merged_with_an_open_one(plain, note):
+    note("open", OVEN, confidence=0.9)
+    note("own", OVEN, confidence=0.6, private="true", tags="[secret-plan]")
+    done = plain.consolidate()
+    assert done.merged + done.duplicates == ()
+
+
+def test_an_agent_is_not_told_how_hidden_text_differs(folder, note, clock):
+    note("a", f"{OVEN} %%The code is 4411%%")
+    note("b", f"{OVEN} %%The code is 7722%%")
+    assert Vault(folder, clock=clock).consolidate().contradictions
+    assert not Vault(folder, clock=clock, actor="agent:test").consolidate().contradictions
+
+
 def test_words_that_only_the_weaker_has_are_kept(plain, note, folder):
     note("strong", OVEN, confidence=0.9)
     note("weak", OVEN.replace("cakes", "my cakes"), confidence=0.6)
