@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from memtool import policy
 from memtool.changes import Change
 from memtool.history import copies
-from memtool.notes.likeness import disagreement, overlap
+from memtool.notes.likeness import CLOSE_IN_MEANING, compare, disagreement, overlap
 from memtool.notes.note import JOURNAL, Note
 from memtool.upkeep import nearest
 from memtool.upkeep.edges import kind_of
