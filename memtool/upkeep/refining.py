@@ -10,6 +10,7 @@ from memtool.changes import Change
 from memtool.editing import naming
 from memtool.editing.creating import linked_namesakes
 from memtool.errors import MemtoolError, UsageError
+from memtool.notes import titles
 from memtool.notes.edits import compose
 from memtool.notes.names import Files, slug
 from memtool.notes.note import JOURNAL, Note
@@ -87,7 +88,7 @@ def _promotions(
         if not (text or title):
             continue
         if title in ("", journal.first_words(text)):
-            title = naming.title_from(text)
+            title = titles.title_from(text)
         for kind in _TYPES.get(entry.text("kind").lower(), _TYPES["knowledge"]):
             below = [EXPERIENCE, *([slug(skill)] if skill else [])] if kind == EXPERIENCE else []
             folder = posixpath.join(scope, *below)
@@ -98,9 +99,11 @@ def _promotions(
 
 def _note(files: Files, entry: Note, promotion: Promotion) -> bytes:
     heading = journal.anchor_of(entry).replace("-", " ")  # a link matches a heading by its words
+    is_derived = promotion.title == titles.title_from(promotion.text)
     fields = {
-        "title": promotion.title,
+        **(titles.derived(promotion.title) if is_derived else {"title": promotion.title}),
         "type": promotion.type,
+        "memory": True,
         "tags": entry.tags,
         "created": entry.created,
         "skill": entry.text("skill"),

@@ -98,9 +98,10 @@ class UpkeepMethods(Base):
 
     def consolidate(self, *, dry_run: bool = False) -> "Consolidated":
         """Archive what has faded, merge duplicates and share recall counts, in one commit."""
+        from memtool.learning.rules import stale_rules
         from memtool.upkeep.consolidation import consolidate
 
-        return consolidate(self._workspace, lambda ws: [], dry_run)
+        return consolidate(self._workspace, stale_rules, dry_run)
 
     def review(self, kinds: str | Iterable[str] | None = None) -> "list[ReviewItem]":
         """What awaits a decision: clash, pending, rule, contradiction, duplicate and captured items."""

@@ -85,7 +85,7 @@ def test_a_rule_unhit_for_90_days_stays_in_force_and_is_only_pointed_out(person,
     person.observe_prompt("why is npm slow")
     assert not person.rule("unhit").suggest_archiving
     clock.advance(8)
-    person.consolidate()
+    assert person.consolidate().stale_rules == ("unhit",)
     assert {rule.id: rule.suggest_archiving for rule in person.approved_rules()} == {
         "unhit": True,
         "hit": False,

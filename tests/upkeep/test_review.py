@@ -18,10 +18,10 @@ def full(plain, note, write):
     note("guess", "Boats depart at dusk", lifecycle="pending", supersedes='["[[ferry]]"]', sensitive="true")
     note("rule", "Use uv for packages", type="rule", lifecycle="pending")
     note("slip", "No, the other one", type="correction", lifecycle="pending")
-    note("oven", OVEN, age=2)
-    note("oven-2", f"{OVEN} It is old.", tags="[baking]")
-    note("port", "The staging server listens on port 8080", age=5)
-    note("port-2", "The staging server listens on port 9090")
+    note("oven", OVEN, age=2, type="fact")
+    note("oven-2", f"{OVEN} It is old.", tags="[baking]", type="fact")
+    note("port", "The staging server listens on port 8080", age=5, type="fact")
+    note("port-2", "The staging server listens on port 9090", type="fact")
     write("tram.md", "Trams are yellow\n")
     write("tram.clash-1a2b3c4d.md", "Trams are red\n")
     plain.jot("Kettles whistle", captured="claude-code")
@@ -111,7 +111,7 @@ def test_a_rule_that_is_edited_after_approval_comes_back(plain, full, folder):
 def test_a_dismissal_lasts_until_a_text_changes(plain, full, note):
     plain.review_reject(full["contradiction"].id)
     assert plain.consolidate().contradictions == ()
-    note("port-2", "The staging server listens on port 7070")
+    note("port-2", "The staging server listens on port 7070", type="fact")
     assert [item.summary for item in plain.review("contradiction")] == ["7070 / 8080"]
 
 
