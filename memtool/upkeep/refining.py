@@ -103,9 +103,9 @@ def _note(files: Files, entry: Note, promotion: Promotion) -> bytes:
     fields = {
         **(titles.derived(promotion.title) if is_derived else {"title": promotion.title}),
         "type": promotion.type,
-        "memory": True,
         "tags": entry.tags,
         "created": entry.created,
+        "memory": True,
         "skill": entry.text("skill"),
         "source": f"{naming.wikilink(files, entry.path)[:-2]}#{heading}]]",
     }
