@@ -5,7 +5,6 @@ import time
 
 from memtool import locations
 
-SEPARATOR = "\0"  # between the parts of a request
 _LARGEST_LOG = 64 * 2**10
 
 

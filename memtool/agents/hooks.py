@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memtool import files, locations
-from memtool.agents import capture, conversation, events
+from memtool.agents import capture, conversation
 from memtool.agents.conversation import Conversation
-from memtool.agents.events import Event
-from memtool.agents.hook_common import SEPARATOR, OutOfTime, log
+from memtool.learning import events
+from memtool.learning.events import Event, ends
+from memtool.agents.hook_common import OutOfTime, log
 from memtool.credentials import redact
 from memtool.errors import MemtoolError
 from memtool.learning.transcripts import last_said, spoken
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 _WITHOUT_INDEX = ("stop", "session-end")
 _LOCK_SECONDS = 0.1
 _TURN_SECONDS = 1.0  # waiting for another hook of the same conversation
-_LONGEST = 8000  # characters of a prompt or an error that are recorded or searched for
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,12 @@ class Call:
         return last_said(self.event.text("transcript_path"), role)
 
     def put_off(self, kind: str, *texts: str) -> None:
-        self.memory.waiting.append([kind, *(_ends(redact(text)) for text in texts)])
+        self.memory.waiting.append([kind, *(ends(redact(text)) for text in texts)])
 
 
 def answer(vault: Vault, payload: str) -> str:
     """The hook's output for a request that the hook command put together."""
-    name, agent, folder, deadline, text = payload.split(SEPARATOR, 4)
-    event = events.parse(name, agent, folder, float(deadline), text)
+    event = events.parse(payload)
     if event.name == events.IGNORED:
         return ""
     state = Path(locations.state_folder(str(vault.path)))
@@ -55,6 +54,7 @@ def answer(vault: Vault, payload: str) -> str:
         call = Call(vault, state, event, memory)
         briefing = _HANDLERS[event.name](call)
         try:
+            _overhear(call)
             _record(call)
         except OutOfTime:  # the briefing is still worth having
             log(str(vault.path), f"{event.name}: stopped while recording")
@@ -75,8 +75,6 @@ def _session_start(call: Call) -> "Briefing":
 
 def _prompt(call: Call) -> "Briefing":
     prompt = spoken(call.event.text("prompt"))
-    if prompt:
-        call.put_off("prompt", prompt)
     call.memory.prompt = capture.short_prompt(prompt) if _captures(call) else ""
     return call.vault.reminders(prompt, skill=call.event.skill, seen=set(call.memory.seen))
 
@@ -90,8 +88,7 @@ def _skill(call: Call) -> "Briefing | None":
 def _tool_failure(call: Call) -> "Briefing | None":
     if not (error := call.event.error):
         return None
-    call.put_off("error", call.event.text("tool_name"), call.event.command, error)
-    return call.vault.reminders(_ends(error), type="experience", seen=set(call.memory.seen))
+    return call.vault.reminders(ends(error), type="experience", seen=set(call.memory.seen))
 
 
 def _stop(call: Call) -> None:
@@ -129,9 +126,16 @@ def _captures(call: Call) -> bool:
     return bool(project) and project.removeprefix("projects/") in chosen
 
 
-def _ends(text: str) -> str:
-    """Of a long log, the start and the end say most."""
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
+def _overhear(call: Call) -> None:
+    """Keep corrections and recurring errors. They stay on this machine, so a busy vault delays neither."""
+    vault, event = call.vault, call.event
+    try:
+        if event.name in ("prompt", "session-end"):
+            vault.observe_spooled()
+        elif event.name == "tool-failure" and event.error:
+            vault.observe_error(event.text("tool_name"), event.command, event.error, event.session)
+    except (MemtoolError, OSError) as error:
+        log(str(vault.path), f"{event.name}: {error}")
 
 
 def _record(call: Call) -> None:
@@ -142,7 +146,7 @@ def _record(call: Call) -> None:
     while waiting and time.time() < event.deadline and _is_free(call.state, patience):
         kind, *texts = waiting.pop(0)
         try:
-            _write(call, kind, texts, is_latest=not waiting)
+            _write(call, kind, texts)
         except (MemtoolError, OSError) as error:
             log(str(call.vault.path), f"{event.name}: {error}")
     if is_last and (lost := [kind for kind, *_ in waiting if kind != "commit"]):
@@ -159,14 +163,8 @@ def _is_free(state: Path, patience: float) -> bool:
         return False
 
 
-def _write(call: Call, kind: str, texts: list[str], is_latest: bool) -> None:
-    vault, session = call.vault, call.event.session
-    if kind == "prompt":
-        is_current = is_latest and call.event.name == "prompt"  # else the agent has spoken again since
-        vault.observe_prompt(texts[0], lambda: call.said_last("assistant") if is_current else "", session)
-    elif kind == "error":
-        vault.observe_error(texts[0], texts[1], texts[2], session)
-    elif kind == "turn":
-        vault.jot(texts[1], topic=texts[0], captured=call.event.agent, commit=False)
-    else:
-        vault.commit_batched()
+def _write(call: Call, kind: str, texts: list[str]) -> None:
+    if kind == "turn":
+        call.vault.jot(texts[1], topic=texts[0], captured=call.event.agent, commit=False)
+    elif kind == "commit":
+        call.vault.commit_batched()

@@ -11,18 +11,22 @@ import sys
 import time
 
 from memtool import locations
-from memtool.agents.hook_common import SEPARATOR, OutOfTime, log
+from memtool.agents.hook_common import OutOfTime, log
 from memtool.errors import MemtoolError
+from memtool.learning import spool
 from memtool.watch import client
 
 DEFAULT_SECONDS = 3.0  # of hooks.budget_seconds
 _WIND_UP = 0.15  # the share of the budget that is left for interrupted work to clean up
+_LEAST_SECONDS = 0.5  # that reading and spooling the event may take, however small the budget
+_WITHOUT_PROMPT = ("session-start", "skill", "tool-failure", "stop", "session-end")
 _LARGEST_INPUT = 32 * 2**20
 
 
 def run_hook(arguments: list[str]) -> int:
     started = time.time()
-    root, finished = "", _thread.allocate_lock()
+    root, spooled, finished = "", _thread.allocate_lock(), _thread.allocate_lock()
+    spooled.acquire()
     finished.acquire()
     words, options = _parse(arguments)
     event = words[1] if len(words) > 1 else ""
@@ -32,9 +36,11 @@ def run_hook(arguments: list[str]) -> int:
                 return _help()
             root = locations.find_vault(options.get("--vault"), enclosing=False)
             budget = _budget()
-            _limit(budget, finished, root, event)
+            _limit(budget, spooled, finished, root, event)
+            request = _receive(root, event, options.get("--agent", ""))
+            spooled.release()
             deadline = started + budget * (1 - _WIND_UP)
-            output = _answer(root, event, options.get("--agent", ""), deadline)
+            output = _answer(root, request, deadline)
         finally:
             finished.release()
         while output:
@@ -83,7 +89,7 @@ def _budget() -> float:
     return min(seconds, 600) if seconds >= 0 else DEFAULT_SECONDS
 
 
-def _limit(budget: float, finished: _thread.LockType, root: str, event: str) -> None:
+def _limit(budget: float, spooled: _thread.LockType, finished: _thread.LockType, root: str, event: str) -> None:
     """Interrupt the work near the end of the budget, which every write survives; at the end, exit."""
     main = _thread.get_ident()
 
@@ -92,7 +98,9 @@ def _limit(budget: float, finished: _thread.LockType, root: str, event: str) -> 
             raise OutOfTime
 
     def watch() -> None:
-        if finished.acquire(timeout=budget * (1 - _WIND_UP)):
+        deadline = time.monotonic() + budget * (1 - _WIND_UP)
+        spooled.acquire(timeout=max(budget * (1 - _WIND_UP), _LEAST_SECONDS))
+        if finished.acquire(timeout=max(deadline - time.monotonic(), 0)):
             finished.release()
             return
         if sys.platform == "win32":
@@ -109,23 +117,35 @@ def _limit(budget: float, finished: _thread.LockType, root: str, event: str) -> 
     _thread.start_new_thread(watch, ())
 
 
-def _answer(root: str, event: str, agent: str, deadline: float) -> bytes:
+def _receive(root: str, event: str, agent: str) -> list[str]:
+    """The parts of the request, but for its deadline. A prompt is on disk before anything can delay it."""
     payload = _read_payload() if _is_piped() else ""
     try:
         folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
     except FileNotFoundError:
         folder = ""
+    request = [event, agent, folder, payload]
+    if '"prompt"' in payload and event not in _WITHOUT_PROMPT and os.path.isdir(root):
+        try:
+            spool.add(root, _joined(request, 0))
+        except OSError as error:  # the briefing is still worth having
+            log(root, f"{event}: {error}")
+    return request
 
-    def request(until: float) -> str:
-        return SEPARATOR.join([event, agent, folder, repr(until), payload])
 
+def _joined(request: list[str], deadline: float) -> str:
+    *heading, payload = request
+    return spool.SEPARATOR.join([*heading, repr(deadline), payload])
+
+
+def _answer(root: str, request: list[str], deadline: float) -> bytes:
     patience = (deadline - time.time()) * 0.7
-    output = client.ask(root, "hook", request(time.time() + patience), patience)
+    output = client.ask(root, "hook", _joined(request, time.time() + patience), patience)
     if output is None:
         from memtool.agents.hooks import answer
         from memtool.vault import Vault
 
-        output = answer(Vault(root, offline=True), request(deadline))
+        output = answer(Vault(root, offline=True), _joined(request, deadline))
     return output.encode()
 
 

@@ -28,6 +28,7 @@ def configure_corrections(parser: argparse.ArgumentParser) -> None:
         "--global", action="store_true", dest="global_", help="promote: a rule for every project"
     )
     parser.epilog = """The hooks record corrections; five alike become a proposed rule by themselves.
+Both stay on this machine, outside the vault, until you approve the rule.
 
 examples:
   memtool corrections
@@ -122,6 +123,17 @@ def _ignore_correction(args: argparse.Namespace, terminal: Terminal) -> None:
     terminal.report(item, f"Ignored {item.id}")
 
 
+def _reopen_correction(args: argparse.Namespace, terminal: Terminal) -> None:
+    vault = terminal.vault()
+    vault.reopen_overheard(id := vault.correction(args.id).id)
+    terminal.report(vault.correction(id), f"Reopened {id}")
+
+
+def _delete_correction(args: argparse.Namespace, terminal: Terminal) -> None:
+    item = terminal.vault().delete_correction(args.id)
+    terminal.report(item, f"Deleted {item.id} from this machine")
+
+
 def _rule_lines(terminal: Terminal, rule: Rule) -> list[str]:
     facts = [counted(rule.hits, "hit")] if rule.in_force or rule.hits else []
     facts += [counted(len(rule.sources), "source")] if rule.sources else []
@@ -207,6 +219,8 @@ _CORRECTION_ACTIONS: dict[str, _Action] = {
     "show": _show_correction,
     "promote": _promote_correction,
     "ignore": _ignore_correction,
+    "reopen": _reopen_correction,
+    "delete": _delete_correction,
 }
 _RULE_ACTIONS: dict[str, _Action] = {
     "list": _list_rules,

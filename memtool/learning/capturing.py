@@ -1,62 +1,64 @@
-"""Writing a correction down, or counting it again; and proposing a rule once there are five alike."""
+"""Keeping a correction on this machine, or counting it again; and proposing a rule after five alike."""
 
 import os
 import posixpath
 import re
+from dataclasses import replace
 
-from memtool import changes, credentials
-from memtool.changes import Change
+from memtool import credentials
 from memtool.encoding import plain
-from memtool.learning import corrections, likeness
+from memtool.learning import corrections
+from memtool.learning.corrections import Record
+from memtool.learning.likeness import clip
 from memtool.learning.places import all_of_type, project_of
 from memtool.learning.results import Correction
-from memtool.notes.edits import compose
+from memtool.learning.signals import instruction
+from memtool.notes import likeness
 from memtool.notes.names import slug
-from memtool.notes.note import Note
-from memtool.recall import usage
-from memtool.recall.projects import claim_scope
+from memtool.recall.projects import current_scope
+from memtool.upkeep import overheard
+from memtool.upkeep.overheard import Item
 from memtool.workspace import Workspace
 
 ENOUGH_FOR_A_RULE = 5
-_LONGEST_TEXT = 300  # as long as a title may be, so that the index holds all of it
+_LONGEST_TEXT = 300
 _LONGEST_CONTEXT = 600
-_LOCK_SECONDS = 1.0
 
 
 def record(
-    ws: Workspace, text: str, context: str, trigger: str, session: str, signature: str = ""
+    ws: Workspace, text: str, context: str, trigger: str, session: str, signature: str = "", event: str = ""
 ) -> Correction | None:
     """None if the person has chosen to ignore it. Errors with one `signature` are the same error."""
-    text = likeness.clip(_without_paste(_clean(text)), _LONGEST_TEXT)
-    context = _clean(context)
-    if len(context) > _LONGEST_CONTEXT:
-        context = context[:_LONGEST_CONTEXT] + "…"
-    with changes.lock(ws, _LOCK_SECONDS), ws.one_scan():
-        ws.keeper.invalidate()  # another conversation's hook may have written while we waited for the lock
-        scope, wanted = claim_scope(ws)
-        if same := _earlier(ws, text, signature, project_of(scope)):
-            if same.lifecycle == "rejected":
+    text, context = clip(_without_paste(_clean(text)), _LONGEST_TEXT), _clean(context)
+    scope = posixpath.join(current_scope(ws) or "", "corrections")
+    new = Item(
+        id=f"{scope}/{slug(clip(text, 48))}-{os.urandom(2).hex()}",
+        kind="correction",
+        text=text,
+        scope=scope,
+        last_seen=ws.clock(),
+        context=context if len(context) <= _LONGEST_CONTEXT else context[:_LONGEST_CONTEXT] + "…",
+        trigger=trigger,
+        session=clip(_clean(session), 64),
+        signature=signature,
+        folder=str(ws.cwd) if ws.cwd and not ws.settings.scope else "",
+        event=event,
+    )
+    with ws.one_scan():
+        ws.snapshot()  # this may take long, so not while holding the lock
+        with overheard.editing(ws) as items:
+            if event and any(item.event == event for item in items.values()):
                 return None
-            usage.record(ws, [id := same.id], corrections.REPEAT)
-        else:
-            # The suffix keeps two machines from writing different files under one name.
-            id = posixpath.join(
-                scope, "corrections", f"{slug(likeness.clip(text, 48))}-{os.urandom(2).hex()}"
-            )
-            fields = {
-                "title": text,
-                "type": "correction",
-                "lifecycle": "pending",
-                "trigger": trigger,
-                "created": ws.clock(),
-                "session": likeness.clip(_clean(session), 64),
-                "signature": signature,
-            }
-            wanted.append(Change(f"{id}.md", None, compose(fields, corrections.body(text, context))))
-            message = f"Record the correction {id}"
-            changes.write(ws, wanted, operation="correction", message=message, automatic=True, commit=False)
-        _propose_if_due(ws, id)
-        return corrections.find_correction(ws, id)
+            same = next((r for r in corrections.records(ws, items).values() if _repeats(new, r)), None)
+            if same and same.status == "ignored":
+                return None
+            id = same.item.id if same else new.id
+            if earlier := items.get(id):
+                items[id] = replace(earlier, count=earlier.count + 1, last_seen=new.last_seen, event=event)
+            else:
+                items[id] = replace(new, id=id, kind=corrections.REPEAT) if same else new
+            _propose_if_due(ws, items, id)
+        return corrections.described(ws, corrections.records(ws, items)[id])
 
 
 def _clean(text: str) -> str:
@@ -68,29 +70,32 @@ def _without_paste(text: str) -> str:
     return re.sub(r"(?s)```.*?(?:```|\Z)", " ", text).strip() or text
 
 
-def _earlier(ws: Workspace, text: str, signature: str, project: str | None) -> Note | None:
-    """The note that this repeats. A bare "that's wrong" repeats nothing: it is about something new."""
-    for note in all_of_type(ws, "correction"):
-        same = note.text("signature") == signature if signature else likeness.say_the_same(note.title, text)
-        if same and project_of(note.scope) == project and not _lapsed(ws, note):
-            return note
-    return None
+def _repeats(new: Item, known: Record) -> bool:
+    """A bare "that's wrong" repeats nothing, and once a rule is archived its corrections start afresh."""
+    old = known.item
+    if project_of(old.scope) != project_of(new.scope) or (known.rule and known.rule.lifecycle == "archived"):
+        return False
+    if new.signature or old.signature:
+        return new.signature == old.signature
+    asked = instruction(new.text)
+    return bool(likeness.terms(asked)) and likeness.same_claim(asked, instruction(old.text))
 
 
-def _lapsed(ws: Workspace, note: Note) -> bool:
-    """Its rule has been archived since, so a repeat starts afresh."""
-    rule = corrections.rule_from(ws.snapshot(), note)
-    return rule is not None and rule.lifecycle == "archived"
-
-
-def _propose_if_due(ws: Workspace, id: str) -> None:
-    snapshot = ws.snapshot()
-    note = snapshot.find(id)
-    alike = corrections.alike(ws, note)
-    group = [other for other in alike if corrections.is_open(snapshot, other)]
-    if note not in group or sum(corrections.count(ws, other) for other in group) < ENOUGH_FOR_A_RULE:
+def _propose_if_due(ws: Workspace, items: dict[str, Item], id: str) -> None:
+    known = corrections.records(ws, items)
+    alike = corrections.alike(known, id)
+    group = [other for other in alike if other.is_open]
+    if not known[id].is_open or sum(other.item.count for other in group) < ENOUGH_FOR_A_RULE:
         return
-    rules = [rule for other in alike if (rule := corrections.rule_from(snapshot, other))]
-    applying = (None, project_of(note.scope))
+    if not (text := corrections.rule_text(group)):
+        return
+    # A rule from another machine has no sources here, so it is known by its words.
+    snapshot = ws.snapshot()
+    rules = [other.rule for other in alike if other.rule] + [
+        corrections.Outcome(note.id, note.lifecycle, note.scope)
+        for note in all_of_type(ws, "rule")
+        if likeness.agree(text, note.title) or likeness.agree(text, snapshot.text(note))
+    ]
+    applying = (None, project_of(known[id].item.scope))
     if not any(rule.lifecycle != "archived" and project_of(rule.scope) in applying for rule in rules):
-        corrections.propose_rule(ws, group, None, global_=False, automatic=True)
+        corrections.propose_rule(ws, items, group, text, global_=False)

@@ -1,158 +1,274 @@
-"""Corrections: notes of what a person put right. They stay pending until promoted to a rule or ignored."""
+"""Corrections: what a person put right. They stay pending until promoted to a rule or ignored.
+
+Those that hooks overhear are in `overheard`. Notes of the type `correction` are listed and decided alike.
+"""
 
 import posixpath
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from memtool import changes
+from memtool import changes, credentials
 from memtool.changes import Change
 from memtool.editing import finding, naming
-from memtool.editing.guard import require_person
-from memtool.errors import MemtoolError, UsageError
-from memtool.learning import likeness, rules, signals
-from memtool.learning.places import all_of_type, find_of_type, project_of
-from memtool.learning.results import CORRECTION_STATUSES, Correction, Rule
-from memtool.notes.edits import compose, edit
+from memtool.editing.guard import is_agent, require_person
+from memtool.errors import MemtoolError, NotFoundError, UsageError
+from memtool.learning.places import all_of_type, find_of_type, project_folder, project_of, projects_in_force
+from memtool.learning.results import CORRECTION_STATUSES, Correction
+from memtool.learning.signals import instruction
+from memtool.notes import likeness
+from memtool.notes.edits import edit
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
 from memtool.recall import usage
+from memtool.upkeep import overheard
+from memtool.upkeep.overheard import Item
 from memtool.workspace import Workspace
 
-if TYPE_CHECKING:
-    from memtool.index.snapshot import Snapshot
-
-REPEAT = "repeat"  # a kind of use: each machine counts its own, so counts add up and never clash
+REPEAT = "repeat"  # the kind of item, and of use, that counts the repeats of a note
 _CONTEXT = "## What went wrong"
 _STATUS = {"pending": "pending", "active": "kept"}
 
 
-def body(text: str, context: str) -> str:
-    """The context is fenced, so that an agent's words make no headings, links or tags."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", context))])
-    return f"{text}\n\n{_CONTEXT}\n\n{fence}text\n{context}\n{fence}" if context else text
+@dataclass(frozen=True)
+class Outcome:
+    """The rule that a correction led to: a note, or still a proposal on this machine."""
+
+    id: str
+    lifecycle: str
+    scope: str
+
+
+@dataclass(frozen=True)
+class Record:
+    item: Item
+    note: Note | None  # None: it is only on this machine
+    rule: Outcome | None
+
+    @property
+    def status(self) -> str:
+        return "promoted" if self.rule else _STATUS.get(self.item.status, "ignored")
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in _STATUS.values()
+
+
+def records(ws: Workspace, items: Mapping[str, Item]) -> dict[str, Record]:
+    """Every correction by id: the vault's, and those among `items`."""
+    drafts = [item for item in items.values() if item.kind == "rule"]
+    saved, led_to = overheard.accepted(ws, drafts), {}
+    for draft in drafts:
+        note = saved.get(draft.id)
+        outcome = _outcome(note) if note else Outcome(draft.id, draft.status, draft.scope)
+        led_to |= dict.fromkeys(draft.sources, outcome)
+    found = {
+        note.id: Record(_as_item(ws, note, items.get(note.id)), note, led_to.get(note.id) or _rule(ws, note))
+        for note in all_of_type(ws, "correction")
+    }
+    return found | {id: Record(i, None, led_to.get(id)) for id, i in items.items() if i.kind == "correction"}
+
+
+def _outcome(rule: Note) -> Outcome:
+    return Outcome(rule.id, rule.lifecycle, rule.scope)
+
+
+def _rule(ws: Workspace, note: Note) -> Outcome | None:
+    snapshot = ws.snapshot()
+    sources = (snapshot.get(edge.source) for edge in snapshot.edges_to(note) if edge.key == "based_on")
+    return next((_outcome(source) for source in sources if source and source.type == "rule"), None)
+
+
+def _as_item(ws: Workspace, note: Note, heard: Item | None) -> Item:
+    """`heard` counts its repeats on this machine, and the vault's usage files hold earlier ones."""
+    stored = usage.totals(ws, REPEAT).get(note.id)
+    return Item(
+        id=note.id,
+        kind="correction",
+        text=note.title,
+        scope=note.scope,
+        last_seen=heard.last_seen if heard else stored.last if stored else note.created or note.changed,
+        status=note.lifecycle,
+        count=1 + (stored.count if stored else 0) + (heard.count if heard else 0),
+        trigger=note.text("trigger") or "user",
+        signature=note.text("signature"),
+    )
+
+
+def described(ws: Workspace, record: Record) -> Correction:
+    item, note = record.item, record.note
+    text, context = item.text, item.context
+    if note:
+        text, _, context = parse_note(note.path, finding.read(ws, note.path)).body.partition(_CONTEXT)
+        context = re.sub(r"(?s)^(`{3,})text\n(.*)\n\1$", r"\2", context.strip())
+    return Correction(
+        id=item.id,
+        path=note.path if note else "",
+        text=text.strip() or item.text,
+        context=context,
+        trigger=item.trigger,
+        count=item.count,
+        status=record.status,
+        scope=item.scope,
+        last_seen=item.last_seen,
+        rule=record.rule.id if record.rule else None,
+    )
 
 
 def list_corrections(ws: Workspace, status: str) -> tuple[Correction, ...]:
     if status not in (*CORRECTION_STATUSES, "all"):
         raise UsageError(f"a correction's status is {', '.join(CORRECTION_STATUSES)} or all, not {status!r}")
-    snapshot = ws.snapshot()
-    notes = [note for note in all_of_type(ws, "correction") if status in ("all", _status(snapshot, note))]
-    found = [_described(ws, snapshot, note) for note in notes]
+    with ws.one_scan():
+        found = [_shown(ws, record) for record in _visible(ws).values() if status in ("all", record.status)]
     return tuple(sorted(found, key=lambda item: (-item.count, -item.last_seen.timestamp(), item.id)))
 
 
 def find_correction(ws: Workspace, name: str) -> Correction:
-    return _described(ws, ws.snapshot(), find_of_type(ws, name, "correction"))
+    with ws.one_scan():
+        return _shown(ws, _find(ws, _visible(ws), name))
 
 
-def _described(ws: Workspace, snapshot: "Snapshot", note: Note) -> Correction:
-    text, _, context = parse_note(note.path, finding.read(ws, note.path)).body.partition(_CONTEXT)
-    context = re.sub(r"(?s)^(`{3,})text\n(.*)\n\1$", r"\2", context.strip())
-    repeats, rule = usage.totals(ws, REPEAT).get(note.id), rule_from(snapshot, note)
-    return Correction(
-        id=note.id,
-        path=note.path,
-        text=text.strip() or note.title,
-        context=context,
-        trigger=note.text("trigger") or "user",
-        count=count(ws, note),
-        status=_status(snapshot, note),
-        scope=note.scope,
-        last_seen=repeats.last if repeats else note.created or note.changed,
-        rule=rule.id if rule else None,
-    )
+def _visible(ws: Workspace) -> dict[str, Record]:
+    """An agent may read only the user's own words, said in the project that it works in."""
+    known = records(ws, overheard.load(ws))
+    if not is_agent(ws):
+        return known
+    here = projects_in_force(ws) - {None} or {None}
+    return {
+        id: record
+        for id, record in known.items()
+        if record.item.trigger == "user" and record.status != "ignored" and project_of(record.item.scope) in here
+    }
 
 
-def count(ws: Workspace, note: Note) -> int:
-    repeats = usage.totals(ws, REPEAT).get(note.id)
-    return 1 + (repeats.count if repeats else 0)
+def _shown(ws: Workspace, record: Record) -> Correction:
+    found = described(ws, record)
+    return replace(found, text=credentials.redact(found.text), context="") if is_agent(ws) else found
 
 
-def rule_from(snapshot: "Snapshot", note: Note) -> Note | None:
-    sources = (snapshot.get(edge.source) for edge in snapshot.edges_to(note) if edge.key == "based_on")
-    return next((source for source in sources if source and source.type == "rule"), None)
+def _find(ws: Workspace, known: Mapping[str, Record], name: str) -> Record:
+    if item := overheard.named([record.item for record in known.values()], name):
+        return known[item.id]
+    try:
+        return known[find_of_type(ws, name, "correction").id]
+    except (NotFoundError, KeyError):
+        raise NotFoundError(f"there is no correction {name!r}; `memtool corrections` lists them") from None
 
 
-def _status(snapshot: "Snapshot", note: Note) -> str:
-    return "promoted" if rule_from(snapshot, note) else _STATUS.get(note.lifecycle, "ignored")
-
-
-def is_open(snapshot: "Snapshot", note: Note) -> bool:
-    return _status(snapshot, note) in _STATUS.values()
-
-
-def alike(ws: Workspace, note: Note) -> list[Note]:
-    """A correction, and those that ask for much the same in any project."""
-    others = [other for other in all_of_type(ws, "correction") if other.id != note.id]
-    if signature := note.text("signature"):
-        return [note, *(other for other in others if other.text("signature") == signature)]
-    return [note, *(o for o in others if not o.text("signature") and likeness.agree(note.title, o.title))]
+def alike(known: Mapping[str, Record], id: str) -> list[Record]:
+    """A correction, and those in any project that ask for much the same and disagree with none of them."""
+    first, others = known[id], [record for other, record in known.items() if other != id]
+    if signature := first.item.signature:
+        return [first, *(other for other in others if other.item.signature == signature)]
+    group, asked = [first], [instruction(first.item.text)]
+    for other in sorted(others, key=lambda other: -other.item.count):
+        text = instruction(other.item.text)
+        if other.item.signature or not likeness.agree(asked[0], text):
+            continue
+        if all(likeness.compare(text, member).verdict != "disagrees" for member in asked):
+            group.append(other)
+            asked.append(text)
+    return group
 
 
 def ignore(ws: Workspace, name: str) -> Correction:
     require_person(ws, "ignore a correction")
-    with changes.lock(ws), ws.one_scan():
-        note = find_of_type(ws, name, "correction")
-        if rule := rule_from(ws.snapshot(), note):
-            raise MemtoolError(f"{note.id} has become the rule {rule.id}; reject or archive that instead")
-        change = _with_lifecycle(ws, note, "rejected")
-        changes.write(ws, [change], operation="corrections", message=f"Ignore the correction {note.id}")
-    return find_correction(ws, note.id)
+    with changes.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
+        record = _find(ws, records(ws, items), name)
+        id = record.item.id
+        if record.rule:
+            raise MemtoolError(f"{id} has become the rule {record.rule.id}; reject or archive that instead")
+        if record.note:
+            change = with_lifecycle(ws, record.note, "rejected")
+            changes.write(ws, [change], operation="corrections", message=f"Ignore the correction {id}")
+        else:
+            items[id] = replace(record.item, status="rejected")
+    return find_correction(ws, id)
 
 
-def promote(ws: Workspace, name: str, text: str | None, global_: bool) -> Rule:
+def promote(ws: Workspace, name: str, text: str | None, global_: bool) -> str:
+    """Propose a rule from a correction and those like it. Returns the proposal's id."""
     require_person(ws, "promote a correction")
-    with changes.lock(ws), ws.one_scan():
-        note, snapshot = find_of_type(ws, name, "correction"), ws.snapshot()
-        if (rule := rule_from(snapshot, note)) and rule.lifecycle in ("pending", "active"):
-            raise MemtoolError(f"{note.id} has already become the rule {rule.id}")
-        group = [other for other in alike(ws, note) if other is note or is_open(snapshot, other)]
-        id = propose_rule(ws, group, _rule_text(ws, [note]) if text is None else text, global_=global_)
-    return rules.find_rule(ws, id)
+    with changes.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
+        known = records(ws, items)
+        record = _find(ws, known, name)
+        id = record.item.id
+        if record.rule and record.rule.lifecycle in ("pending", "active"):
+            raise MemtoolError(f"{id} has already become the rule {record.rule.id}")
+        if text is None and not (text := rule_text([record])):
+            raise UsageError(f"{id} does not say what to do instead; give the rule's text")
+        if not text.strip():
+            raise UsageError("the rule would be empty; say what the agent should do")
+        group = [other for other in alike(known, id) if other is record or other.is_open]
+        return propose_rule(ws, items, group, text.strip(), global_=global_)
+
+
+def reopen(ws: Workspace, name: str) -> Correction:
+    """Take back ignoring or promoting a correction."""
+    require_person(ws, "reopen a correction")
+    with changes.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
+        record = _find(ws, records(ws, items), name)
+        id = record.item.id
+        if record.rule and record.rule.id not in _drop_proposals(ws, items, id):
+            raise MemtoolError(f"{id} has become the rule {record.rule.id}; reject or archive that instead")
+        if not record.note:
+            items[id] = replace(record.item, status="pending")
+        elif not record.rule and not record.is_open:
+            change = with_lifecycle(ws, record.note, "pending")
+            changes.write(ws, [change], operation="corrections", message=f"Reopen the correction {id}")
+    return find_correction(ws, id)
+
+
+def delete(ws: Workspace, name: str) -> Correction:
+    """Erase a correction from this machine, with any unapproved rule that may repeat its words."""
+    require_person(ws, "delete a correction")
+    with changes.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
+        record = _find(ws, records(ws, items), name)
+        id = record.item.id
+        if record.note:
+            raise MemtoolError(f"{id} is a note in the vault; `memtool forget --delete {id}` deletes it")
+        _drop_proposals(ws, items, id)
+        del items[id]
+    return described(ws, record)
+
+
+def _drop_proposals(ws: Workspace, items: dict[str, Item], source: str) -> list[str]:
+    drafts = [item for item in items.values() if item.kind == "rule" and source in item.sources]
+    saved = overheard.accepted(ws, drafts)
+    return [items.pop(draft.id).id for draft in drafts if draft.id not in saved]
 
 
 def propose_rule(
-    ws: Workspace, sources: Sequence[Note], text: str | None, *, global_: bool, automatic: bool = False
+    ws: Workspace, items: dict[str, Item], sources: Sequence[Record], text: str, *, global_: bool
 ) -> str:
-    """Write a pending rule: for the sources' project if they share one, else for everywhere."""
-    if not (text := (_rule_text(ws, sources) if text is None else text).strip()):
-        raise UsageError("the rule would be empty; say what the agent should do")
-    projects = {project_of(note.scope) for note in sources}
-    project = None if global_ or len(projects) > 1 else projects.pop()
-    title = naming.title_from(text)
-    path = naming.new_path(ws, posixpath.join(project or "", "rules"), title)
-    fields = {
-        "type": "rule",
-        "title": title,
-        "lifecycle": "pending",
-        "created": ws.clock(),
-        "based_on": [naming.wikilink(ws.snapshot().files, note.path) for note in sources],
-    }
-    settled = [_with_lifecycle(ws, note, "archived") for note in sources if note.lifecycle == "pending"]
-    changes.write(
-        ws,
-        [Change(path, None, compose(fields, text)), *settled],
-        operation="corrections",
-        message=f"Propose the rule {path[:-3]}",
-        automatic=automatic,
-        commit=not automatic,
+    """Add a proposed rule to `items`: for the sources' project if they share one, else for everywhere."""
+    projects = {project_of(source.item.scope) for source in sources}
+    project = None if global_ or len(projects) > 1 else project_folder(sources[0].item.scope)
+    folder, taken = posixpath.join(project or "", "rules"), [f"{id}.md" for id in items]
+    id = naming.new_path(ws, folder, naming.title_from(text), taken).removesuffix(".md")
+    items[id] = Item(
+        id=id,
+        kind="rule",
+        text=text,
+        scope=project or "",
+        last_seen=ws.clock(),
+        folder=sources[0].item.folder if project else "",
+        sources=tuple(source.item.id for source in sources),
     )
-    return path[:-3]
+    return id
 
 
-def _rule_text(ws: Workspace, sources: Sequence[Note]) -> str:
-    """The wording that is most like all the others, counting repeats."""
-    weights = [(note.title, count(ws, note)) for note in sources]
-    typical = max(sources, key=lambda n: sum(likeness.jaccard(n.title, title) * w for title, w in weights))
-    said = _described(ws, ws.snapshot(), typical).text
-    if typical.text("signature"):
-        return f"Avoid a failure that keeps coming back. {said}"
-    if not likeness.terms(text := signals.instruction(said)):
-        raise UsageError(f"{typical.id} does not say what to do instead; give the rule's text")
-    return text
+def rule_text(sources: Sequence[Record]) -> str:
+    """The wording that is most like all the others, counting repeats. Empty if it asks for nothing."""
+    said = [(instruction(source.item.text), source.item) for source in sources]
+    text, typical = max(
+        said, key=lambda one: sum(likeness.overlap(one[0], other) * item.count for other, item in said)
+    )
+    if typical.signature:
+        text = f"Avoid a failure that keeps coming back. {typical.text}"
+    return credentials.redact(text) if likeness.terms(text) else ""
 
 
-def _with_lifecycle(ws: Workspace, note: Note, lifecycle: str) -> Change:
+def with_lifecycle(ws: Workspace, note: Note, lifecycle: str) -> Change:
     before = finding.read(ws, note.path)
     return Change(note.path, before, edit(before, note.path, assign={"lifecycle": lifecycle}))

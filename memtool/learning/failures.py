@@ -13,7 +13,7 @@ from memtool.learning.results import Correction
 from memtool.learning.transcripts import spoken
 from memtool.workspace import Workspace
 
-CONVERSATIONS = 3  # in which an error must occur before it enters the vault
+CONVERSATIONS = 3  # in which an error must occur before it is kept
 _REMEMBERED = 500
 _TELLING = re.compile(
     r"(?i)error|\berr\b|fatal|exception|not found|no such|denied|refused|cannot|can't|unable|unknown|invalid"

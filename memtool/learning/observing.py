@@ -1,13 +1,20 @@
 """What is learnt from each prompt. This runs in every prompt hook, so the usual case reads no file."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
+from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from memtool import files
+from memtool.errors import UsageError
 from memtool.index.batch import label
-from memtool.learning import signals
-from memtool.learning.likeness import terms
+from memtool.learning import events, signals, spool
+from memtool.notes.likeness import terms
 from memtool.learning.places import project_of, projects_in_force
-from memtool.learning.transcripts import spoken
+from memtool.learning.transcripts import said_before, spoken
 from memtool.recall import usage
 from memtool.workspace import Workspace
 
@@ -15,13 +22,39 @@ if TYPE_CHECKING:
     from memtool.index.snapshot import Snapshot
     from memtool.learning.results import Correction
 
+_LOCK_SECONDS = 0.5
 _READ = 2000  # characters of a prompt in which a rule's words are looked for
 
 _Words = tuple[str, str | None, frozenset[str], frozenset[str]]  # a rule's id, project, words and tags
 
 
+def observe_spooled(ws: Workspace) -> None:
+    """Look at the prompts that hooks have left. Each stays until that is done, however this ends."""
+    if not spool.waiting(str(ws.root)):
+        return
+    with suppress(files.LockBusyError), files.locked(ws.state / "spool.lock", _LOCK_SECONDS), ws.one_scan():
+        for file in map(Path, spool.waiting(str(ws.root))):
+            with suppress(UsageError, ValueError, FileNotFoundError):  # the hook has logged a bad request
+                _observe_file(ws, file)
+            file.unlink(missing_ok=True)
+
+
+def _observe_file(ws: Workspace, file: Path) -> None:
+    event, when = events.parse(file.read_bytes().decode()), os.path.getmtime(file)
+    if event.name != "prompt":
+        return
+    then = copy(ws)  # shares the index
+    then.cwd, then.clock = Path(event.folder) if event.folder else None, datetime.fromtimestamp(when).astimezone
+    prompt = spoken(event.text("prompt"))
+
+    def previous() -> str:
+        return said_before(event.text("transcript_path"), prompt, when)
+
+    observe_prompt(then, events.ends(prompt), previous, event.session, file.name)
+
+
 def observe_prompt(
-    ws: Workspace, prompt: str, previous: str | Callable[[], str], session: str
+    ws: Workspace, prompt: str, previous: str | Callable[[], str], session: str, event: str = ""
 ) -> "Correction | None":
     prompt = spoken(prompt)
     _count_hits(ws, prompt[:_READ])
@@ -33,7 +66,7 @@ def observe_prompt(
     # After a question, "no" is an answer, so the rest must be a correction by itself.
     if context.endswith(("?", "？")) and not _corrects(ws, signals.without_no(prompt)):
         return None
-    return record(ws, prompt, context, "user", session)
+    return record(ws, prompt, context, "user", session, event=event)
 
 
 def _corrects(ws: Workspace, prompt: str) -> bool:
@@ -43,7 +76,7 @@ def _corrects(ws: Workspace, prompt: str) -> bool:
 def _count_hits(ws: Workspace, prompt: str) -> None:
     """A rule is relevant when the prompt has one of its tags, or two of its words (one of up to four).
 
-    This is generous on purpose: a hit too many costs nothing, and a rule without any is archived.
+    This is generous on purpose: a hit too many costs nothing, and a rule without any looks unused.
     """
     if not (rules := _rule_words(ws.snapshot())):
         return

@@ -15,9 +15,11 @@ from memtool.errors import MemtoolError
 from memtool.reporting import Reporter
 
 _TAIL = 2**20
+_AT_ONCE = 5.0  # seconds in which an agent may write to a transcript before the prompt is in it
 _WRAPPERS = (
     r"memtool(?:-[\w-]+)?|system-reminder|(?:local-)?command-[\w-]+|ide_\w+|bash-\w+|task-notification"
     r"|[\w-]+-hook|hook_context|environment_context|user_instructions|permissions|INSTRUCTIONS"
+    r"|persisted-output"
 )
 _WRAPPED = re.compile(rf"<({_WRAPPERS})(?:\s[^<>]{{0,500}})?>.*?(?:</\1\s*>|\Z)", re.DOTALL)
 _NOT_SPEECH = ("[Request interrupted", "API Error", "Caveat: The messages below", "# AGENTS.md instructions")
@@ -74,6 +76,16 @@ def recent(path: str | os.PathLike[str]) -> list[Turn]:
 def last_said(path: str | os.PathLike[str], role: str) -> str:
     """The latest thing that the `user` or the `assistant` said in a transcript."""
     return next((turn.text for turn in reversed(recent(path)) if turn.role == role), "")
+
+
+def said_before(path: str, prompt: str, when: float) -> str:
+    """The assistant's last message before a prompt that came at the time `when`."""
+    turns = recent(path)
+    if turns and os.path.getmtime(path) > when:  # the conversation may have gone on since
+        places = [place for place, turn in enumerate(turns) if turn == Turn("user", prompt)]
+        if places or os.path.getmtime(path) > when + _AT_ONCE:
+            turns = turns[: places[-1]] if places else []
+    return next((turn.text for turn in reversed(turns) if turn.role == "assistant"), "")
 
 
 def _json(text: str) -> Any:

@@ -6,14 +6,14 @@ Nothing here enters git by itself. Accepting an item writes a new note of the te
 import json
 import os
 from _blake2 import blake2b
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
 from memtool import files
-from memtool.errors import MemtoolError
+from memtool.errors import MemtoolError, NotFoundError
 from memtool.index.batch import label
 from memtool.notes.note import Note
 from memtool.workspace import Workspace
@@ -27,7 +27,7 @@ _MOST_UNDECIDED = 2000
 @dataclass(frozen=True)
 class Item:
     id: str  # shaped like a note's, and never written into the vault
-    kind: str  # correction or rule
+    kind: str  # correction, rule, or repeat: the count for a correction that is a note
     text: str
     scope: str  # where it was heard, or where it would apply
     last_seen: datetime
@@ -40,7 +40,7 @@ class Item:
     folder: str = ""  # in the code repository that `scope` stands for, if it stands for one
     sources: tuple[str, ...] = ()  # the ids of what it was proposed from
     event: str = ""  # the last one counted, so that handling an event twice counts it once
-    key: str = field(default_factory=lambda: os.urandom(6).hex())
+    key: str = field(default_factory=lambda: f"p{os.urandom(6).hex()}")
 
     @property
     def mark(self) -> str:
@@ -96,18 +96,32 @@ def _within_limit(items: list[Item]) -> list[Item]:
     return [item for item in items if item.id not in dropped]
 
 
-def accepted(ws: Workspace, type: str) -> dict[str, Note]:
-    """The notes of a type that were made from items, by the item's `key`.
+def named(items: Sequence[Item], name: str) -> Item | None:
+    """The item with this id, or whose id ends in this name, or with this text."""
+    name = name.strip().removesuffix(".md")
+    found = [item for item in items if item.id == name] or [
+        item for item in items if item.id.endswith(f"/{name}") or item.text.casefold() == name.casefold()
+    ]
+    if len(found) > 1:
+        raise NotFoundError(f"{name!r} names several: {', '.join(item.id for item in found)}")
+    return found[0] if found else None
+
+
+def accepted(ws: Workspace, items: Sequence[Item]) -> dict[str, Note]:
+    """The notes that items have become, by the item's id: here, or under the same name on another machine.
 
     The vault alone says what was accepted, so undoing that commit puts the item back in review.
     """
-    columns = ws.snapshot().columns
-    notes = map(columns.note, columns.having(label("key", "type", type)).tolist())
-    return {key: note for note in notes if (key := note.text(ACCEPTED_KEY))}
+    notes: list[Note] = []
+    for kind in {item.kind for item in items}:
+        columns = ws.snapshot().columns
+        notes += map(columns.note, columns.having(label("key", "type", kind)).tolist())
+    by_key, by_id = {note.text(ACCEPTED_KEY): note for note in notes}, {note.id: note for note in notes}
+    return {item.id: note for item in items if (note := by_key.get(item.key) or by_id.get(item.id))}
 
 
 def waiting(ws: Workspace, kind: str) -> list[Item]:
     """The proposals of one kind that await a person's decision."""
     pending = [item for item in load(ws, kind).values() if item.status == "pending"]
-    saved = accepted(ws, kind) if pending else {}
-    return [item for item in pending if item.key not in saved]
+    saved = accepted(ws, pending)
+    return [item for item in pending if item.id not in saved]

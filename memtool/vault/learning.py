@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from memtool.errors import MemtoolError
 from memtool.vault.base import Base
 
 if TYPE_CHECKING:
@@ -32,6 +33,12 @@ class LearningMethods(Base):
 
         return observe_prompt(self._workspace, prompt, previous, session)
 
+    def observe_spooled(self) -> None:
+        """Do `observe_prompt` for each prompt that the hook command has received and left on disk."""
+        from memtool.learning.observing import observe_spooled
+
+        observe_spooled(self._workspace)
+
     def observe_error(self, tool: str, input: object, error: str, session: str = "") -> "Correction | None":
         """Record a failure once it has recurred. An empty `tool` means an error of the agent itself."""
         from memtool.learning.failures import observe_error
@@ -42,6 +49,7 @@ class LearningMethods(Base):
         """Those that are `pending`, `kept`, `promoted` or `ignored`, or `all`; the most repeated first."""
         from memtool.learning.corrections import list_corrections
 
+        self.observe_spooled()
         return list_corrections(self._workspace, status)
 
     def correction(self, id: str) -> "Correction":
@@ -59,16 +67,29 @@ class LearningMethods(Base):
         """Propose a rule from a correction and those like it, in their words or as `text`."""
         from memtool.learning.corrections import promote
 
-        return promote(self._workspace, id, text, global_)
+        return self.rule(promote(self._workspace, id, text, global_))
+
+    def delete_correction(self, id: str) -> "Correction":
+        """Erase an overheard correction from this machine, with any unapproved rule proposed from it."""
+        from memtool.learning.corrections import delete
+
+        return delete(self._workspace, id)
+
+    def reopen_overheard(self, id: str) -> None:
+        """Take back ignoring or promoting a correction, or rejecting a rule that was proposed from some."""
+        from memtool.learning.drafts import reopen
+
+        reopen(self._workspace, id)
 
     def rules(self, status: str | Sequence[str] | None = None) -> "tuple[Rule, ...]":
         """The rules with these statuses, or `all`. By default, all but the rejected and archived."""
-        from memtool.learning.rules import list_rules
+        from memtool.learning.drafts import list_rules
 
+        self.observe_spooled()
         return list_rules(self._workspace, status)
 
     def rule(self, id: str) -> "Rule":
-        from memtool.learning.rules import find_rule
+        from memtool.learning.drafts import find_rule
 
         return find_rule(self._workspace, id)
 
@@ -80,29 +101,29 @@ class LearningMethods(Base):
 
     def rule_overlaps(self, id: str) -> "tuple[Overlap, ...]":
         """The other rules that share over 0.6 of their words with this one."""
-        from memtool.learning.rules import find_rule, overlaps
+        from memtool.learning.rules import overlaps
 
-        return overlaps(self._workspace, find_rule(self._workspace, id))
+        return overlaps(self._workspace, self.rule(id))
 
     def approve_rule(self, id: str, *, expected: str | None = None) -> "Approval":
         """Put a rule in force. Only a person may. `expected` is the `Rule.hash` of the text they read."""
-        from memtool.learning.verdicts import approve
+        from memtool.learning.drafts import approve
 
         return approve(self._workspace, id, expected)
 
     def edit_rule(self, id: str, text: str, *, expected: str | None = None) -> "Rule":
         """Replace a rule's text. It then awaits review."""
-        from memtool.learning.verdicts import edit
+        from memtool.learning.drafts import edit
 
         return edit(self._workspace, id, text, expected)
 
     def reject_rule(self, id: str) -> "Rule":
-        from memtool.learning.verdicts import retire
+        from memtool.learning.drafts import retire
 
         return retire(self._workspace, id, "rejected")
 
     def archive_rule(self, id: str) -> "Rule":
-        from memtool.learning.verdicts import retire
+        from memtool.learning.drafts import retire
 
         return retire(self._workspace, id, "archived")
 
@@ -117,7 +138,9 @@ class LearningMethods(Base):
         """Write an approved rule into a marked block of `file`: by default, the repository's AGENTS.md."""
         from memtool.learning.promotion import promote
 
-        return promote(self._workspace, id, file, remove, dry_run)
+        if not (rule := self.rule(id)).path:
+            raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
+        return promote(self._workspace, rule.id, file, remove, dry_run)
 
     def persona(self, *, dry_run: bool = False) -> "Persona":
         """Build or refresh persona.md from preferences and approved rules, keeping the user's edits."""

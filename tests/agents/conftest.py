@@ -6,7 +6,7 @@ import pytest
 
 from memtool import Vault, locations
 from memtool.agents import hooks
-from memtool.agents.hook_common import SEPARATOR
+from memtool.learning import spool
 
 NOTES = {
     "deploy.md": "# Deploying the shop\n\nTag the release branch to deploy, never main.\n",
@@ -28,7 +28,9 @@ def hook(folder):
 
     def send(event, session="s1", agent="claude", **fields):
         payload = json.dumps({"session_id": session, **fields}, default=str)
-        request = SEPARATOR.join([event, agent, "", str(time.time() + 600), payload])
+        request = spool.SEPARATOR.join([event, agent, "", str(time.time() + 600), payload])
+        if "prompt" in fields:
+            spool.add(str(folder), request)
         output = hooks.answer(Vault(folder, offline=True), request)
         if not output:
             return ""

@@ -7,9 +7,11 @@ from typing import Any
 
 from memtool.encoding import plain
 from memtool.errors import UsageError
+from memtool.learning.spool import SEPARATOR
 
 EVENTS = ("session-start", "prompt", "skill", "tool-failure", "stop", "session-end")
 IGNORED = ""
+_LONGEST = 8000  # characters of a prompt or an error that are recorded or searched for
 # Agents' own names for them, without case or dashes. Compaction needs nothing: a session-start follows it.
 _NAMES = {event.replace("-", ""): event for event in EVENTS} | {
     "userpromptsubmit": "prompt",
@@ -99,7 +101,14 @@ def _text(fields: object, *keys: str) -> str:
     return next((plain(value) for value in values if isinstance(value, str) and value), "")
 
 
-def parse(name: str, agent: str, folder: str, deadline: float, payload: str) -> Event:
+def ends(text: str) -> str:
+    """Of a long log, the start and the end say most."""
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
+
+
+def parse(request: str) -> Event:
+    """The event in a request that the hook command put together."""
+    name, agent, folder, deadline, payload = request.split(SEPARATOR, 4)
     try:
         fields = json.loads(payload, strict=False) if payload.strip() else {}
     except (ValueError, RecursionError) as error:
@@ -112,4 +121,4 @@ def parse(name: str, agent: str, folder: str, deadline: float, payload: str) -> 
     roots = fields.get("workspace_roots")
     folder = _text(fields, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else folder)
     agent = "cursor" if "cursor_version" in fields else agent or "claude"  # Cursor runs Claude Code's hooks
-    return Event(event, agent, folder, deadline, fields)
+    return Event(event, agent, folder, float(deadline), fields)
