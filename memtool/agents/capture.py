@@ -13,6 +13,7 @@ _PROMPT_TOKENS, _REPLY_TOKENS = 80, 220
 _LEAST_TOKENS = 20
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _CODE = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)")
+_COMMENT = re.compile(r"(?s)<!--(?:(?!<!--).)*?-->")
 _MARKUP = re.compile(r"^(?:\s*(?:[#>*+-]+|\d+\.)\s)+|^\W+$")
 _SMALL_TALK = (
     r"(?i)\W*(?:(?:hi|hello|hey|there|good (?:morning|afternoon|evening|night)|thanks?|you|thx|cheers|bye"
@@ -59,13 +60,17 @@ def _is_small_talk(prompt: str) -> bool:
     return len(prompt) < 60 and bool(re.fullmatch(_SMALL_TALK, prompt))
 
 
+def _for_journal(text: str) -> str:
+    return redact(_COMMENT.sub("", spoken(text)))
+
+
 def short_prompt(prompt: str) -> str:
-    return clip(" ".join(redact(spoken(prompt)).split()), _PROMPT_TOKENS)
+    return clip(" ".join(_for_journal(prompt).split()), _PROMPT_TOKENS)
 
 
 def entry(prompt: str, reply: str, known: Collection[int]) -> Entry | None:
     """None for a greeting, a provider's error, or a reply that only repeats what is `known`."""
-    asked, reply = short_prompt(prompt), redact(spoken(reply))
+    asked, reply = short_prompt(prompt), _for_journal(reply)
     if _is_small_talk(asked) or re.match(_PROVIDER_ERROR, reply):
         return None
     said = _sentences(_CODE.sub("", reply))[:200]

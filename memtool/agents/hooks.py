@@ -128,14 +128,11 @@ def _captures(call: Call) -> bool:
 
 def _overhear(call: Call) -> None:
     """Keep corrections and recurring errors. They stay on this machine, so a busy vault delays neither."""
-    vault, event = call.vault, call.event
-    try:
-        if event.name in ("prompt", "session-end"):
-            vault.observe_spooled()
-        elif event.name == "tool-failure" and event.error:
-            vault.observe_error(event.text("tool_name"), event.command, event.error, event.session)
-    except (MemtoolError, OSError) as error:
-        log(str(vault.path), f"{event.name}: {error}")
+    if call.event.name in ("prompt", "tool-failure", "session-end"):
+        try:
+            call.vault.observe_spooled()
+        except (MemtoolError, OSError) as error:
+            log(str(call.vault.path), f"{call.event.name}: {error}")
 
 
 def _record(call: Call) -> None:

@@ -19,7 +19,8 @@ from memtool.watch import client
 DEFAULT_SECONDS = 3.0  # of hooks.budget_seconds
 _WIND_UP = 0.15  # the share of the budget that is left for interrupted work to clean up
 _LEAST_SECONDS = 0.5  # that reading and spooling the event may take, however small the budget
-_WITHOUT_PROMPT = ("session-start", "skill", "tool-failure", "stop", "session-end")
+_NEVER_SPOOLED = ("session-start", "skill", "stop", "session-end")
+_SPOOLED = ('"prompt"', '"error', "Exit Code:")  # found without parsing, which would take time to import
 _LARGEST_INPUT = 32 * 2**20
 
 
@@ -118,14 +119,14 @@ def _limit(budget: float, spooled: _thread.LockType, finished: _thread.LockType,
 
 
 def _receive(root: str, event: str, agent: str) -> list[str]:
-    """The parts of the request, but for its deadline. A prompt is on disk before anything can delay it."""
+    """The parts of the request, but for its deadline. A prompt or an error is on disk before anything else."""
     payload = _read_payload() if _is_piped() else ""
     try:
         folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
     except FileNotFoundError:
         folder = ""
     request = [event, agent, folder, payload]
-    if '"prompt"' in payload and event not in _WITHOUT_PROMPT and os.path.isdir(root):
+    if event not in _NEVER_SPOOLED and any(mark in payload for mark in _SPOOLED) and os.path.isdir(root):
         try:
             spool.add(root, _joined(request, 0))
         except OSError as error:  # the briefing is still worth having

@@ -10,7 +10,7 @@ from memtool.encoding import plain
 from memtool.learning import corrections
 from memtool.learning.corrections import Record
 from memtool.learning.likeness import clip
-from memtool.learning.places import all_of_type, project_of
+from memtool.learning.places import project_of
 from memtool.learning.results import Correction
 from memtool.learning.signals import instruction
 from memtool.notes import likeness
@@ -90,10 +90,10 @@ def _propose_if_due(ws: Workspace, items: dict[str, Item], id: str) -> None:
     if not (text := corrections.rule_text(group)):
         return
     # A rule from another machine has no sources here, so it is known by its words.
-    snapshot = ws.snapshot()
+    snapshot = ws.snapshot(whole=True)
     rules = [other.rule for other in alike if other.rule] + [
         corrections.Outcome(note.id, note.lifecycle, note.scope)
-        for note in all_of_type(ws, "rule")
+        for note in overheard.notes_of_type(ws, "rule")
         if likeness.agree(text, note.title) or likeness.agree(text, snapshot.text(note))
     ]
     applying = (None, project_of(known[id].item.scope))

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from memtool import changes, credentials
 from memtool.changes import Change
 from memtool.editing import finding, naming
-from memtool.editing.guard import is_agent, require_person
+from memtool.policy import is_agent, require_person
 from memtool.errors import MemtoolError, NotFoundError, UsageError
-from memtool.learning.places import all_of_type, find_of_type, project_folder, project_of, projects_in_force
+from memtool.learning.places import find_of_type, project_folder, project_of, projects_in_force
 from memtool.learning.results import CORRECTION_STATUSES, Correction
 from memtool.learning.signals import instruction
 from memtool.notes import likeness
@@ -54,6 +54,12 @@ class Record:
         return self.status in _STATUS.values()
 
 
+def body(text: str, context: str) -> str:
+    """Of an imported correction. The context is fenced, so that it makes no headings, links or tags."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", context))])
+    return f"{text}\n\n{_CONTEXT}\n\n{fence}text\n{context}\n{fence}" if context else text
+
+
 def records(ws: Workspace, items: Mapping[str, Item]) -> dict[str, Record]:
     """Every correction by id: the vault's, and those among `items`."""
     drafts = [item for item in items.values() if item.kind == "rule"]
@@ -64,7 +70,7 @@ def records(ws: Workspace, items: Mapping[str, Item]) -> dict[str, Record]:
         led_to |= dict.fromkeys(draft.sources, outcome)
     found = {
         note.id: Record(_as_item(ws, note, items.get(note.id)), note, led_to.get(note.id) or _rule(ws, note))
-        for note in all_of_type(ws, "correction")
+        for note in overheard.notes_of_type(ws, "correction")
     }
     return found | {id: Record(i, None, led_to.get(id)) for id, i in items.items() if i.kind == "correction"}
 
@@ -74,7 +80,7 @@ def _outcome(rule: Note) -> Outcome:
 
 
 def _rule(ws: Workspace, note: Note) -> Outcome | None:
-    snapshot = ws.snapshot()
+    snapshot = ws.snapshot(whole=True)
     sources = (snapshot.get(edge.source) for edge in snapshot.edges_to(note) if edge.key == "based_on")
     return next((_outcome(source) for source in sources if source and source.type == "rule"), None)
 
@@ -98,7 +104,7 @@ def _as_item(ws: Workspace, note: Note, heard: Item | None) -> Item:
 def described(ws: Workspace, record: Record) -> Correction:
     item, note = record.item, record.note
     text, context = item.text, item.context
-    if note:
+    if note and not is_agent(ws):
         text, _, context = parse_note(note.path, finding.read(ws, note.path)).body.partition(_CONTEXT)
         context = re.sub(r"(?s)^(`{3,})text\n(.*)\n\1$", r"\2", context.strip())
     return Correction(
@@ -133,17 +139,18 @@ def _visible(ws: Workspace) -> dict[str, Record]:
     known = records(ws, overheard.load(ws))
     if not is_agent(ws):
         return known
-    here = projects_in_force(ws) - {None} or {None}
+    here, snapshot = projects_in_force(ws) - {None} or {None}, ws.snapshot()
     return {
-        id: record
+        id: replace(record, note=note, item=replace(record.item, text=note.title) if note else record.item)
         for id, record in known.items()
+        if (note := snapshot.get(id)) or not record.note
         if record.item.trigger == "user" and record.status != "ignored" and project_of(record.item.scope) in here
     }
 
 
 def _shown(ws: Workspace, record: Record) -> Correction:
     found = described(ws, record)
-    return replace(found, text=credentials.redact(found.text), context="") if is_agent(ws) else found
+    return replace(found, context="", rule=None) if is_agent(ws) else found
 
 
 def _find(ws: Workspace, known: Mapping[str, Record], name: str) -> Record:
@@ -183,6 +190,7 @@ def ignore(ws: Workspace, name: str) -> Correction:
             changes.write(ws, [change], operation="corrections", message=f"Ignore the correction {id}")
         else:
             items[id] = replace(record.item, status="rejected")
+            note_decision(ws, f"Ignore the correction {id}", f"`memtool corrections reopen {id}`")
     return find_correction(ws, id)
 
 
@@ -200,6 +208,7 @@ def promote(ws: Workspace, name: str, text: str | None, global_: bool) -> str:
         if not text.strip():
             raise UsageError("the rule would be empty; say what the agent should do")
         group = [other for other in alike(known, id) if other is record or other.is_open]
+        note_decision(ws, f"Promote the correction {id}", f"`memtool corrections reopen {id}`")
         return propose_rule(ws, items, group, text.strip(), global_=global_)
 
 
@@ -213,9 +222,11 @@ def reopen(ws: Workspace, name: str) -> Correction:
             raise MemtoolError(f"{id} has become the rule {record.rule.id}; reject or archive that instead")
         if not record.note:
             items[id] = replace(record.item, status="pending")
-        elif not record.rule and not record.is_open:
+        if record.note and record.status == "ignored":
             change = with_lifecycle(ws, record.note, "pending")
             changes.write(ws, [change], operation="corrections", message=f"Reopen the correction {id}")
+        else:
+            note_decision(ws, f"Reopen the correction {id}", "ignoring or promoting it again")
     return find_correction(ws, id)
 
 
@@ -229,7 +240,14 @@ def delete(ws: Workspace, name: str) -> Correction:
             raise MemtoolError(f"{id} is a note in the vault; `memtool forget --delete {id}` deletes it")
         _drop_proposals(ws, items, id)
         del items[id]
+        note_decision(ws, "Delete a correction", "")
     return described(ws, record)
+
+
+def note_decision(ws: Workspace, message: str, reversed_by: str) -> None:
+    """Tell `undo` of a command that made no commit, so that it does not reverse the one before."""
+    remedy = f"take it back by {reversed_by}" if reversed_by else "it cannot be taken back"
+    changes.not_undoable(ws, "corrections", message, remedy)
 
 
 def _drop_proposals(ws: Workspace, items: dict[str, Item], source: str) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from memtool import changes
 from memtool.changes import Change
 from memtool.editing import naming
-from memtool.editing.guard import is_agent, require_person
+from memtool.policy import is_agent, require_person
 from memtool.errors import ConflictError, UsageError
 from memtool.learning import corrections, rules, verdicts
 from memtool.learning.places import project_of
@@ -99,9 +99,7 @@ def approve(ws: Workspace, name: str, expected: str | None = None, text: str | N
     require_person(ws, "approve a rule")
     with changes.lock(ws), ws.one_scan():
         if isinstance(found := resolve(ws, name), str):
-            if text is not None:
-                expected = verdicts.edit(ws, found, text, expected).hash
-            done = verdicts.approve(ws, found, expected)
+            done = verdicts.approve(ws, found, expected, text)
             return replace(done, rule=find_rule(ws, done.rule.id))
         draft = _as_read(found, expected, text)
         planned = _note_for(ws, draft)
@@ -145,7 +143,9 @@ def edit(ws: Workspace, name: str, text: str, expected: str | None = None) -> Ru
     with changes.lock(ws), ws.one_scan():
         if isinstance(found := resolve(ws, name), str):
             return find_rule(ws, verdicts.edit(ws, found, text, expected).id)
-        return _save(ws, _as_read(found, expected, text))
+        draft = _as_read(found, expected, text)
+        corrections.note_decision(ws, f"Edit the rule {draft.id}", "editing it again")
+        return _save(ws, draft)
 
 
 def retire(ws: Workspace, name: str, lifecycle: str) -> Rule:
@@ -154,6 +154,7 @@ def retire(ws: Workspace, name: str, lifecycle: str) -> Rule:
     with changes.lock(ws), ws.one_scan():
         if isinstance(found := resolve(ws, name), str):
             return find_rule(ws, verdicts.retire(ws, found, lifecycle).id)
+        corrections.note_decision(ws, f"Withdraw the rule {found.id}", f"`memtool rules approve {found.id}`")
         return _save(ws, replace(found, status=lifecycle))
 
 
@@ -162,6 +163,7 @@ def reopen(ws: Workspace, name: str) -> None:
     require_person(ws, "reopen what was decided")
     with changes.lock(ws), ws.one_scan():
         if isinstance(found := resolve(ws, name), Item):
+            corrections.note_decision(ws, f"Reopen the rule {found.id}", "rejecting it again")
             _save(ws, replace(found, status="pending"))
         else:
             corrections.reopen(ws, name)

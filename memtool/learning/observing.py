@@ -29,7 +29,7 @@ _Words = tuple[str, str | None, frozenset[str], frozenset[str]]  # a rule's id, 
 
 
 def observe_spooled(ws: Workspace) -> None:
-    """Look at the prompts that hooks have left. Each stays until that is done, however this ends."""
+    """Look at the prompts and errors that hooks have left. Each stays until that is done, however this ends."""
     if not spool.waiting(str(ws.root)):
         return
     with suppress(files.LockBusyError), files.locked(ws.state / "spool.lock", _LOCK_SECONDS), ws.one_scan():
@@ -41,10 +41,15 @@ def observe_spooled(ws: Workspace) -> None:
 
 def _observe_file(ws: Workspace, file: Path) -> None:
     event, when = events.parse(file.read_bytes().decode()), os.path.getmtime(file)
-    if event.name != "prompt":
+    if event.name not in ("prompt", "tool-failure"):
         return
     then = copy(ws)  # shares the index
     then.cwd, then.clock = Path(event.folder) if event.folder else None, datetime.fromtimestamp(when).astimezone
+    if event.name == "tool-failure":
+        from memtool.learning.failures import observe_error
+
+        observe_error(then, event.text("tool_name"), event.command, event.error, event.session)
+        return
     prompt = spoken(event.text("prompt"))
 
     def previous() -> str:

@@ -1,4 +1,4 @@
-"""Prompts as the hook received them, kept until they are looked at, so that running out of time loses none.
+"""Prompts and errors as the hook received them, kept until looked at, so that a time limit loses none.
 
 The hook command writes here before it does anything else, so this imports next to nothing.
 """

@@ -34,10 +34,19 @@ class Turn:
 
 
 def spoken(text: str) -> str:
-    """A message without our own injections and the agent's wrappers; empty if it is only a notice."""
+    """A message without our injections, the agent's wrappers and hidden spans; empty if it is a notice."""
     text = re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", text) if "\x1b" in text else text  # a terminal's colours
-    text = plain(_WRAPPED.sub("", text) if "<" in text else text).strip()
+    text = plain(_without_hidden(_WRAPPED.sub("", text) if "<" in text else text)).strip()
     return "" if text.startswith(_NOT_SPEECH) else text
+
+
+def _without_hidden(text: str) -> str:
+    """As in a note. In a message, a closed `<private>` holds in code too, since that is where pastes go."""
+    if "%%" not in text and "<private" not in text.lower():
+        return text
+    from memtool.notes import hidden
+
+    return re.sub(r"(?is)<private>(?:(?!<private>).)*?</private>", "", hidden.strip(text))
 
 
 def parse(text: str, name: str, reporter: Reporter) -> list[Turn] | None:

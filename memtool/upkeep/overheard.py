@@ -107,15 +107,18 @@ def named(items: Sequence[Item], name: str) -> Item | None:
     return found[0] if found else None
 
 
+def notes_of_type(ws: Workspace, type: str) -> list[Note]:
+    """Even those hidden from an agent: a hook must know what was decided, though it may not tell."""
+    columns = ws.snapshot(whole=True).columns
+    return [columns.note(row) for row in columns.having(label("key", "type", type)).tolist()]
+
+
 def accepted(ws: Workspace, items: Sequence[Item]) -> dict[str, Note]:
     """The notes that items have become, by the item's id: here, or under the same name on another machine.
 
     The vault alone says what was accepted, so undoing that commit puts the item back in review.
     """
-    notes: list[Note] = []
-    for kind in {item.kind for item in items}:
-        columns = ws.snapshot().columns
-        notes += map(columns.note, columns.having(label("key", "type", kind)).tolist())
+    notes = [note for kind in {item.kind for item in items} for note in notes_of_type(ws, kind)]
     by_key, by_id = {note.text(ACCEPTED_KEY): note for note in notes}, {note.id: note for note in notes}
     return {item.id: note for item in items if (note := by_key.get(item.key) or by_id.get(item.id))}
 

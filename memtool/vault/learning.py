@@ -1,9 +1,10 @@
 """The facade: corrections, rules, extraction and the persona."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from memtool.errors import MemtoolError
+from memtool.errors import MemtoolError, NotFoundError
 from memtool.vault.base import Base
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class LearningMethods(Base):
         return observe_prompt(self._workspace, prompt, previous, session)
 
     def observe_spooled(self) -> None:
-        """Do `observe_prompt` for each prompt that the hook command has received and left on disk."""
+        """Observe each prompt and error that the hook command has received and left on disk."""
         from memtool.learning.observing import observe_spooled
 
         observe_spooled(self._workspace)
@@ -133,14 +134,22 @@ class LearningMethods(Base):
         file: "str | PathLike[str] | None" = None,
         *,
         remove: bool = False,
+        revert: bool = False,
         dry_run: bool = False,
     ) -> "Promotion":
-        """Write an approved rule into a marked block of `file`: by default, the repository's AGENTS.md."""
-        from memtool.learning.promotion import promote
+        """Write an approved rule into a marked block of `file`: by default, the repository's AGENTS.md.
 
-        if not (rule := self.rule(id)).path:
-            raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
-        return promote(self._workspace, rule.id, file, remove, dry_run)
+        `revert` puts the item back as it was before the last promotion or removal.
+        """
+        from memtool.learning import promotion
+
+        with suppress(NotFoundError):  # the copy of a deleted rule can still be removed
+            if not (rule := self.rule(id)).path:
+                raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
+            id = rule.id
+        if revert:
+            return promotion.revert(self._workspace, id, file, dry_run)
+        return promotion.promote(self._workspace, id, file, remove, dry_run)
 
     def persona(self, *, dry_run: bool = False) -> "Persona":
         """Build or refresh persona.md from preferences and approved rules, keeping the user's edits."""

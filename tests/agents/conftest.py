@@ -29,8 +29,7 @@ def hook(folder):
     def send(event, session="s1", agent="claude", **fields):
         payload = json.dumps({"session_id": session, **fields}, default=str)
         request = spool.SEPARATOR.join([event, agent, "", str(time.time() + 600), payload])
-        if "prompt" in fields:
-            spool.add(str(folder), request)
+        spool.add(str(folder), request)
         output = hooks.answer(Vault(folder, offline=True), request)
         if not output:
             return ""

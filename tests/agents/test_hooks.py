@@ -159,11 +159,9 @@ def test_an_error_in_three_conversations_becomes_a_correction_in_any_dialect(vau
     assert TOKEN not in correction.context
 
 
-def test_a_correction_made_while_the_vault_is_locked_is_recorded_later(vault, hook, state):
+def test_a_correction_made_while_the_vault_is_locked_is_recorded(vault, hook, state):
     with files.locked(state / "write.lock", 0):
         assert "Tag the release" in hook("prompt", prompt=f"No, don't use main, {DEPLOY}")
-    assert vault.corrections() == ()
-    hook("stop")
     assert len(vault.corrections()) == 1
 
 
@@ -267,8 +265,7 @@ def test_cursors_payload_is_understood(vault, hook, repository):
     fields = {"conversation_id": "c", "cursor_version": "2.0", "workspace_roots": [shop]}
     assert "cents" in hook("sessionStart", None, **fields)
     hook("prompt", None, prompt="No, use pnpm, not npm", **fields)
-    hook("session-end", None, **fields)
-    assert vault.history(limit=1)[0].actor == "agent:cursor"
+    assert [item.scope for item in vault.corrections()] == ["projects/shop/corrections"]
 
 
 def test_old_and_damaged_conversations_are_dropped(hook, state):
