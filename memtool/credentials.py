@@ -95,7 +95,8 @@ _INTRODUCTIONS = (
     (("pass:",), r"-pass\w* pass:"),
     (
         ("pass", "token", "secret", "key"),
-        r"(?<![\w-])(?:--(?!no-|ask-)(?:\w+-){0,3}(?:pass(?:word|wd|phrase)?|token|secret|(?:api|access|secret)-?key)"
+        r"(?<![\w-])(?:--(?!no-|ask-)(?:\w+-){0,3}"
+        r"(?:pass(?:word|wd|phrase)?|token|secret|(?:api|access|secret)-?key)"
         r"|-(?:store|key)pass)[ =](?!-|(?:to|is|and|or|flag|option|for)\b(?![#-]))",
     ),
     (("authorization",), r"(?i:authorization[\"']?\s?[:=]\s?[\"']?(?:basic|bearer|token|api-?key) )"),
@@ -220,7 +221,8 @@ def find(text: str) -> list[Credential]:
 
 def redact(text: str) -> str:
     """The text with every credential, and whatever it calls a password or token, replaced by `[redacted]`."""
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, end, _ in _separate([*_spans(text), *_named_spans(text)]):
         pieces += [text[position:start], REDACTED] if start > position or not pieces else []
         position = end

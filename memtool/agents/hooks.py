@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from memtool import files, locations
 from memtool.agents import capture, conversation
 from memtool.agents.conversation import Conversation
-from memtool.learning import events
-from memtool.learning.events import Event, ends
 from memtool.agents.hook_common import OutOfTime, log
 from memtool.credentials import redact
 from memtool.errors import MemtoolError
+from memtool.learning import events
+from memtool.learning.events import Event, ends
 from memtool.learning.transcripts import last_said, spoken
 from memtool.vault import Vault
 

@@ -90,7 +90,9 @@ def _budget() -> float:
     return min(seconds, 600) if seconds >= 0 else DEFAULT_SECONDS
 
 
-def _limit(budget: float, spooled: _thread.LockType, finished: _thread.LockType, root: str, event: str) -> None:
+def _limit(
+    budget: float, spooled: _thread.LockType, finished: _thread.LockType, root: str, event: str
+) -> None:
     """Interrupt the work near the end of the budget, which every write survives; at the end, exit."""
     main = _thread.get_ident()
 
@@ -119,7 +121,7 @@ def _limit(budget: float, spooled: _thread.LockType, finished: _thread.LockType,
 
 
 def _receive(root: str, event: str, agent: str) -> list[str]:
-    """The parts of the request, but for its deadline. A prompt or an error is on disk before anything else."""
+    """The parts of the request, but for its deadline. A prompt or an error is put on disk at once."""
     payload = _read_payload() if _is_piped() else ""
     try:
         folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()

@@ -9,7 +9,7 @@ from memtool import credentials
 from memtool.encoding import plain
 from memtool.learning import corrections
 from memtool.learning.corrections import Record
-from memtool.learning.likeness import clip
+from memtool.notes.text import clip
 from memtool.learning.places import project_of
 from memtool.learning.results import Correction
 from memtool.learning.signals import instruction

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from memtool import changes, credentials
 from memtool.changes import Change
 from memtool.editing import finding, naming
-from memtool.policy import is_agent, require_person
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.learning.places import find_of_type, project_folder, project_of, projects_in_force
 from memtool.learning.results import CORRECTION_STATUSES, Correction
@@ -19,7 +18,9 @@ from memtool.learning.signals import instruction
 from memtool.notes import likeness
 from memtool.notes.edits import edit
 from memtool.notes.note import Note
+from memtool.notes.titles import title_from
 from memtool.notes.parse import parse_note
+from memtool.policy import is_agent, require_person
 from memtool.recall import usage
 from memtool.upkeep import overheard
 from memtool.upkeep.overheard import Item
@@ -63,7 +64,8 @@ def body(text: str, context: str) -> str:
 def records(ws: Workspace, items: Mapping[str, Item]) -> dict[str, Record]:
     """Every correction by id: the vault's, and those among `items`."""
     drafts = [item for item in items.values() if item.kind == "rule"]
-    saved, led_to = overheard.accepted(ws, drafts), {}
+    saved = overheard.accepted(ws, drafts)
+    led_to: dict[str, Outcome] = {}
     for draft in drafts:
         note = saved.get(draft.id)
         outcome = _outcome(note) if note else Outcome(draft.id, draft.status, draft.scope)
@@ -144,7 +146,9 @@ def _visible(ws: Workspace) -> dict[str, Record]:
         id: replace(record, note=note, item=replace(record.item, text=note.title) if note else record.item)
         for id, record in known.items()
         if (note := snapshot.get(id)) or not record.note
-        if record.item.trigger == "user" and record.status != "ignored" and project_of(record.item.scope) in here
+        if record.item.trigger == "user"
+        and record.status != "ignored"
+        and project_of(record.item.scope) in here
     }
 
 
@@ -263,7 +267,7 @@ def propose_rule(
     projects = {project_of(source.item.scope) for source in sources}
     project = None if global_ or len(projects) > 1 else project_folder(sources[0].item.scope)
     folder, taken = posixpath.join(project or "", "rules"), [f"{id}.md" for id in items]
-    id = naming.new_path(ws, folder, naming.title_from(text), taken).removesuffix(".md")
+    id = naming.new_path(ws, folder, title_from(text), taken).removesuffix(".md")
     items[id] = Item(
         id=id,
         kind="rule",

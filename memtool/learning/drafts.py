@@ -12,14 +12,15 @@ from pathlib import Path
 from memtool import changes
 from memtool.changes import Change
 from memtool.editing import naming
-from memtool.policy import is_agent, require_person
 from memtool.errors import ConflictError, UsageError
 from memtool.learning import corrections, rules, verdicts
 from memtool.learning.places import project_of
 from memtool.learning.results import RULE_STATUSES, Approval, Rule
 from memtool.notes import approval
 from memtool.notes.edits import compose
+from memtool.notes.titles import derived, title_from
 from memtool.notes.parse import parse_note
+from memtool.policy import is_agent, require_person
 from memtool.recall.projects import claim_scope
 from memtool.upkeep import overheard
 from memtool.upkeep.overheard import Item
@@ -68,7 +69,7 @@ def _as_rule(draft: Item) -> Rule:
     return Rule(
         id=draft.id,
         path="",
-        title=naming.title_from(draft.text),
+        title=title_from(draft.text),
         text=draft.text,
         body=draft.text,
         status="proposed" if draft.status == "pending" else draft.status,
@@ -82,7 +83,7 @@ def _as_rule(draft: Item) -> Rule:
 
 
 def _hash(text: str) -> str:
-    return approval.text_hash(parse_note("rule.md", compose({"title": naming.title_from(text)}, text)))
+    return approval.text_hash(parse_note("rule.md", compose({"title": title_from(text)}, text)))
 
 
 def _as_read(draft: Item, expected: str | None, text: str | None) -> Item:
@@ -113,11 +114,11 @@ def approve(ws: Workspace, name: str, expected: str | None = None, text: str | N
 def _note_for(ws: Workspace, draft: Item) -> list[Change]:
     """The rule's note comes first. Its name, title and body are made from the approved text alone."""
     project, claim = _project(ws, draft)
-    snapshot, title = ws.snapshot(), naming.title_from(draft.text)
+    snapshot, title = ws.snapshot(), title_from(draft.text)
     sources = [note for note in map(snapshot.get, draft.sources) if note]  # those that are in the vault
     fields = {
         "type": "rule",
-        "title": title,
+        **derived(title),
         "created": ws.clock(),
         "based_on": [naming.wikilink(snapshot.files, note.path) for note in sources],
         overheard.ACCEPTED_KEY: draft.key,
@@ -132,7 +133,9 @@ def _note_for(ws: Workspace, draft: Item) -> list[Change]:
 def _project(ws: Workspace, draft: Item) -> tuple[str, list[Change]]:
     """Overhearing does not record a project in the vault, so this may be the first note to do so."""
     if draft.folder and os.path.isdir(draft.folder):
-        scope, claim = claim_scope(replace(ws, cwd=Path(draft.folder), settings=replace(ws.settings, scope="")))
+        scope, claim = claim_scope(
+            replace(ws, cwd=Path(draft.folder), settings=replace(ws.settings, scope=""))
+        )
         if scope:
             return scope, claim
     return draft.scope, []

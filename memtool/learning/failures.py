@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from memtool import credentials, files
-from memtool.learning.likeness import clip
+from memtool.notes.text import clip
 from memtool.learning.results import Correction
 from memtool.learning.transcripts import spoken
 from memtool.workspace import Workspace

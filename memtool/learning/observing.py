@@ -12,9 +12,9 @@ from memtool import files
 from memtool.errors import UsageError
 from memtool.index.batch import label
 from memtool.learning import events, signals, spool
-from memtool.notes.likeness import terms
 from memtool.learning.places import project_of, projects_in_force
 from memtool.learning.transcripts import said_before, spoken
+from memtool.notes.likeness import terms
 from memtool.recall import usage
 from memtool.workspace import Workspace
 
@@ -29,7 +29,7 @@ _Words = tuple[str, str | None, frozenset[str], frozenset[str]]  # a rule's id, 
 
 
 def observe_spooled(ws: Workspace) -> None:
-    """Look at the prompts and errors that hooks have left. Each stays until that is done, however this ends."""
+    """Look at the prompts and errors that hooks have left. Each stays on disk until that is done."""
     if not spool.waiting(str(ws.root)):
         return
     with suppress(files.LockBusyError), files.locked(ws.state / "spool.lock", _LOCK_SECONDS), ws.one_scan():
@@ -44,7 +44,10 @@ def _observe_file(ws: Workspace, file: Path) -> None:
     if event.name not in ("prompt", "tool-failure"):
         return
     then = copy(ws)  # shares the index
-    then.cwd, then.clock = Path(event.folder) if event.folder else None, datetime.fromtimestamp(when).astimezone
+    then.cwd, then.clock = (
+        Path(event.folder) if event.folder else None,
+        datetime.fromtimestamp(when).astimezone,
+    )
     if event.name == "tool-failure":
         from memtool.learning.failures import observe_error
 

@@ -68,8 +68,8 @@ def load(ws: Workspace, kind: str | None = None) -> dict[str, Item]:
 
 def _item(record: dict[str, Any]) -> Item:
     known = {key.name: record[key.name] for key in fields(Item) if key.name in record}
-    typed = {"last_seen": datetime.fromisoformat(record["last_seen"]), "sources": tuple(record["sources"])}
-    return Item(**known | typed)
+    known.update(last_seen=datetime.fromisoformat(record["last_seen"]), sources=tuple(record["sources"]))
+    return Item(**known)
 
 
 @contextmanager
