@@ -157,7 +157,8 @@ def left_behind(ws: Workspace, written: Iterable[Change]) -> list[str]:
         if change.after is None:
             remedy = "delete its item there"
         elif new.note.lifecycle == "active":
-            remedy = f"`memtool rules promote {id}` updates it, once the rule is approved"
+            remedy = f"`memtool rules promote {id}` updates it"
+            remedy += "" if approval.is_approved(new) else ", once the rule is approved"
         else:
             remedy = f"`memtool rules promote --remove {id}` takes it out"
         wanted = item_for(new) if change.after and new.note.lifecycle == "active" else None

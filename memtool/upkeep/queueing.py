@@ -19,7 +19,11 @@ if TYPE_CHECKING:
     from memtool.index.snapshot import Snapshot
 
 _MARKS = re.compile(r"[0-9a-f]{10}(?:-[0-9a-f]{10})?")
-_NOT_SHOWN = {"title", "lifecycle", "supersedes", "sensitive", "fingerprint", "approved", "approved_at"}
+_NOT_SHOWN = {
+    *("title", "supersedes", "sensitive"),  # an item has fields for these
+    *("lifecycle", "memory", "auto_title", "fingerprint", "proposal"),
+    *("approved", "approved_at", "promoted", "promoted_as", "promoted_at"),
+}
 
 
 def queue(ws: Workspace, kinds: str | Iterable[str] | None) -> list[ReviewItem]:
