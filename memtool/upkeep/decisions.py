@@ -35,17 +35,11 @@ class Decision:
     effects: tuple[str, ...] = ()  # all else that was done, in a line each
 
 
-def accept(
-    ws: Workspace,
-    name: str,
-    keep: str,
-    text: str | None,
-    approve: Callable[[str, str, str | None], str | None],
-) -> Decision:
-    """`approve` puts a rule in force, given its id, the hash of what was read, and any new text.
+# Puts a rule in force, given its id, the hash of what was read and any new text. Gives its id and commit.
+_Approve = Callable[[str, str | None, str | None], tuple[str, str | None]]
 
-    It returns the commit.
-    """
+
+def accept(ws: Workspace, name: str, keep: str, text: str | None, approve: _Approve) -> Decision:
     if keep not in _SIDES:
         raise UsageError(f"keep must be first, second or both, not {keep!r}")
     if text is not None and not text.strip():
@@ -62,10 +56,12 @@ def accept(
         if keep != "first" and not (is_pair and keep == "second"):
             raise UsageError(f"--keep {keep} does not apply to {item.id}, which is {item.kind}")
         snapshot = ws.snapshot()
-        note = snapshot.find(item.note)
         if item.kind == "rule":
-            commit = approve(note.id, text_hash(parse_note(note.path, sources.data(note))), text)
-            return _accepted(item, f"Approved {note.id}", commit)
+            rule = snapshot.get(item.note)  # one that was proposed from corrections has no note yet
+            expected = text_hash(parse_note(rule.path, sources.data(rule))) if rule else None
+            id, commit = approve(item.note, expected, text)
+            return _accepted(item, f"Approved {id}", commit)
+        note = snapshot.find(item.note)
         if is_pair and item.other:
             other = snapshot.find(item.other)
             kept, dropped = (note, other) if keep == "first" else (other, note)
@@ -79,7 +75,7 @@ def _accepted(item: ReviewItem, outcome: str, commit: str | None) -> Decision:
     return Decision(item.id, item.kind, outcome, commit, tuple(old.id for old in item.supersedes), effects)
 
 
-def reject(ws: Workspace, name: str) -> Decision:
+def reject(ws: Workspace, name: str, reject_draft: Callable[[str], object]) -> Decision:
     """A note is kept, out of recall. Of a pair or a clash, both sides stay."""
     require_person(ws, "accept or reject")
     with changes.lock(ws):
@@ -90,7 +86,10 @@ def reject(ws: Workspace, name: str) -> Decision:
         if item.similarity is not None:
             return _keep_both(ws, sources, item)
         outcome = f"Rejected {item.note}"
-        planned = lifecycle.plan(sources, [ws.snapshot().find(item.note)], "reject")
+        if (note := ws.snapshot().get(item.note)) is None:
+            reject_draft(item.note)
+            return Decision(item.id, item.kind, outcome, None)
+        planned = lifecycle.plan(sources, [note], "reject")
         return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned))
 
 

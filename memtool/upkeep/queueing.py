@@ -10,7 +10,8 @@ from memtool.editing.superseding import replaced_by
 from memtool.errors import NotFoundError, UsageError
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
-from memtool.upkeep import pairs
+from memtool.notes.titles import title_from
+from memtool.upkeep import overheard, pairs
 from memtool.upkeep.review import KINDS, Replaced, ReviewItem, waiting
 from memtool.upkeep.sources import Sources, name_mark
 from memtool.workspace import Workspace
@@ -35,6 +36,7 @@ def queue(ws: Workspace, kinds: str | Iterable[str] | None) -> list[ReviewItem]:
     items = [_clash(clash) for clash in clashes.clashes(ws)] if "clash" in wanted else []
     for kind, notes in waiting(ws).items():
         items += [_held(ws, sources, kind, note) for note in notes if kind in wanted]
+    items += map(_draft, _drafts(ws) if "rule" in wanted else ())
     if wanted & {"duplicate", "contradiction"}:
         found = pairs.find_pairs(ws, snapshot, sources, pairs.living(snapshot, ws.clock()))
         items += [_pair(snapshot, sources, pair) for pair in found]
@@ -58,6 +60,9 @@ def find_item(ws: Workspace, sources: Sources, name: str) -> ReviewItem:
     """By its id, or by the name of its note. A pair's id says which notes it is, so no search is needed."""
     policy.require_person(ws, "read or decide what awaits review")
     snapshot, name = ws.snapshot(), name.strip()
+    drafts = _drafts(ws)
+    if draft := next((each for each in drafts if each.mark == name), None):
+        return _draft(draft)
     if _MARKS.fullmatch(name):
         if "-" in name:
             return _find_pair(ws, snapshot, sources, name)
@@ -68,6 +73,8 @@ def find_item(ws: Workspace, sources: Sources, name: str) -> ReviewItem:
         raise _gone(name)
     if clash := clashes.find(ws, name):
         return _clash(clash)
+    if not snapshot.get(name) and (draft := overheard.named(drafts, name)):
+        return _draft(draft)
     note = snapshot.find(name)
     for kind, notes in waiting(ws).items():
         if any(held.id == note.id for held in notes):
@@ -129,6 +136,18 @@ def _held(ws: Workspace, sources: Sources, kind: str, note: Note) -> ReviewItem:
         fields=_fields(sources, note),
         supersedes=tuple(Replaced(each.id, each.title, sources.body(each), each.protected) for each in old),
     )
+
+
+def _drafts(ws: Workspace) -> list[overheard.Item]:
+    """Even their ids are made of what was overheard, so an agent gets none."""
+    return [] if policy.is_agent(ws) else overheard.waiting(ws, "rule")
+
+
+def _draft(draft: overheard.Item) -> ReviewItem:
+    title, where = title_from(draft.text), draft.scope or "every project"
+    summary = f"{title} (for {where}; from corrections, and only on this machine until it is accepted)"
+    fields = {"based_on": ", ".join(draft.sources)} if draft.sources else {}
+    return ReviewItem(draft.mark, "rule", summary, draft.id, draft.text, title=title, fields=fields)
 
 
 def _pair(snapshot: "Snapshot", sources: Sources, pair: pairs.Pair) -> ReviewItem:

@@ -7,6 +7,7 @@ from memtool.backup import clashes
 from memtool.notes.note import Note
 from memtool.recall.filters import Filters
 from memtool.recall.selection import passing
+from memtool.upkeep import overheard
 from memtool.workspace import Workspace
 
 KINDS = ("clash", "pending", "rule", "contradiction", "duplicate", "captured")
@@ -79,4 +80,5 @@ def waiting(ws: Workspace) -> dict[str, list[Note]]:
 
 def review_counts(ws: Workspace) -> ReviewCounts:
     held = {kind: len(notes) for kind, notes in waiting(ws).items()}
-    return ReviewCounts(held["pending"], held["rule"], len(clashes.find_copies(ws)), held["captured"])
+    rules = held["rule"] + len(overheard.waiting(ws, "rule"))
+    return ReviewCounts(held["pending"], rules, len(clashes.find_copies(ws)), held["captured"])

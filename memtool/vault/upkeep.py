@@ -105,8 +105,10 @@ class UpkeepMethods(Base):
 
     def review(self, kinds: str | Iterable[str] | None = None) -> "list[ReviewItem]":
         """What awaits a decision: clash, pending, rule, contradiction, duplicate and captured items."""
+        from memtool.learning.observing import observe_spooled
         from memtool.upkeep.queueing import queue
 
+        observe_spooled(self._workspace)
         return queue(self._workspace, kinds)
 
     def review_item(self, id: str) -> "ReviewItem":
@@ -124,16 +126,18 @@ class UpkeepMethods(Base):
 
     def review_accept(self, id: str, *, keep: str = "first", text: str | None = None) -> "Decision":
         """Admit a note, entry or rule, or `keep` one side of a pair or clash; perhaps with a new `text`."""
-        from memtool.learning import verdicts
+        from memtool.learning import drafts
         from memtool.upkeep.decisions import accept
 
-        def approve(rule: str, expected: str, text: str | None) -> str | None:
-            return verdicts.approve(self._workspace, rule, expected, text).commit
+        def approve(rule: str, expected: str | None, text: str | None) -> tuple[str, str | None]:
+            done = drafts.approve(self._workspace, rule, expected, text)
+            return done.rule.id, done.commit
 
         return accept(self._workspace, id, keep, text, approve)
 
     def review_reject(self, id: str) -> "Decision":
         """Keep a note, entry or rule out for good. Of a pair or a clash, keep both sides."""
+        from memtool.learning import drafts
         from memtool.upkeep.decisions import reject
 
-        return reject(self._workspace, id)
+        return reject(self._workspace, id, lambda rule: drafts.retire(self._workspace, rule, "rejected"))

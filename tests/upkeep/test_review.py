@@ -202,3 +202,17 @@ def test_an_agent_learns_what_waits_but_not_what_it_says_nor_of_a_private_note(p
     assert not any(word in repr(items) for word in ("salary", "dusk", "hourly", "yellow", "9090", "uv"))
     with pytest.raises(MemtoolError, match="only a person"):
         agent.review_item("guess")
+
+
+@pytest.mark.parametrize("accepted", [True, False])
+def test_a_rule_proposed_from_corrections_enters_the_vault_only_if_accepted(plain, folder, contents, accepted):
+    draft = plain.promote_correction(plain.observe_prompt("No, use pnpm, not npm").id)
+    (item,) = plain.review()
+    assert (item.text, plain.review_counts().rules, contents()) == (draft.text, 1, {})
+    assert plain.review_item(draft.id) == item and Vault(folder, actor="agent:test").review() == []
+    if accepted:
+        outcome = plain.review_accept(item.id, text="Install with pnpm.").outcome
+        assert [f"Approved {rule.id}" for rule in plain.approved_rules()] == [outcome]
+    else:
+        plain.review_reject(item.id)
+    assert (plain.review(), plain.review_counts().rules, bool(contents())) == ([], 0, accepted)
