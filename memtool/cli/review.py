@@ -117,23 +117,21 @@ def _side(
 
 
 def _go_through(terminal: Terminal, items: "list[ReviewItem]") -> None:
-    decided = 0
+    decided: list[Decision] = []
     for number, listed in enumerate(items, 1):
         try:
             item = terminal.vault().review_item(listed.id) if decided else listed
         except MemtoolError:
             continue  # an earlier decision settled this one too
         terminal.say("\n" + _describe(terminal, item, f"[{number}/{len(items)}] ") + "\n")
-        if (key := _settle(terminal, item)) == "q":
+        if _settle(terminal, item, decided) == "q":
             break
-        decided += key != "s"
-    terminal.say(
-        f"\nDecided {decided} of {len(items)}." + " `memtool undo` reverses the last." * bool(decided)
-    )
+    hint = " `memtool undo` reverses the last." if decided and decided[-1].commit else ""
+    terminal.say(f"\nDecided {len(decided)} of {len(items)}.{hint}")
 
 
-def _settle(terminal: Terminal, item: "ReviewItem") -> str:
-    """Ask until something is decided or passed over, and return that key."""
+def _settle(terminal: Terminal, item: "ReviewItem", decided: "list[Decision]") -> str:
+    """Ask until something is added to `decided` or passed over, and return that key."""
     vault, keys = terminal.vault(), _KEYS[item.kind] | _ALWAYS
     while True:
         key = _ask(terminal, keys)
@@ -150,6 +148,7 @@ def _settle(terminal: Terminal, item: "ReviewItem") -> str:
             terminal.notice(str(error))
             continue
         if decision:
+            decided.append(decision)
             terminal.say(terminal.paint(_done(decision), "green"))
             return key
 

@@ -134,7 +134,7 @@ def test_the_commands_from_a_correction_to_agents_md(cli, agent_in, repository):
     assert [item["id"] for item in cli("corrections", "--json").data["corrections"]] == [id]
     rule = cli("corrections", "promote", id, "--json").data["id"]
     assert "goes only with" in cli("rules", "approve", rule, "--dry-run", code=2).stderr
-    assert "is not a rule" in cli("rules", "approve", id, code=1).stderr
+    assert "there is no note" in cli("rules", "approve", id, code=1).stderr
     assert "No, use pnpm, not npm" in cli("rules", "show", rule).stdout
     cli("rules", "edit", rule, "Install with pnpm.")
     assert "Install with pnpm." in cli("rules", "approve", rule).stdout

@@ -205,9 +205,7 @@ def test_an_agent_learns_what_waits_but_not_what_it_says_nor_of_a_private_note(p
 
 
 @pytest.mark.parametrize("accepted", [True, False])
-def test_a_rule_proposed_from_corrections_enters_the_vault_only_if_accepted(
-    plain, folder, contents, accepted
-):
+def test_a_rule_proposed_from_corrections_is_saved_only_if_accepted(plain, folder, contents, accepted):
     draft = plain.promote_correction(plain.observe_prompt("No, use pnpm, not npm").id)
     (item,) = plain.review()
     assert (item.text, plain.review_counts().rules, contents()) == (draft.text, 1, {})
