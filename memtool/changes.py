@@ -226,7 +226,11 @@ def _refuse_amid_git_operation(ws: Workspace, paths: Sequence[str]) -> None:
     repository = ws.repository
     if not repository.exists or not process.git_installed():
         return
-    if not (reason := repository.obstacle()) or repository.unmanaged() or "index.lock" in reason:
+    if command := repository.unfinished():
+        reason = f"a git {command} is in progress; finish it, or run `git {command} --abort`"
+    elif not repository.unmanaged() and repository.is_detached():
+        reason = "git is not on a branch; `git switch BRANCH` returns to one"
+    else:
         return
     names = repository.pathspecs(paths)
     if repository.run("ls-files", *names) or repository.run("rev-list", "--all", "--max-count=1", *names):

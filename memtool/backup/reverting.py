@@ -9,6 +9,7 @@ from pathlib import Path
 
 from memtool import changes, files, policy
 from memtool.backup import edits, past
+from memtool.backup.disclosure import HiddenPaths
 from memtool.changes import Change
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
 from memtool.history import checkout, commands, log, merging, recording, trees
@@ -87,6 +88,7 @@ def restore(
 def _restore_missing(ws: Workspace, dry_run: bool) -> Restored:
     status = ws.repository.status()
     lost = edits.lost_files(ws.root, [edit for edit in status.edits if not edit.staged])
+    lost -= HiddenPaths(ws).among(lost)
     texts = _contents(ws, {edit.path: edit.committed for edit in status.edits if edit.path in lost})
     planned = [Change(path, files.read_if_present(ws.root / path), data) for path, data in texts.items()]
     receipt = changes.write(

@@ -134,11 +134,13 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
                 _catch_up(repository, marker)
         else:
             marker.unlink()
-    if made:
-        return repository.resolve("HEAD")
-    if lacking := next(unlike_head(repository, paths), None):
-        raise GitError(f"git found nothing to commit, though it does not hold {lacking}; see `git status`")
-    return None
+    new = repository.resolve("HEAD") if made else None
+    # A hook or a damaged index can keep a file out, and git then still reports success or nothing to do.
+    taken = {difference.name for difference in repository.differences(old, new)} if new else set()
+    rest = [path for path in paths if prefix + path not in taken]
+    if rest and (lacking := next(unlike_head(repository, rest), None)):
+        raise GitError(f"git refused the commit: it left out {lacking}; see `git status`")
+    return new
 
 
 def unlike_head(repository: Repository, paths: Sequence[str]) -> Iterator[str]:
