@@ -99,9 +99,7 @@ def git(folder: Path | str, *arguments: str) -> bytes:
 
 
 def blob_ids(files: dict[str, bytes]) -> dict[str, str]:
-    return {
-        path: hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest() for path, data in files.items()
-    }
+    return {path: hashlib.sha1(b"blob %d\0%b" % (len(raw), raw)).hexdigest() for path, raw in files.items()}
 
 
 def committed(folder: Path | str, commit: str) -> dict[str, str]:
@@ -477,9 +475,8 @@ class History:
         if all(before.get(change.path) == change.after for change in write.changes):
             back = all(after.get(change.path) == change.before for change in write.changes)
             assert back, "undo did not put back what the command had changed"
-        gone = set().union(
-            *(words_in({path: before[path]}) - words(after.get(path, b"").decode()) for path in before)
-        )
+        changed = {path: data for path, data in before.items() if after.get(path) != data}
+        gone = words_in(changed) - words_in({path: after.get(path, b"") for path in changed})
         assert words_in(before) - words_in(after) <= write.added_words(), "undo took more than the command"
         self.removed |= gone & write.added_words()
         self.tally["undone"] += 1

@@ -111,6 +111,14 @@ def _end_killed_write(ws: Workspace) -> None:
         ws.reporter.notice(str(error))
 
 
+@contextmanager
+def under_way(ws: Workspace) -> Iterator[None]:
+    """Mark work that `recover` can finish, so that even a reader does so if this process is killed."""
+    (ws.state / transaction.FOLDER).mkdir()
+    yield
+    (ws.state / transaction.FOLDER).rmdir()
+
+
 def files_changed(ws: Workspace) -> None:
     if "keeper" in vars(ws):
         ws.keeper.invalidate()
