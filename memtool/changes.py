@@ -114,7 +114,7 @@ def _end_killed_write(ws: Workspace) -> None:
 @contextmanager
 def under_way(ws: Workspace) -> Iterator[None]:
     """Mark work that `recover` can finish, so that even a reader does so if this process is killed."""
-    (ws.state / transaction.FOLDER).mkdir()
+    (ws.state / transaction.FOLDER).mkdir(exist_ok=True)
     yield
     (ws.state / transaction.FOLDER).rmdir()
 
