@@ -4,6 +4,7 @@ Every recall imports this module, so the parsers are imported only where they ar
 """
 
 import json
+import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
-from memtool import credentials, files, locations, patterns
+from memtool import credentials, files, patterns
 from memtool.encoding import read_text
 from memtool.errors import MemtoolError
 from memtool.notes.names import fold
@@ -29,6 +30,7 @@ SAVED_BY = "saved_by"
 INSTRUCTIONS = ("rule", "preference")
 _VERDICTS = ("approved", "reviewed")
 _DAILY = re.compile(r"(?:^|/)\d{4}[-_.]\d\d[-_.]\d\d\.md$", re.IGNORECASE)
+_OPENING_SETTINGS = ("capture.all", "capture.corrections", "git.enclosing", "extract.model")
 _PUTTING_BACK = ("init", "undo", "restore", "settle")  # operations that may write where recall does not look
 
 
@@ -171,7 +173,21 @@ def visible(ws: Caller, path: str, data: bytes) -> Visible | None:
     if is_out_of_reach(ws, path):
         return None
     found = for_agents(path, ws.conceal_links(text, path), notes, text)
-    return found and Visible(found.content, _retitled(ws, found.notes))
+    if found is None:
+        return None
+    notes = _retitled(ws, found.notes)
+    return Visible(_with_title(found.content, notes[0].note), notes)
+
+
+def _with_title(content: str, note: Note) -> str:
+    """A derived title that the text has left behind is an old fact, so it is not shown in the header."""
+    from memtool.notes import header
+
+    parts = header.split(content)
+    if header.parse(parts.header).get("title", note.fields.get("title")) == note.fields.get("title"):
+        return content
+    line = f"title: {header.render(note.title)}"
+    return re.sub(r"(?m)^title:.*$", lambda _: line, parts.head, count=1) + parts.body
 
 
 def _retitled(ws: Caller, notes: "list[Parsed]") -> "list[Parsed]":
@@ -260,8 +276,9 @@ def check_write(
     for change in changes:
         path, before, after = change.path, change.before, change.after
         if not _is_note(path):
-            _check_settings(ws, change)
-        elif operation == "undo":  # of its own command, as `undo` has checked
+            checked.append(change)
+            continue
+        if operation == "undo":  # of its own command, as `undo` has checked
             if is_private(ws, path):
                 raise _refusal(ws, path, "write a private note")
         elif after is None:
@@ -340,25 +357,32 @@ def _refuse_unsearchable(ws: Caller, changes: Sequence[FileChange]) -> None:
             )
 
 
-def _check_settings(ws: Caller, change: FileChange) -> None:
-    """An agent may hide more notes, but never fewer."""
-    if change.path != locations.VAULT_FILE:
+def check_setting(ws: Caller, name: str, old: Any, new: Any) -> None:
+    """An agent may change a setting, unless that shows, records, trusts or sends away more than before."""
+    if not is_agent(ws) or old == new:
         return
-    import tomllib
+    if name in ("private", "ignore"):
+        added = [line for line in new if line not in old]
+        is_kept = [line for line in new if line in old] == list(old)
+        is_looser = not is_kept or any(line[:1] == "!" for line in added)
+    elif name == "capture.projects":
+        is_looser = not set(new) <= set(old)
+    elif name == "extract.accept_above":
+        is_looser = new < old
+    elif name in ("model", "rerank.model"):
+        is_looser = str(new).startswith(("openai:", "ollama:"))
+    else:
+        is_looser = bool(new) and (name in _OPENING_SETTINGS or name.endswith(".url"))
+    if is_looser:
+        require_person(ws, f"loosen the setting `{name}`")
 
-    try:
-        old, new = (tomllib.loads(read_text(data or b"")) for data in (change.before, change.after))
-    except tomllib.TOMLDecodeError:
-        raise _refusal(ws, change.path, "change settings that cannot be read") from None
-    for key in ("private", "ignore"):
-        was, now = (_listed(each.get(key)) for each in (old, new))
-        is_kept = [line for line in now if line in was] == was
-        if not is_kept or any(line.startswith("!") for line in now if line not in was):
-            require_person(ws, f"loosen the setting `{key}`")
 
-
-def _listed(value: object) -> list[str]:
-    return [str(each) for each in value] if isinstance(value, list) else [str(value)] if value else []
+def check_source(ws: Caller, source: "str | os.PathLike[str]") -> None:
+    """An import or extraction from inside the vault could copy a private note to where agents read."""
+    if is_agent(ws):
+        real = Path(source).expanduser().resolve()
+        if real.is_relative_to(ws.root) or ws.root.is_relative_to(real):
+            require_person(ws, "read the vault's own files as a source")
 
 
 def _check_note(ws: Caller, source: FileChange, path: str, after: bytes, *, relinking: bool) -> None:
@@ -368,10 +392,9 @@ def _check_note(ws: Caller, source: FileChange, path: str, after: bytes, *, reli
     new = parse_file(path, after)[0] or [parse_note(path, after)]
     refused = [*_refused_anywhere(ws, old, new), *_refused_verdicts(old, new)]
     if old and source.before is not None:
-        is_whole = (seen := visible(ws, source.path, source.before)) and seen.content == read_text(
-            source.before
-        )
-        refused += _refused_edits(ws, old[0], new[0], bool(is_whole), relinking)
+        text = read_text(source.before)
+        seen = for_agents(source.path, ws.conceal_links(text, source.path), old, text)
+        refused += _refused_edits(ws, old[0], new[0], seen is not None and seen.content == text, relinking)
     if refused:
         raise _refusal(ws, source.path, refused[0])
 

@@ -5,6 +5,7 @@ import os
 
 from memtool import files, policy
 from memtool.errors import MemtoolError, NotFoundError, UsageError
+from memtool.notes.names import fold
 from memtool.notes.note import LARGEST_NOTE
 from memtool.workspace import Workspace
 
@@ -23,6 +24,10 @@ def locate(ws: Workspace, name: str) -> str:
             f"{note.id} is one entry of a journal; name the file, {note.path[:-3]}, "
             "or use `memtool edit` or `memtool archive`, which take entries"
         )
+    is_path = "/" in name or name.lower().endswith(".md")
+    wanted, actual = (fold(each).removesuffix(".md") for each in (name.strip(), note.path))
+    if is_path and actual.endswith(f"/{wanted}"):  # a path never falls back to a name
+        raise NotFoundError(f"there is no note at {name}; did you mean {note.id}?")
     return note.path
 
 
@@ -30,6 +35,7 @@ def exact_path(ws: Workspace, name: str) -> str | None:
     """The note whose id or path is exactly `name`, also where the file system ignores letter case."""
     if not name.strip():
         raise UsageError("name a note: its id, file name, alias or title")
+    name = name.removeprefix("./")
     path = name if name.lower().endswith(".md") else f"{name}.md"
     folder = ws.root
     for part in path.split("/"):

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from memtool import changes
+from memtool import changes, policy
 from memtool.changes import Change
 from memtool.editing import finding, naming
-from memtool.editing.guard import guarded
 from memtool.errors import ConflictError, MemtoolError, UsageError
 from memtool.notes import header
 from memtool.notes.approval import is_approved
@@ -53,15 +52,17 @@ def move(ws: Workspace, name: str, destination: str, dry_run: bool = False) -> M
         others = [path for path in snapshot.paths if path != old]
         plan = _Move(ws.root, old, new, Files([*others, old]), Files([*others, new]))
         data = finding.read(ws, old)
-        relocated = guarded(ws, new, data, _relinked(ws, plan, old, data), origin=old)
+        relocated = _relinked(ws, plan, old, data)
         # Links to a namesake of the new name are looked at too: they could become ambiguous.
         names = {stem(old), stem(new)}
         sources = {n.path for n in snapshot.notes() if any(stem(link.target) in names for link in n.links)}
+        if policy.is_agent(ws) and _has_hidden_links(ws, names):
+            policy.require_person(ws, f"move {old[:-3]}, since links that agents cannot see might break")
         rewrites = []
         for path in sorted(path for path in sources - {old} if not (ws.root / path).is_symlink()):
             before = finding.read(ws, path)
             if (after := _relinked(ws, plan, path, before)) != before:
-                rewrites.append(Change(path, before, guarded(ws, path, before, after)))
+                rewrites.append(Change(path, before, after))
         receipt = changes.write(
             ws,
             [Change(new, None, relocated), *rewrites, Change(old, data, None)],
@@ -73,6 +74,14 @@ def move(ws: Workspace, name: str, destination: str, dry_run: bool = False) -> M
         usage.carry(ws, {old[:-3]: new[:-3]})
     relinked = tuple(change.path[:-3] for change in rewrites)
     return Moved(new[:-3], new, old[:-3], relinked, dry_run, receipt.commit)
+
+
+def _has_hidden_links(ws: Workspace, names: set[str]) -> bool:
+    seen, whole = (
+        {(note.id, link) for note in view.notes() for link in note.links if stem(link.target) in names}
+        for view in (ws.snapshot(), ws.snapshot(whole=True))
+    )
+    return bool(whole - seen)
 
 
 def _destination(ws: Workspace, old: str, destination: str) -> str:

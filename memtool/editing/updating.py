@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from memtool import changes, policy
 from memtool.changes import Change
-from memtool.editing import finding, values
+from memtool.editing import finding, promoted, values
 from memtool.encoding import plain
 from memtool.errors import ConflictError, UsageError
-from memtool.notes import header, titles
+from memtool.notes import header, lifecycle, titles
 from memtool.notes.edits import edit, transform
 from memtool.notes.parse import parse_file, parse_note
 from memtool.workspace import Workspace
@@ -45,7 +45,8 @@ def update(
         before = finding.read(ws, path)
         if expected is not None and expected != finding.version_of(before):
             raise ConflictError(f"{path} has changed since it was read; nothing was changed")
-        after = policy.as_saved(ws, path, before, revised(ws, path, before, revision))
+        after = lifecycle.settled(path, before, revised(ws, path, before, revision))
+        after = policy.as_saved(ws, path, before, after)
         receipt = changes.write(
             ws,
             [Change(path, before, after)],
@@ -53,11 +54,12 @@ def update(
             message=f"Update {path[:-3]}",
             allow_secrets=allow_secrets,
         )
+    promoted.mention(ws, [Change(path, before, after)])
     parsed, problems = parse_file(path, after)
     for problem in problems if revision.content is not None else ():
         ws.reporter.notice(str(problem))
-    lifecycle = parsed[0].note.lifecycle if parsed else "active"
-    return Updated(path[:-3], path, after != before, lifecycle, finding.version_of(after), receipt.commit)
+    state = parsed[0].note.lifecycle if parsed else "active"
+    return Updated(path[:-3], path, after != before, state, finding.version_of(after), receipt.commit)
 
 
 def _check(revision: Revision) -> None:

@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import replace
 from typing import IO
 
-from memtool import changes, credentials
+from memtool import changes, credentials, policy
 from memtool.errors import MemtoolError
 from memtool.exchange import ledger, sources
 from memtool.exchange.admission import Options, admit
@@ -23,6 +23,12 @@ _IN_MEMORY = 16 * 2**20
 def import_notes(
     ws: Workspace, path: str | os.PathLike[str] | IO[bytes], format: str | None, options: Options
 ) -> Imported:
+    if options.allow_secrets:
+        policy.require_person(ws, "allow secrets")
+    if options.keep_approvals:
+        policy.require_person(ws, "trust a rule's approval")
+    if isinstance(path, str | os.PathLike):
+        policy.check_source(ws, path)
     options = replace(options, scope=clean_scope(options.scope))
     format = format and sources.named(format)
     with open_origin(path, ws.root, ws.reporter) as origin, tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:

@@ -12,11 +12,10 @@ import numpy as np
 
 from memtool import policy
 from memtool.encoding import read_text
-from memtool.index import terms
 from memtool.index.batch import AGENTS, NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Batch, Lists, label
 from memtool.index.meaning import embed_passages
 from memtool.models.library import Model
-from memtool.notes import names
+from memtool.notes import names, terms
 from memtool.notes.note import LIFECYCLES, Note
 from memtool.notes.parse import Parsed
 

@@ -19,6 +19,7 @@ from memtool.reporting import Reporter
 from memtool.settings import Settings
 
 _FEW = 500  # So many files are sooner indexed privately than by waiting for another process.
+_FEW_BYTES = 2_000_000
 _GLANCED_FILES, _GLANCED_BYTES = 20, 20_000  # Beyond these, reading them again each time costs more.
 _UNUSED_SECONDS = 7 * 86400
 
@@ -87,6 +88,19 @@ class Keeper:
                 if len(update.stale) <= _GLANCED_FILES and update.stale_bytes <= _GLANCED_BYTES:
                     return Snapshot(update.words_only(), None)
         return self.current(settings, reporter, semantic=False, offline=True)
+
+    def is_far_behind(self, settings: Settings) -> bool:
+        """Whether catching up would take longer than a hook has. It indexes nothing."""
+        if self._snapshot is not None:
+            return False
+        try:
+            model = _model(None, settings, Reporter(), False)
+        except ModelError:
+            model = None
+        saved = self._store(model).load() or Manifest()
+        found = scan(self.root, settings.ignore, saved.ignored)
+        update = Update(self.root, saved, found, None, None, self.cache, Reporter())
+        return len(update.stale) > _FEW or update.stale_bytes > _FEW_BYTES
 
     def _store(self, model: "library.Model | None") -> Store:
         """Each model has an index of its own, so that a fallback to keywords costs nothing afterwards."""

@@ -85,7 +85,7 @@ class Snapshot:
         wanted = name.strip()
         if wanted.startswith("[[") and wanted.endswith("]]"):
             wanted = wanted[2:-2].partition("|")[0]
-        found = self._named(wanted.removeprefix("./"))
+        found = self._named(wanted)
         if not found and "#" in wanted:
             file, _, anchor = wanted.rpartition("#")
             found = [entry for note in self._named(file) if (entry := self._entry(note.id, anchor))]
@@ -100,8 +100,11 @@ class Snapshot:
         raise NotFoundError(f"there is no note {name!r}; {hint}")
 
     def _named(self, name: str) -> list[Note]:
-        if note := self.get(name) or (name[-3:].lower() == ".md" and self.get(name[:-3])):
+        exact = name.removeprefix("./")
+        if note := self.get(exact) or (exact[-3:].lower() == ".md" and self.get(exact[:-3])):
             return [note]
+        if exact != name:  # a path from the top of the vault is never looked for elsewhere
+            return []
         paths = self.files.named(name.replace("\\", "/")) if name else []
         if found := [note for path in paths if (note := self.get(path[:-3]))]:
             return found

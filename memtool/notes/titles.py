@@ -14,7 +14,7 @@ _LONGEST_TITLE = 70
 
 def title_from(text: str, skipped: Collection[str] = ()) -> str:
     """A title for a text that has none: its first sentence, cut at a word, outside the `skipped` lines."""
-    text = hidden.strip(text[:4000])
+    text = hidden.strip(text[:4000]).strip().removeprefix("**What went wrong:** ")
     lines = (line for line in text.splitlines() if re.search(r"\w", line) and line[:3] != "```")
     line = next((line for line in lines if line.strip() not in skipped), text.strip()[:_LONGEST_TITLE])
     line = re.sub(r"^\s*(?:(?:#{1,6}|[-*+>]|\d+[.)]|\[.\])\s+)*", "", line)

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from memtool.index import terms
+from memtool.notes import terms
 
 
 class Highlighter:

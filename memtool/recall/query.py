@@ -7,10 +7,10 @@ from datetime import datetime
 from string import ascii_lowercase
 
 from memtool.encoding import plain
-from memtool.index import terms
 from memtool.index.columns import Columns
 from memtool.index.snapshot import Snapshot
 from memtool.models.static import StaticModel
+from memtool.notes import terms
 from memtool.recall.keywords import Matches, look_up
 from memtool.recall.periods import Period, find_period
 

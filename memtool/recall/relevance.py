@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memtool.index import terms
 from memtool.index.batch import Array, spans
 from memtool.index.columns import Columns
+from memtool.notes import terms
 from memtool.recall import keywords
 from memtool.recall.query import Query, spelled
 from memtool.recall.semantics import Meaning

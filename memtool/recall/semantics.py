@@ -6,12 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from memtool.errors import ModelError
-from memtool.index import terms
 from memtool.index.batch import Array, Lists
 from memtool.index.columns import Columns
 from memtool.index.snapshot import Snapshot
 from memtool.models.folders import unit_rows
 from memtool.models.static import StaticModel
+from memtool.notes import terms
 from memtool.recall.query import LONGEST, Query
 from memtool.workspace import Workspace
 

@@ -43,6 +43,14 @@ class Base:
         self._workspace = Workspace(
             root, settings.load(root, reporter), reporter, clock, actor, folder, offline, actor_variable
         )
+        self._end_killed_write()
+
+    def _end_killed_write(self) -> None:
+        """No command may see half of a write whose process was killed. Usually this is one stat."""
+        if os.path.exists(self._workspace.state / "unfinished"):
+            from memtool import changes
+
+            changes.end_killed_write(self._workspace)
 
     @property
     def path(self) -> Path:
@@ -50,4 +58,5 @@ class Base:
 
     def reload(self) -> None:
         """Read the settings again, as a long-lived process should before each request."""
+        self._end_killed_write()
         self._workspace.settings = settings.load(self.path, self._workspace.reporter)

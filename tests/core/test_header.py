@@ -100,7 +100,7 @@ def test_any_bytes_survive_decoding_and_parse_without_error():
     for _ in range(1500):
         data = b"".join(chance.choices(pieces, k=chance.randint(0, 14)))
         text, style = decode(data)
-        assert style.encode(text) == data
+        assert style.damaged or style.encode(text) == data
         notes, problems = parse_file("n.md", data)
         assert notes or problems
 

@@ -138,7 +138,7 @@ def test_recall_and_list_share_their_filters(write, folder, ids, filters, expect
     write("opsx/c.md", "---\nstatus: [draft]\ncreated: 2026-01-01\nupdated: 2026-06-15\n---\nword")
     write("archived.md", "---\nlifecycle: Archived\n---\nword")
     write("pending.md", "---\nlifecycle: pending\n---\nword")
-    write("expired.md", "---\nexpires: 2026-06-01\ncreated: 2019-01-01\n---\nword")
+    write("expired.md", "---\nmemory: true\nexpires: 2026-06-01\ncreated: 2019-01-01\n---\nword")
     listed = Vault(folder, clock=lambda: NOW).list(sort="path", **filters)
     assert sorted(ids("word", **filters)) == [hit.id for hit in listed] == expected.split()
 
@@ -249,6 +249,7 @@ def test_rerank_and_explain_show_every_signal(write, folder, tmp_path, notices):
     write("a.md", "red car")
     write("b.md", "red bread")
     vault = Vault(folder, reporter=notices)
+    (tmp_path / "missing").mkdir()
     vault.config("rerank.model", str(tmp_path / "missing"))
     assert vault.recall("red car", rerank=True)[0].id == "a"
     assert "not reranked" in notices.lines[-1]
