@@ -12,6 +12,7 @@ from memtool import files, locations
 @dataclass(frozen=True)
 class Ledger:
     last_sync: str | None = None  # when one last succeeded, in ISO 8601
+    synced: str = ""  # the commit that the remote held then, and its branch there
     error: str | None = None  # why the latest one failed
     blocked: str | None = None  # why the latest automatic commit failed
     held: tuple[str, ...] = ()

@@ -70,6 +70,8 @@ def sync(
             registration.register(repository, config)
             upstream = _upstream(ws, config, branch, url, interactive)
             result = Synced(remotes.shown(upstream.url), upstream.branch, None, local.paths, held=local.held)
+            if url:
+                ledger.update(ws.state, synced="")
             result = _exchange(ws, config, upstream, result, interactive)
             result = replace(result, left_out=state.left_out(ws, result.held))
         except (MemtoolError, OSError) as error:
@@ -79,7 +81,8 @@ def sync(
             raise (RemoteError if isinstance(error, RemoteError) else MemtoolError)(
                 f"not synced: {masked(ws, reason)}"
             ) from None
-        ledger.update(ws.state, error=None, last_sync=recording.stamp(ws.clock()))
+        synced = f"{result.commit} {upstream.tracking}" if result.commit else ""
+        ledger.update(ws.state, error=None, last_sync=recording.stamp(ws.clock()), synced=synced)
         return masked(ws, result)
 
 
@@ -126,14 +129,39 @@ def _exchange(
         theirs = remotes.fetch(repository, upstream, interactive=interactive)
         head = repository.resolve(f"refs/heads/{upstream.local}")
         ahead, behind = _distance(repository, head, theirs)
+        if theirs and ahead:
+            _refuse_if_rewritten(ws, upstream, theirs)
         if theirs and behind:
             result = _receive(ws, config, upstream, theirs, result)
             head = repository.resolve(f"refs/heads/{upstream.local}")
             ahead = _distance(repository, head, theirs)[0]
         if not (head and ahead) or remotes.push(repository, upstream, head, interactive=interactive):
+            if ahead and f"remote.{upstream.remote}.pushurl" in config:
+                _check_arrival(repository, upstream, head, interactive)
             return replace(result, commit=head, sent=ahead)
         time.sleep(attempt * 0.2 * os.urandom(1)[0] / 255)
     raise RemoteError(f"the remote changed or stayed locked through {_ATTEMPTS} attempts to push; try again")
+
+
+def _refuse_if_rewritten(ws: Workspace, upstream: Upstream, theirs: str) -> None:
+    """The fetch notices a purge too, but not once the user or an editor has run `git fetch`."""
+    commit, _, branch = ledger.load(ws.state).synced.partition(" ")
+
+    def is_within(tip: str) -> bool:
+        return ws.repository.attempt("merge-base", "--is-ancestor", commit, tip).status == 0
+
+    if branch == upstream.tracking and commit != theirs and not is_within(theirs) and is_within("HEAD"):
+        raise remotes.rewritten(upstream)
+
+
+def _check_arrival(repository: Repository, upstream: Upstream, head: str | None, interactive: bool) -> None:
+    """A remote with a push address of its own may lead to two different repositories."""
+    repository.run("update-ref", "-d", upstream.tracking)
+    if _distance(repository, head, remotes.fetch(repository, upstream, interactive=interactive))[0]:
+        raise RemoteError(
+            f"git pushed to remote.{upstream.remote}.pushurl, and {remotes.shown(upstream.url)} does not "
+            "hold the commit; make both addresses lead to one repository"
+        )
 
 
 def _distance(repository: Repository, head: str | None, theirs: str | None) -> tuple[int, int]:

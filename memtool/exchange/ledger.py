@@ -1,45 +1,52 @@
 """What has been imported: one file for each import, committed with its notes.
 
 So a record is known after its note was edited, moved or deleted, and on every clone, until `undo`.
+Sources and paths are stored as digests, since they hold the words of titles.
 """
 
-import json
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from memtool import files
+from memtool.backup import traces
 from memtool.changes import Change
-from memtool.encoding import read_text
 from memtool.exchange.records import fingerprint
-from memtool.exchange.rows import embedded_json
-
-FOLDER = ".memtool/imports"
+from memtool.recall.usage import digest, is_digest
 
 
 @dataclass(frozen=True)
 class Line:
     source: str
     digest: str  # of the record's text as the source had it
-    path: str  # where it was put
+    path: str  # where it was put; if no such file is left, words that tell which is meant
     file: str = ""  # the ledger that has this line
 
 
 def load(root: Path, sources: Iterable[str] = ()) -> dict[tuple[str, str], Line]:
-    lines = {}
-    for file in sorted(files.inside(root, FOLDER).glob("*.jsonl")):
-        for row in map(
-            embedded_json, read_text(file.read_bytes()).split("\n") if not file.is_symlink() else ()
-        ):
-            if isinstance(row, dict) and {"source", "digest", "path"} <= row.keys():
-                line = Line(str(row["source"]), str(row["digest"]), str(row["path"]), f"{FOLDER}/{file.name}")
-                lines[line.source, line.digest] = line
+    """Every line, by source and digest. A source that is not among `sources` may be left as its digest."""
+    if not (ledgers := list(traces.import_ledgers(root))):
+        return {}
+    names, lines = {digest(name): name for name in (*sources, *_paths(root))}, {}
+    for file, data in ledgers:
+        for source, text_digest, path in traces.import_rows(data):
+            source, path = names.get(source, source), names.get(path, path)
+            if is_digest(path):
+                path = "a note" if is_digest(source) else f"the note from {source}"
+            lines[source, text_digest] = Line(source, text_digest, path, file)
     return lines
+
+
+def _paths(root: Path) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        start = Path(folder).relative_to(root).as_posix()
+        yield from (name if start == "." else f"{start}/{name}" for name in names)
 
 
 def record(root: Path, format: str, lines: Sequence[Line]) -> Change:
     """Named after its content, so that two clones which import the same thing merge without a clash."""
-    rows = ({"source": line.source, "digest": line.digest, "path": line.path} for line in lines)
-    data = "".join(json.dumps(row) + "\n" for row in rows).encode()
-    path = f"{FOLDER}/{format}-{fingerprint(data)}.jsonl"
+    data = "".join(traces.import_line(line.source, line.digest, line.path) for line in lines).encode()
+    path = f"{traces.IMPORTS}/{format}-{fingerprint(data)}.jsonl"
     return Change(path, files.read_if_present(root / path), data)

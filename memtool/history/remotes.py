@@ -122,6 +122,14 @@ def connect(
     return upstream
 
 
+def rewritten(upstream: Upstream) -> RemoteError:
+    return RemoteError(
+        f"the history at {shown(upstream.url)} was rewritten, and a sync would bring back what was "
+        "removed. After a purge, set this machine up again with `memtool init --from`; "
+        "to merge all the same, run `git fetch` and then `memtool sync --remote` with that address"
+    )
+
+
 def fetch(repository: Repository, upstream: Upstream, *, interactive: bool) -> str | None:
     """The remote's latest commit, now held locally; None if it has none."""
     refspec = f"refs/heads/{upstream.branch}:{upstream.tracking}"
@@ -133,11 +141,7 @@ def fetch(repository: Repository, upstream: Upstream, *, interactive: bool) -> s
         repository.run("update-ref", "-d", upstream.tracking)
         return None
     if "non-fast-forward" in outcome.errors:
-        raise RemoteError(
-            f"the history at {shown(upstream.url)} was rewritten, and a sync would bring back what was "
-            "removed. After a purge, set this machine up again with `memtool init --from`; "
-            "to merge all the same, run `git fetch` and sync again"
-        )
+        raise rewritten(upstream)
     raise _unreachable(upstream.url, outcome)
 
 

@@ -13,7 +13,6 @@ from memtool.history.kinds import NewFiles
 from memtool.history.repository import Edit, Repository, join_fields, split_fields
 
 LARGEST_FILE = 100 * 2**20  # hosts refuse more, and one such commit would block every later push
-_LARGEST_READ = 10 * 2**20
 
 # Kept out even of a vault whose .gitignore does not name them.
 _PER_MACHINE = re.compile(
@@ -130,7 +129,7 @@ def _inspect(repository: Repository, edit: Edit) -> str | Held:
             start = file.read(4096)
             if len(start) == 4096 and is_binary(read_text(start)):  # not worth reading on
                 return ""
-            return read_text(start + file.read(min(found.st_size, _LARGEST_READ)))
+            return read_text(start + file.read(min(found.st_size, LARGEST_FILE)))
     except (FileNotFoundError, NotADirectoryError):
         return ""
     except OSError as error:
@@ -139,4 +138,4 @@ def _inspect(repository: Repository, edit: Edit) -> str | Held:
 
 def _committed_text(repository: Repository, edits: Sequence[Edit]) -> str:
     blobs = repository.read_blobs(edit.committed.id for edit in edits if edit.committed)
-    return "\n".join(read_text(data) for data in blobs.values() if len(data) <= _LARGEST_READ)
+    return "\n".join(read_text(data) for data in blobs.values() if len(data) <= LARGEST_FILE)

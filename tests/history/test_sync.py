@@ -235,11 +235,17 @@ def test_backup_is_overdue_after_days_until_anything_pushes(a, b):
     assert (a.vault.backup_state().overdue, a.vault.backup_warning()) == (False, None)
 
 
-def test_a_purged_history_is_not_brought_back(a, b):
+def test_a_purged_history_is_not_brought_back(a, b, remote):
+    sync(b)
     a.git("commit", "--amend", "-m", "Purged")
     a.git("push", "--force")
     with pytest.raises(MemtoolError, match="rewritten"):
         sync(b)
+    b.git("fetch")  # as an editor does, unasked
+    with pytest.raises(MemtoolError, match="rewritten"):
+        sync(b)
+    assert sync(a).sent == 0
+    assert b.vault.sync(str(remote)).sent
 
 
 def test_editor_state_and_env_files_stay_out_even_without_a_gitignore(a, b, token):
@@ -351,7 +357,8 @@ def test_a_checkout_that_stopped_halfway_is_finished_and_never_committed(a, b, m
         with pytest.raises(MemtoolError, match="No space"):
             sync(b)
         assert "No space" in b.vault.commit_edits().blocked
-        assert b.write("new.md", "saved all the same\n").commit is None
+        with pytest.raises(MemtoolError, match="saved, but not committed"):
+            b.write("new.md", "saved all the same\n")
     if then == "git restore":
         b.git("restore", ".")
     if then == "edit":

@@ -9,7 +9,7 @@ import pytest
 
 from memtool import MemtoolError, Vault
 from memtool.backup import setup
-from memtool.history import process
+from memtool.history import process, screening
 from memtool.recall import usage
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs shell scripts")
@@ -97,6 +97,26 @@ def test_a_new_remote_keeps_the_old_address(a, b, remote, tmp_path):
     assert a.git("remote", "get-url", "origin-old").strip() == str(remote)
     assert a.git("remote", "get-url", "origin-old-2").strip() == str(tmp_path / "disk")
     assert str(remote) in a.notices
+
+
+def test_a_push_that_lands_in_another_repository_is_no_sync(a, b, tmp_path):
+    a.git("init", "--bare", tmp_path / "other.git")
+    a.git("config", "remote.origin.pushurl", tmp_path / "other.git")
+    a.save("new.md", "text\n")
+    with pytest.raises(MemtoolError, match="does not hold the commit"):
+        sync(a)
+    assert not a.vault.backup_state().backed_up
+
+
+def test_large_files_are_screened_to_their_end_and_lfs_lifts_the_size_limit(a, monkeypatch, token):
+    a.save("big.svg", " " * (10 * 2**20 + 5000) + token)
+    assert [held.kind for held in a.vault.commit_edits().held] == ["credential"]
+    monkeypatch.setattr(screening, "LARGEST_FILE", 100)
+    a.save("film.mp4", b"\0" * 200)
+    a.save(".gitattributes", "*.mp4 filter=lfs\n")
+    assert "film.mp4" not in a.vault.commit_edits().paths
+    a.git("config", "filter.lfs.clean", "git hash-object --stdin")  # a pointer, as LFS would store
+    assert a.vault.commit_edits().paths == ("film.mp4",)
 
 
 @pytest.mark.parametrize("rules", [".git/info/exclude", "global", ".gitignore"])
