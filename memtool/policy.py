@@ -450,6 +450,8 @@ def _refused_edits(
     if was.type == "rule":
         if is_retired or was.text("approved") != now.text("approved"):
             yield "retire a rule"
+        if was.lifecycle == "active" and _substance(old) != _substance(new):
+            yield "change an approved rule, only propose another that supersedes it"
         if not relinking and not _targets(was) <= _targets(now):
             yield "remove a link from a rule"
     if was.protected and (is_retired or not (relinking or is_appended)):
