@@ -193,7 +193,8 @@ def _receive(
         known = set(clashes.find_copies(ws))
         try:
             new = _merge_commit(ws, config, head, theirs) if head else theirs
-            differences = checkout.move_to(repository, head, new)
+            with changes.under_way(ws):
+                differences = checkout.move_to(repository, head, new)
         finally:
             changes.files_changed(ws)
         _remove_names(ws)

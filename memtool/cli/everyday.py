@@ -123,6 +123,8 @@ def run_remember(args: argparse.Namespace, terminal: Terminal) -> None:
         terminal.notice(f"this is similar to {other.id} ({other.similarity:.0%}): {other.title}")
     if saved.type == "rule":
         terminal.notice(needs_approval(saved.id))
+    elif saved.lifecycle == "pending":
+        terminal.notice("it is not recalled until a person accepts it in `memtool review`")
 
 
 def _has_input() -> bool:

@@ -35,12 +35,9 @@ def _search(repository: Repository, folder: str, head: str) -> tuple[str, bool]:
     if not (notes := _notes_at(repository, commit, folder)):
         commit = repository.text("rev-list", "-1", head, *repository.pathspecs([folder]))
         # A command that filed or deleted the last note did not rename the folder.
-        if (
-            not commit
-            or _is_by_a_command(repository, commit)
-            or not (commit := repository.resolve(f"{commit}^") or "")
-        ):
+        if not commit or _is_by_a_command(repository, commit):
             return "", True
+        commit += "^"
         notes = _notes_at(repository, commit, folder)
     names, earlier = {posixpath.basename(note) for note in notes}, _notes_at(repository, commit, "")
     votes: Counter[str] = Counter()

@@ -23,6 +23,7 @@ class Recorded:
     commit: str | None
     paths: tuple[str, ...]
     held: tuple[Held, ...]
+    replaced: tuple[str, ...] = ()  # files of which the commit before held a version
 
 
 def stamp(now: datetime) -> str:
@@ -44,7 +45,8 @@ def record(repository: Repository, owed: pending.Owed) -> Recorded:
     free, held = screen(repository, status.edits, allow_secrets=owed.allow_secrets, chosen=True)
     paths = tuple(edit.path for edit in free)
     made = commits.commit(repository, status.head, paths, owed.intent) if paths else None
-    return Recorded(made, paths if made else (), tuple(held))
+    replaced = tuple(edit.path for edit in free if edit.committed)
+    return Recorded(made, paths if made else (), tuple(held), replaced)
 
 
 def left_out(repository: Repository, paths: Sequence[str], recorded: Recorded) -> list[Held]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from memtool.history import commits, copies, merging
+from memtool.history import commits, copies
 from memtool.history.lines import changed
 from memtool.history.process import GitError
 from memtool.history.repository import (
@@ -106,6 +106,8 @@ class _Merge:
         return [(change.name, change.new)] if change.new else []
 
     def _merge_file(self, name: str, base: Blob | None, ours: Blob, theirs: Blob) -> Blob:
+        from memtool.history import merging  # which loads YAML
+
         mode = changed(base.mode if base else ours.mode, ours.mode, theirs.mode)
         if ours == theirs or base in (ours, theirs):
             return theirs if ours == base else ours
