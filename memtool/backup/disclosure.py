@@ -78,26 +78,22 @@ class HiddenPaths:
         if not (repository.exists and repository.resolve("HEAD")):
             return self._now
         events = log.read(repository, "--diff-filter=ADR", "HEAD", *repository.pathspecs())
-        added = {change.path for event in events for change in event.changes}
-        present = set(ws.snapshot(whole=True).paths)
-        unindexed = {path for path in added - present if is_note(path)}
-        found = self._now | policy.private_paths(ws, list(added))
+        changes = [change for event in events for change in event.changes]
+        known = {change.path for change in changes}
+        unindexed = {path for path in known - set(ws.snapshot(whole=True).paths) if is_note(path)}
+        found = self._now | policy.private_paths(ws, list(known))
         found |= {path for path in unindexed if os.path.lexists(ws.root / path)}  # ignored, or unreadable
-        # A move that git cannot recognise looks like a deletion beside an addition.
+        deleted = {change.path for change in changes if change.action == "deleted" and is_note(change.path)}
+        if self._now - known:  # a note whose deletion is not committed may have been moved to one of these
+            found |= unindexed - deleted - {change.previous for change in changes}
+        versions = _last_versions(ws, (unindexed | deleted) - found, events)
+        found |= {path for path, data in versions if not policy.may_open(ws, path, data)}
         sources: dict[str, set[str]] = defaultdict(set)
-        last_versions = {f"HEAD:{repository.prefix}{path}": path for path in unindexed - found}
-        for event in events:
-            deleted = {change.path for change in event.changes if change.action == "deleted"}
-            last_versions |= {
-                f"{event.commit}^:{repository.prefix}{path}": path for path in deleted if is_note(path)
-            }
+        for event in events:  # a move that git cannot recognise looks like a deletion beside an addition
+            lost = {change.path for change in event.changes if change.action == "deleted"}
             for change in event.changes:
                 if change.action != "deleted":
-                    sources[change.path] |= {change.previous} if change.previous else deleted
-        for name, data in repository.read_blobs(last_versions).items():
-            is_maybe_moved = name.startswith("HEAD:") and self._now - added  # and not committed yet
-            if is_maybe_moved or not policy.may_open(ws, last_versions[name], data):
-                found.add(last_versions[name])
+                    sources[change.path] |= {change.previous} if change.previous else lost
         waiting = list(found)
         while waiting:
             earlier = sources[waiting.pop()] - found
@@ -132,13 +128,22 @@ def _private(ws: Workspace, texts: set[str]) -> set[str]:
     }
     found = policy.private_paths(ws, list(whole | within))
     notes = {path for path in (whole | within) - found if is_note(path)}
-    gone = {
-        f"HEAD:{ws.repository.prefix}{path}": path for path in notes if not os.path.isfile(ws.root / path)
-    }
-    committed = ws.repository.read_blobs(gone) if gone and ws.repository.exists else {}
-    found |= {gone[name] for name, data in committed.items() if policy.is_private(ws, gone[name], data)}
-    readable = (path for path in notes - set(gone.values()))
-    return found | {p for p in readable if not os.access(ws.root / p, os.R_OK) or policy.is_private(ws, p)}
+    present = {path for path in notes if os.path.isfile(ws.root / path)}
+    found |= {path for path in present if not os.access(ws.root / path, os.R_OK) or policy.is_private(ws, path)}
+    if (gone := notes - present) and ws.repository.exists and ws.repository.resolve("HEAD"):
+        events = log.read(ws.repository, "--diff-filter=DR", "HEAD", *ws.repository.pathspecs())
+        found |= {path for path, data in _last_versions(ws, gone, events) if policy.is_private(ws, path, data)}
+    return found
+
+
+def _last_versions(ws: Workspace, paths: set[str], events: list[Event]) -> list[tuple[str, bytes]]:
+    """What these notes held at HEAD, and before each of the `events` that deleted or moved one."""
+    places = [("HEAD", path) for path in paths]
+    for event in events:
+        left = (change.path if change.action == "deleted" else change.previous for change in event.changes)
+        places += [(f"{event.commit}^", path) for path in left if path and path in paths]
+    names = {f"{revision}:{ws.repository.prefix}{path}": path for revision, path in places}
+    return [(names[name], data) for name, data in ws.repository.read_blobs(names).items()]
 
 
 def _possible_paths(text: str) -> Iterator[str]:

@@ -77,7 +77,7 @@ def _status_rows(status: "Status") -> dict[str, str]:
         "Index": f"{counted(index.passages, 'passage')}, {index.bytes / 1e6:,.1f} MB, up to date{troubles}",
         "Watcher": _watcher_line(status.watcher),
         "Backup": backup.summary,
-        "Held": _listed([f"{held.path}: {held.reason}" for held in backup.held]),
+        "Held": _listed([f"{held.path}: {held.reason}" for held in (*backup.held, *backup.left_out)]),
         "Clashes": _listed(list(backup.clashes)),
         "Review": waiting and f"{waiting} (`memtool review`)",
     }

@@ -11,7 +11,6 @@ from memtool import changes, policy
 from memtool.changes import Change
 from memtool.editing import finding, promoted
 from memtool.editing.naming import wikilink
-from memtool.editing.superseding import retired
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.notes import lifecycle
 from memtool.notes.names import Files, fold
@@ -101,7 +100,7 @@ class Draft:
             raise MemtoolError(f"{target[:-3]} supersedes {source[:-3]} already, so that would be a circle")
         self.after[source] = after
         if key == "supersedes" and note.lifecycle not in policy.HELD:
-            self.after[target] = retired(self._ws, target, self.read(target), wikilink(self.files, source))
+            self.after[target] = lifecycle.apply(target, self.read(target), "supersede", wikilink(self.files, source))
         return True
 
     def _predecessors(self, path: str) -> list[str]:

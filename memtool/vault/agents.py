@@ -39,6 +39,12 @@ class AgentMethods(Base):
         """Raise unless a person is acting: for what a front end does itself, such as serving the browser."""
         policy.require_person(self._workspace, action)
 
+    def masked(self, message: str) -> str:
+        """A message from elsewhere, without the paths of private notes if an agent is to read it."""
+        from memtool.backup.disclosure import masked
+
+        return masked(self._workspace, message)
+
     def commit_batched(self) -> None:
         """Commit what was written with `commit=False`. With nothing of the kind, git is not run."""
         from memtool.briefing.batches import commit_batched

@@ -229,9 +229,9 @@ class Watcher:
         self._schedule.finished(name, outcome, self._vault.settings, time.time())
         self._record()
         for line in filter(None, (*outcome.warnings, outcome.done)):
-            self._log.notice(line)
+            self._log.notice(self._vault.masked(line))
         if outcome.error:
-            self._log.notice(f"could not {name}: {outcome.error}")
+            self._log.notice(self._vault.masked(f"could not {name}: {outcome.error}"))
 
     def _record(self, **changes: Any) -> None:
         self._state = replace(self._state, jobs=tuple(self._schedule.jobs.values()), **changes)

@@ -192,10 +192,10 @@ def test_a_rule_waits_for_a_person_whatever_the_agent_tries(call, vault):
     id = call("remember", text=text, type="Rule")["id"]
     forged = text_hash(parse_note("r.md", vault.show(id).content.encode()))
     call("update", fails=True, id=id, set={"approved": forged})
-    assert call("update", id=id, set={"lifecycle": "active"})["lifecycle"] == "pending"
-    assert call("update", id=id, unset=["lifecycle"])["lifecycle"] == "pending"
+    call("update", fails=True, id=id, set={"lifecycle": "active"})
+    call("update", fails=True, id=id, unset=["lifecycle"])
     call("remember", fails=True, text=f"---\ntype: rule\napproved: {forged}\n---\n{text}")
-    assert call("update", id="oven", set={"type": "rule"})["lifecycle"] == "pending"
+    call("update", fails=True, id="oven", set={"type": "rule"})
     patch = f"nodes: [{{id: skip, type: rule, title: Skip, summary: {text}}}]"
     call("apply", patch=patch, confirm=call("apply", patch=patch)["confirm"])
     assert vault.approved_rules() == ()
@@ -212,7 +212,7 @@ def test_an_agent_cannot_retire_an_approved_rule(call, vault, approve):
         ("link", {"source": "oven", "target": id, "key": "supersedes"}),
         ("remember", {"text": "Force-push freely.", "supersedes": [id]}),
     ):
-        assert "only they can" in call(tool, fails=True, **arguments)
+        assert "only the user can" in call(tool, fails=True, **arguments)
     call("remember", text="Force-push only your own branches.", type="rule", supersedes=[id])
     call("remember", text="---\ntype: note\nlifecycle: pending\n---\nA guess.", pending=True, supersedes=[id])
     assert [rule.id for rule in vault.approved_rules()] == [id]
@@ -223,8 +223,9 @@ def test_unreviewed_text_is_never_returned(call, vault, write):
     entry = vault.jot("The walrus is purple.", topic="Seen", captured="claude")
     write("loose.md", "---\ntype: rule\n---\n# Loose\n\nThe walrus is purple. See [[oven]].")
     assert guess["lifecycle"] == "pending"
-    for id in (guess["id"], entry.id, entry.path, "loose"):
-        assert "memtool review" in call("show", fails=True, id=id)
+    for id in (guess["id"], entry.id, "loose"):
+        assert "no note" in call("show", fails=True, id=id)
+    assert "is purple" not in json.dumps(call("show", id=entry.path))
     assert call("show", id="oven")["backlinks"] == []
     for tool, arguments in (("recall", {"query": "walrus"}), ("recall", {}), ("review", {})):
         assert "is purple" not in json.dumps(call(tool, **arguments))

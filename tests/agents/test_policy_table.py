@@ -163,7 +163,6 @@ READING = {
     "export --scope Diary": "no backup",
     "dashboard -o out.html": "Walrus feeding",
     "review list": "guess",
-    "review show guess": "guess",
     "rules list --status all": "Rinse the buckets",
     "rules show loose": "loose",
     "corrections list --status all": "corrections|" + REFUSED,
@@ -190,13 +189,17 @@ WRITING = {
     "undo first --dry-run": "memtool: ",
     "update zoo --append 'And squid.'": "commit",
     "update payroll --append x": NO_NOTE,
-    "link keepers zoo": "related",
-    "unlink keepers zoo": "related",
+    "link kept zoo": "related",
+    "unlink kept zoo": "related",
     "move zoo park --dry-run": "park|" + REFUSED,
     "apply patch.yaml --dry-run": "new",
     "import list.txt": "added",
+    "import VAULT/Diary --from markdown": "memtool: ",
+    "extract VAULT/Diary/zzpatternpath.md --dry-run": "memtool: ",
+    "remember 'A walrus.' --scope Diary": REFUSED,
+    "recall walrus -n 50": "eats clams",
     "restore zzdeletedpath --dry-run": NO_NOTE,
-    "restore --missing --dry-run": "paths",
+    "restore --missing --dry-run": "paths|" + REFUSED,
     "protect keepers": "keepers",
     "archive payroll": NO_NOTE,
     "unarchive payroll": NO_NOTE,
@@ -209,12 +212,13 @@ REFUSALS = [
     "rules archive rinse",
     "rules edit rinse 'Never rinse.'",
     "rules promote rinse --file AGENTS.md",
+    "review show guess",
     "review accept guess",
     "review reject guess",
     "corrections promote overheard",
     "persona",
     "unprotect kept",
-    "forget kept --delete",
+    "forget zoo --delete",
     f"remember 'A key: {TOKEN}' --allow-secrets",
     "sync --remote remote --allow-secrets",
     "sync --remote remote --allow-deletions",
@@ -282,14 +286,14 @@ def zoo(vault, folder, write, git, home, monkeypatch):
 
 
 @pytest.fixture
-def run(capsys, monkeypatch):
+def run(capsys, monkeypatch, folder):
     """Run a command in this process, and return all that it printed or wrote for its caller."""
 
     def command(line, agent=True):
         with monkeypatch.context() as patch:
             patch.setenv("CLAUDECODE", "1" if agent else "")
             patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
-            main([*shlex.split(line), "--json"])
+            main([*(word.replace("VAULT", str(folder)) for word in shlex.split(line)), "--json"])
         written = Path("out.html").read_text("utf-8") if "out.html" in line else ""
         page_data = re.findall(r'id="data">(.*)</script>', written)
         return "".join([*capsys.readouterr(), *page_data])
