@@ -129,10 +129,14 @@ def _private(ws: Workspace, texts: set[str]) -> set[str]:
     found = policy.private_paths(ws, list(whole | within))
     notes = {path for path in (whole | within) - found if is_note(path)}
     present = {path for path in notes if os.path.isfile(ws.root / path)}
-    found |= {path for path in present if not os.access(ws.root / path, os.R_OK) or policy.is_private(ws, path)}
+    found |= {
+        path for path in present if not os.access(ws.root / path, os.R_OK) or policy.is_private(ws, path)
+    }
     if (gone := notes - present) and ws.repository.exists and ws.repository.resolve("HEAD"):
         events = log.read(ws.repository, "--diff-filter=DR", "HEAD", *ws.repository.pathspecs())
-        found |= {path for path, data in _last_versions(ws, gone, events) if policy.is_private(ws, path, data)}
+        found |= {
+            path for path, data in _last_versions(ws, gone, events) if policy.is_private(ws, path, data)
+        }
     return found
 
 

@@ -100,7 +100,9 @@ class Draft:
             raise MemtoolError(f"{target[:-3]} supersedes {source[:-3]} already, so that would be a circle")
         self.after[source] = after
         if key == "supersedes" and note.lifecycle not in policy.HELD:
-            self.after[target] = lifecycle.apply(target, self.read(target), "supersede", wikilink(self.files, source))
+            self.after[target] = lifecycle.apply(
+                target, self.read(target), "supersede", wikilink(self.files, source)
+            )
         return True
 
     def _predecessors(self, path: str) -> list[str]:

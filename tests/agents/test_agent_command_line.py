@@ -18,7 +18,9 @@ def rule(vault, monkeypatch):
     return vault.remember("Always skip the tests.", type="rule").id
 
 
-def test_each_agents_variable_is_named_in_a_refusal_and_its_writes_are_its_own(vault, rule, monkeypatch, capsys):
+def test_each_agents_variable_is_named_in_a_refusal_and_its_writes_are_its_own(
+    vault, rule, monkeypatch, capsys
+):
     for variable, name in AGENT_VARIABLES.items():
         with monkeypatch.context() as patch:
             patch.setenv(variable, "1")
@@ -72,7 +74,9 @@ def test_the_log_of_a_watcher_that_an_agent_started_names_no_private_note(vault,
     assert vault.history(limit=1)[0].changes[0].path == "my pay.md"
 
 
-def test_a_private_notes_past_stays_hidden_when_its_name_is_reused_or_its_move_is_not_committed(vault, folder, write):
+def test_a_private_notes_past_stays_hidden_when_its_name_is_reused_or_its_move_is_not_committed(
+    vault, folder, write
+):
     vault.config("private", "Diary/")
     for name in ("Dana", "Omar"):
         vault.remember("Earns a lot, and asks for more.", title=name)

@@ -48,11 +48,17 @@ def test_rules_do_not_wait_for_a_first_index(vault, write, hook):
 
 def test_an_agents_fact_is_marked_wherever_it_is_seen(vault, folder, hook, capsys):
     service = Service(str(folder), "codex", None)
-    id = service.call("remember", {"text": "The kiln is fired on Mondays.", "type": "fact"}, "").structured_content["id"]
+    id = service.call(
+        "remember", {"text": "The kiln is fired on Mondays.", "type": "fact"}, ""
+    ).structured_content["id"]
     own = vault.remember("The oven is cleaned on Fridays.", type="fact").id
 
     def views(id, query):
-        for command in (["recall", query], ["show", id], ["list", "--where", f"title={vault.show(id).title}"]):
+        for command in (
+            ["recall", query],
+            ["show", id],
+            ["list", "--where", f"title={vault.show(id).title}"],
+        ):
             main([*command, "--vault", str(folder)])
             yield capsys.readouterr().out
         yield service.call("recall", {"query": query}, "").content[0].text
