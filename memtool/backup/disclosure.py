@@ -123,9 +123,7 @@ def masked(ws: Workspace, report: Report) -> Report:
 def _private(ws: Workspace, texts: set[str]) -> set[str]:
     """Of the texts that are paths, and of the paths within the others, those that are private."""
     whole = {text for text in texts if re.fullmatch(r"[^\0\n/:][^\0\n:]*(?:/|\.\w+)", text)}
-    within = {
-        part for text in texts - whole for part in _possible_paths(text) if os.path.lexists(ws.root / part)
-    }
+    within = {part for text in texts for part in _possible_paths(text) if os.path.lexists(ws.root / part)}
     found = policy.private_paths(ws, list(whole | within))
     notes = {path for path in (whole | within) - found if is_note(path)}
     present = {path for path in notes if os.path.isfile(ws.root / path)}

@@ -33,6 +33,8 @@ def context(ws: Workspace, query: str, budget: int, seen: Collection[str]) -> Br
     """Rules get the budget first, then notices, the persona, and notes. The total never exceeds it."""
     if budget < 0:
         raise UsageError(f"the budget is a number of tokens, so it cannot be {budget}")
+    if ws.offline and not query.strip() and ws.keeper.is_far_behind(ws.settings):  # a hook cannot wait
+        return _rules_alone(ws, budget)
     rules = _rules(approved_rules(ws), min(RULE_TOKENS, budget))
     left = budget - rules.tokens - 1
     status = _status(ws, left)

@@ -36,7 +36,7 @@ def run_mcp(args: argparse.Namespace, terminal: Terminal) -> None:
 
 
 def configure_hook(parser: argparse.ArgumentParser) -> None:
-    from memtool.agents.events import EVENTS
+    from memtool.learning.events import EVENTS
 
     parser.add_argument("event", choices=EVENTS, metavar="EVENT", help=", ".join(EVENTS))
     parser.add_argument("--agent", metavar="NAME", help="the name in commits (default: claude)")

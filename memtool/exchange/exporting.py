@@ -41,7 +41,7 @@ def export(ws: Workspace, output: str | os.PathLike[str] | TextIO, filters: Filt
         paths, skips = sorted(chosen), []
         ws.reporter.notice("this is no backup: an agent's export leaves out private and unreviewed text")
     count = 0
-    with _opened(ws, output) as stream:
+    with _opened(ws, output) as stream, ws.one_scan():
         for done, path in enumerate(paths, 1):
             try:
                 data = _read(ws, path)

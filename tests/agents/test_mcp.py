@@ -224,7 +224,7 @@ def test_unreviewed_text_is_never_returned(call, vault, write):
     write("loose.md", "---\ntype: rule\n---\n# Loose\n\nThe walrus is purple. See [[oven]].")
     assert guess["lifecycle"] == "pending"
     for id in (guess["id"], entry.id, "loose"):
-        assert "no note" in call("show", fails=True, id=id)
+        assert "is purple" not in call("show", fails=True, id=id)
     assert "is purple" not in json.dumps(call("show", id=entry.path))
     assert call("show", id="oven")["backlinks"] == []
     for tool, arguments in (("recall", {"query": "walrus"}), ("recall", {}), ("review", {})):

@@ -14,11 +14,11 @@ from pathlib import Path
 import pytest
 
 from memtool import Vault
-from memtool.agents.events import EVENTS
 from memtool.agents.server import Service
 from memtool.agents.tools import TOOLS
 from memtool.cli import main
 from memtool.cli.commands import COMMANDS
+from memtool.learning.events import EVENTS
 from tests.watch.conftest import start  # noqa: F401
 
 TOKEN = "ghp_zztoken" + "a1B2" * 7 + "c"
@@ -56,7 +56,10 @@ KINDS = {
         "---\nprivate: true\ntype: experience\nskill: feeding\ntags: [zzkeytag]\naliases: [payroll]\n"
         f"confidence: zzkeyvalue\n---\n# zzkeytitle\n\nzzkeytext {ABOUT} [[zzkeylink]]\n",
     ),
-    "private by a pattern": ("Diary/zzpatternpath.md", f"# zzpatterntitle\n\nzzpatterntext {ABOUT}\n"),
+    "private by a pattern": (
+        "Diary/zzpatternpath.md",
+        f"# zzpatterntitle\n\nzzpatterntext {ABOUT}\n\nWe decided to use zzpatterndecision for the pool.\n",
+    ),
     "made private later": ("zzlaterpath.md", "---\nprivate: true\n---\n" + FIRST_VERSIONS["zzlaterpath.md"]),
     "moved among the private": ("Diary/zzmovedpath.md", FIRST_VERSIONS["zzformerpath.md"]),
     "no longer private": ("opened.md", "Open to all now.\n"),

@@ -1,5 +1,0 @@
-"""Moved to `memtool.learning.events`."""
-
-from memtool.learning.events import EVENTS
-
-__all__ = ["EVENTS"]
