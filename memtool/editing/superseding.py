@@ -8,11 +8,6 @@ from memtool.notes.note import Note
 from memtool.workspace import Workspace
 
 
-def retired(ws: Workspace, path: str, data: bytes, successor: str) -> bytes:
-    """A note marked as superseded, pointing to the wikilink `successor`."""
-    return lifecycle.apply(path, data, "supersede", successor)
-
-
 def replaced_by(ws: Workspace, note: Note) -> list[Note]:
     """The active notes that this one's `supersedes` names, as links or as plain ids."""
     if "supersedes" not in note.fields:
