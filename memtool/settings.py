@@ -5,7 +5,8 @@ A vault may be cloned from anyone, so its `memtool.toml` can supply only the set
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -96,6 +97,7 @@ class Settings:
 
 KEYS: dict[str, Key] = {f.metadata["key"].name: f.metadata["key"] for f in fields(Settings)}
 _ATTRIBUTES = {f.metadata["key"].name: f.name for f in fields(Settings)}
+_HIDING = ("private", "ignore")  # the settings that keep notes from agents
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -110,27 +112,74 @@ def find_key(name: str) -> Key:
 
 
 def load(root: Path, reporter: Reporter) -> Settings:
-    """The settings in force for a vault. A bad entry is reported and left at its default."""
+    """The settings in force for a vault.
+
+    A bad entry is reported and left at its default, unless that would show notes that it was meant to hide.
+    """
     shared_file, user_file = str(root / locations.VAULT_FILE), locations.config_file()
-    shared, user = locations.read_toml(shared_file), locations.read_toml(user_file)
+    shared, user = _read(shared_file), _read(user_file)
     found = shared.pop("format", FORMAT)
     if str(found) not in (str(FORMAT), str(float(FORMAT))):
         raise MemtoolError(f"{shared_file}: format {found!r}, but this memtool reads {FORMAT}; upgrade it")
     vaults = user.pop("vaults", {})
     local = vaults.get(str(root), {}) if isinstance(vaults, dict) else {}
-    values = {}
-    for file, table in ((user_file, user), (shared_file, shared), (user_file, local)):
+    values: dict[str, Any] = {}
+    private: dict[str, tuple[str, ...]] = {}
+    for place, file, table in (
+        ("user", user_file, user),
+        ("vault", shared_file, shared),
+        ("local", user_file, local),
+    ):
         for name, value in _flatten(table):
             try:
                 key = find_key(name)
-                if table is shared and key.place != "vault":
+                if place == "vault" and key.place != "vault":
                     raise UsageError(f"{name} is ignored here; set it with `memtool config set {name}`")
                 values[_ATTRIBUTES[name]] = _typed(key, value)
+                if name == "private":
+                    private[place] = values["private"]
             except UsageError as error:
-                reporter.notice(f"{file}: {error}")
+                _pass_over(file, name, error, reporter)
+                if name == "capture.corrections" and place != "vault":
+                    values["capture_corrections"] = False
+    # The lists add up, and the user's come last, so that a cloned vault cannot lift their patterns.
+    lists = [private.get("vault", ()), *_unsettled(root), private.get("user", ()), private.get("local", ())]
+    values["private"] = tuple(pattern for patterns in lists for pattern in patterns)
     if model := os.environ.get("MEMTOOL_MODEL"):
         values["model"] = model
     return Settings(**values)
+
+
+def _unsettled(root: Path) -> Iterator[tuple[str, ...]]:
+    """The private patterns of each other version of memtool.toml that a sync has kept beside it."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for name in sorted(name for name in os.listdir(root) if name.startswith("memtool.clash-")):
+            if name.endswith(".toml"):
+                patterns = _typed(KEYS["private"], _read(str(root / name)).get("private", ()))
+                yield tuple(pattern for pattern in patterns if not pattern.startswith("!"))
+
+
+def _read(file: str) -> dict[str, object]:
+    if os.path.islink(file) and not os.path.exists(file):
+        raise MemtoolError(f"{file} is a link that leads nowhere, so the settings are unknown; mend it")
+    return locations.read_toml(file)
+
+
+def _pass_over(file: str, name: str, error: UsageError, reporter: Reporter) -> None:
+    """Report a bad entry. One that seems meant to hide notes stops the command instead."""
+    import difflib
+
+    if meant := [
+        found
+        for part in name.split(".")
+        for found in difflib.get_close_matches(part, _HIDING, 1, 0.8)
+        if name != "corrections.ignore"
+    ]:
+        raise MemtoolError(
+            f"{file}: cannot read {name}, so it is unknown which notes are hidden; "
+            f'write {meant[0]} = ["folder/"] above any [table]'
+        )
+    reporter.notice(f"{file}: {error}")
 
 
 def _flatten(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -144,7 +193,9 @@ def _flatten(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[st
 def _typed(key: Key, value: object) -> Any:
     """A value from a file or a command line, as the key's type."""
     if isinstance(key.default, tuple):
-        items = value if isinstance(value, list | tuple) else str(value).split(",")
+        items = value.split(",") if isinstance(value, str) else value
+        if not isinstance(items, list | tuple) or any(isinstance(item, list | dict) for item in items):
+            raise UsageError(f"{key.name} must be a list of texts, not {value!r}")
         return tuple(text for item in items if (text := str(item).strip()))
     if isinstance(key.default, bool):
         if str(value).lower() not in BOOLEANS:
@@ -159,8 +210,17 @@ def _typed(key: Key, value: object) -> Any:
         span = "from 0 to 1" if key.most == 1 else "of 0 or more"
         raise UsageError(f"{key.name} must be a number {span}, not {value!r}")
     if not isinstance(value, str):
-        raise UsageError(f"{key.name} must be text, not {value!r}")
+        raise UsageError(f"{key.name} must be text" + ("" if key.secret else f", not {value!r}"))
     return value
+
+
+def changed(current: Settings, values: Mapping[str, object | None]) -> Settings:
+    """`current` with these values, by dotted name. None stands for the default."""
+    typed = {
+        name: find_key(name).default if value is None else _typed(find_key(name), value)
+        for name, value in values.items()
+    }
+    return replace(current, **{_ATTRIBUTES[name]: value for name, value in typed.items()})
 
 
 def edited(data: bytes | None, root: Path, name: str, value: object | None) -> bytes:

@@ -2,14 +2,18 @@
 
 import os
 import tomllib
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memtool import files, locations, settings
 from memtool.encoding import decode
-from memtool.errors import MemtoolError, UsageError
+from memtool.errors import ConflictError, MemtoolError, UsageError
+from memtool.health import setting_checks
+from memtool.policy import require_person
 from memtool.reporting import Reporter
 from memtool.workspace import Workspace
 
@@ -29,6 +33,15 @@ class Setting:
     about: str
 
 
+@dataclass(frozen=True)
+class SettingsEdit:
+    """What a save did to one settings file. The bytes may hold API keys."""
+
+    file: Path
+    before: bytes | None = field(repr=False)
+    after: bytes | None = field(repr=False)
+
+
 def workspace(path: str | None, reporter: Reporter) -> Workspace:
     """Enough of a vault to configure it, also before there is one."""
     root = Path(locations.find_vault(path))
@@ -37,8 +50,12 @@ def workspace(path: str | None, reporter: Reporter) -> Workspace:
 
 def describe(ws: Workspace, name: str) -> Setting:
     key, value = settings.find_key(name), ws.settings.value(name)
-    file = ws.root / locations.VAULT_FILE if key.place == "vault" else Path(locations.config_file())
+    file = _file_of(ws, key.place)
     return Setting(name, HIDDEN if key.secret and value else value, key.default, key.place, file, key.about)
+
+
+def _file_of(ws: Workspace, place: str) -> Path:
+    return ws.root / locations.VAULT_FILE if place == "vault" else Path(locations.config_file())
 
 
 def config(ws: Workspace, name: str | None, value: object | None, unset: bool) -> tuple[Setting, ...]:
@@ -47,8 +64,59 @@ def config(ws: Workspace, name: str | None, value: object | None, unset: bool) -
             raise UsageError("name the setting to change")
         return tuple(describe(ws, name) for name in settings.KEYS)
     if unset or value is not None:
-        _store(ws, name, None if unset else _normal(name, value))
+        save(ws, {name: None if unset else value}, try_model=False)
     return (describe(ws, name),)
+
+
+def save(ws: Workspace, values: Mapping[str, object | None], *, try_model: bool) -> tuple[SettingsEdit, ...]:
+    """Store all of the values or none; None restores a default. `try_model` tries a search model first."""
+    values = {name: None if value is None else _normal(name, value) for name, value in values.items()}
+    wanted = settings.changed(ws.settings, values)
+    setting_checks.check(ws, wanted, values)
+    for name in values:
+        if settings.KEYS[name].place != "user" and not ws.root.is_dir():
+            raise MemtoolError(f"{name} belongs to a vault, and {ws.root} does not exist; run `memtool init`")
+    if try_model:
+        _try_model(ws, wanted, values)
+    by_file: dict[Path, dict[str, object | None]] = {}
+    for name, value in values.items():
+        by_file.setdefault(describe(ws, name).file, {})[name] = value
+    shared = by_file.get(_file_of(ws, "vault"), {})
+    verb = "Unset" if all(value is None for value in shared.values()) else "Set"
+    with _locked(ws, list(by_file)):
+        edits = tuple(filter(None, (_edit(ws, file, own) for file, own in by_file.items())))
+        _write(ws, edits, f"{verb} {', '.join(shared)}")
+    if "model" in values and (override := os.environ.get("MEMTOOL_MODEL")):
+        ws.reporter.notice(f"saved, but MEMTOOL_MODEL={override} overrides it")
+    setting_checks.mention_missing_address(ws, values)
+    return edits
+
+
+def restore(ws: Workspace, edits: Sequence[SettingsEdit]) -> None:
+    """Reverse a save, unless one of its files has changed since."""
+    require_person(ws, "restore earlier settings")
+    with _locked(ws, [edit.file for edit in edits]):
+        for edit in edits:
+            if files.read_if_present(edit.file) != edit.after:
+                raise ConflictError(f"{edit.file} has changed since that save; nothing was undone")
+        _write(ws, [SettingsEdit(e.file, e.after, e.before) for e in edits], "Restore earlier settings")
+
+
+def _try_model(ws: Workspace, wanted: settings.Settings, names: Mapping[str, object]) -> None:
+    """A model is stored only once it has worked, so a typo cannot switch recall by meaning off."""
+    from memtool.models import library
+    from memtool.models.http import names_endpoint
+
+    # Removing a key must work though the server will then refuse.
+    moved = "embedding.url" in names or names.get("embedding.key")
+    if "model" in names or (moved and names_endpoint(wanted.model)):
+        _require_online(ws)
+        library.fetch(wanted, ws.reporter)
+
+
+def _require_online(ws: Workspace) -> None:
+    if ws.offline:
+        raise MemtoolError("a model cannot be fetched, since the vault was opened offline")
 
 
 def _normal(name: str, value: object) -> object:
@@ -63,60 +131,76 @@ def _normal(name: str, value: object) -> object:
     return os.path.abspath(str(value)) if is_path and not str(value).startswith("~") else value
 
 
-def _store(ws: Workspace, name: str, value: object | None) -> None:
-    setting = describe(ws, name)
-    if setting.place != "user" and not ws.root.is_dir():
-        raise MemtoolError(f"{name} belongs to a vault, and {ws.root} does not exist; run `memtool init`")
-    if setting.place == "vault":
-        from memtool import changes
+@contextmanager
+def _locked(ws: Workspace, paths: Sequence[Path]) -> Iterator[None]:
+    with ExitStack() as stack:
+        if _file_of(ws, "vault") in paths:
+            from memtool import changes
 
-        with changes.lock(ws):
-            before = files.read_if_present(setting.file)
-            start = f"format = {settings.FORMAT}\n".encode() if before is None else before
-            if (after := _edited(ws, setting, start, value)) != start:
-                message = f"{'Unset' if value is None else 'Set'} {name}"
-                change = changes.Change(locations.VAULT_FILE, before, after)
-                changes.write(ws, [change], operation="config", message=message)
-    else:
-        with files.locked(Path(locations.state_home(), "config.lock"), 10):
-            start = files.read_if_present(setting.file) or b""
-            if (after := _edited(ws, setting, start, value)) != start:
-                if settings.KEYS[name].secret and setting.file.exists():
-                    setting.file.chmod(0o600)
-                files.write_atomically(setting.file, after, 0o600)
-    ws.settings = settings.load(ws.root, Reporter())
-    if name == "model" and (override := os.environ.get("MEMTOOL_MODEL")):
-        ws.reporter.notice(f"saved, but MEMTOOL_MODEL={override} overrides it")
+            stack.enter_context(changes.lock(ws))
+        if _file_of(ws, "user") in paths:
+            stack.enter_context(files.locked(Path(locations.state_home(), "config.lock"), 10))
+        yield
 
 
-def _edited(ws: Workspace, setting: Setting, data: bytes, value: object | None) -> bytes:
+def _edit(ws: Workspace, file: Path, values: Mapping[str, object | None]) -> SettingsEdit | None:
     """Never a file that cannot be read back, which would stop every command."""
+    before = files.read_if_present(file)
+    fresh = f"format = {settings.FORMAT}\n".encode() if file == _file_of(ws, "vault") else b""
+    start = after = fresh if before is None else before
+    for name, value in values.items():
+        try:
+            after = settings.edited(after, ws.root, name, value)
+            tomllib.loads(decode(after)[0])
+        except ValueError as error:
+            raise MemtoolError(f"{file}: cannot change {name}: {error}; edit it by hand") from None
+    return None if after == start else SettingsEdit(file, before, after)
+
+
+def _write(ws: Workspace, edits: Sequence[SettingsEdit], message: str) -> None:
+    """The user's file goes first, since it can be put back without a trace if the vault's is refused."""
+    shared = next((edit for edit in edits if edit.file == _file_of(ws, "vault")), None)
+    own = next((edit for edit in edits if edit is not shared), None)
+    if own:
+        _write_user_file(own.file, own.after)
     try:
-        after = settings.edited(data, ws.root, setting.key, value)
-        tomllib.loads(decode(after)[0])
-    except ValueError as error:
-        raise MemtoolError(f"{setting.file}: cannot change {setting.key}: {error}; edit it by hand") from None
-    return after
+        if shared:
+            from memtool import changes
+
+            change = changes.Change(locations.VAULT_FILE, shared.before, shared.after)
+            changes.write(ws, [change], operation="config", message=message)
+    except BaseException:
+        if own:
+            _write_user_file(own.file, own.before)
+        raise
+    ws.settings = settings.load(ws.root, Reporter())
+
+
+def _write_user_file(file: Path, data: bytes | None) -> None:
+    """It may hold API keys, so only the user may read it."""
+    if data is None:
+        file.unlink()
+        return
+    if file.exists():
+        file.chmod(0o600)
+    files.write_atomically(file, data, 0o600)
 
 
 def model(ws: Workspace, use: str | None, fetch: bool, rerank: bool) -> "ModelInfo":
-    """A model is stored only once it has worked, so a typo cannot switch recall by meaning off."""
     from memtool.models import library
 
     wanted = ws.settings
-    if use is not None:
-        if not use.strip():
-            raise UsageError("name a model, or `none`")
-        wanted = replace(wanted, model=str(_normal("model", use.strip())))
-    if fetch or rerank or use is not None:
-        if ws.offline:
-            raise MemtoolError("a model cannot be fetched, since the vault was opened offline")
-        if fetch or use is not None:
-            library.fetch(wanted, ws.reporter)
-        if rerank:
-            from memtool.models.rerank import fetch_reranker
+    if use is not None and not use.strip():
+        raise UsageError("name a model, or `none`")
+    if fetch or rerank:
+        _require_online(ws)
+    if fetch and use is None:
+        library.fetch(wanted, ws.reporter)
+    if rerank:
+        from memtool.models.rerank import fetch_reranker
 
-            fetch_reranker(wanted, ws.reporter)
+        fetch_reranker(wanted, ws.reporter)
     if use is not None:
-        _store(ws, "model", wanted.model)
+        wanted = settings.changed(wanted, {"model": _normal("model", use.strip())})
+        save(ws, {"model": wanted.model}, try_model=True)
     return library.describe(wanted)

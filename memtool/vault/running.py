@@ -1,7 +1,7 @@
 """The facade: a vault's state and settings, and what a long-lived process needs."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from memtool.settings import Settings
 from memtool.vault.base import Base
 
 if TYPE_CHECKING:
-    from memtool.health.configuration import Setting
+    from memtool.health.configuration import Setting, SettingsEdit
     from memtool.health.indexing import Indexed
     from memtool.health.status import Status
     from memtool.models.library import ModelInfo
@@ -45,6 +45,18 @@ class RunningMethods(Base):
 
         return config(self._workspace, key, value, unset)
 
+    def save_settings(self, values: Mapping[str, object | None]) -> "tuple[SettingsEdit, ...]":
+        """Store all of `values` or none; None restores a default. A new search model is tried first."""
+        from memtool.health.configuration import save
+
+        return save(self._workspace, values, try_model=True)
+
+    def restore_settings(self, edits: "Sequence[SettingsEdit]") -> None:
+        """Reverse what `save_settings` returned, unless the settings have changed since."""
+        from memtool.health.configuration import restore
+
+        restore(self._workspace, edits)
+
     def model(self, use: str | None = None, *, fetch: bool = False, rerank: bool = False) -> "ModelInfo":
         """The embedding model: after switching to `use`, or a `fetch`. `rerank` fetches the reranker."""
         from memtool.health.configuration import model
@@ -58,6 +70,14 @@ class RunningMethods(Base):
     def follow(self, unchanged: Callable[[], bool] | None) -> None:
         """Skip the scan of the disk whenever `unchanged` vouches for the time since its last call."""
         self._workspace.keeper.unchanged = unchanged
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep every other memtool writer out, so that several calls see no write but their own."""
+        from memtool import changes
+
+        with changes.lock(self._workspace):
+            yield
 
     @contextmanager
     def lent(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from memtool import MemtoolError, UsageError, Vault, locations, settings
+from memtool import MemtoolError, UsageError, Vault, changes, locations, settings
 from tests.conftest import CHECKOUT
 from tests.models.tiny import write_tiny_model
 
@@ -29,12 +29,94 @@ def test_each_setting_goes_to_its_own_place(vault, git, tmp_path):
         ("capture.all", "maybe", "true or false"),
         ("scope", "../up", "outside the vault"),
         ("vault", "", "must be a folder"),
+        ("vault", __file__, "is a file"),
+        ("extract.model", "gpt-4o", "ollama:NAME or openai:NAME"),
+        ("extract.model", "ollama:", "ollama:NAME or openai:NAME"),
+        ("model", "text-embedding-3-small", "neither a folder nor a hub id"),
+        ("rerank.model", "no such model", "neither a folder nor a hub id"),
+        ("extract.url", "not a url", "must look like"),
+        ("embedding.url", "localhost:11434", "must look like"),
+        ("embedding.url", "https://me:pw@host.invalid", "no user name or password"),
+        ("embedding.key", "one\ntwo", "line break"),
+        ("private", "./people", "would match nothing"),
+        ("ignore", "#drafts", "would match nothing"),
+        ("hooks.budget_seconds", "0", "more than 0"),
     ],
 )
 def test_a_bad_setting_is_named_and_nothing_is_written(folder, key, value, message):
     with pytest.raises(UsageError, match=message):
         Vault(folder).config(key, value)
     assert not os.path.exists(locations.config_file())
+
+
+def test_settings_saved_together_are_all_or_nothing(vault, monkeypatch):
+    def full_disk(*_, **__):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(changes, "write", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        vault.save_settings({"extract.model": "ollama:x", "corrections.signals": ["nein"]})
+    assert Vault(vault.path).settings.extract_model == ""
+
+
+@pytest.mark.parametrize(
+    ("key", "tight", "loose"),
+    [
+        ("private", "people/,pay.md", "people/"),
+        ("private", "people/", "people/,!people/dana.md"),
+        ("ignore", "Personal/", None),
+        ("capture.all", False, True),
+        ("capture.projects", "", "shop"),
+        ("capture.corrections", False, None),
+        ("git.enclosing", False, True),
+        ("extract.model", "", "ollama:x"),
+        ("model", "none", "ollama:x"),
+        ("extract.url", "", "https://elsewhere.invalid"),
+        ("embedding.url", "", "https://elsewhere.invalid"),
+        ("extract.accept_above", 1, 0),
+        ("vault", None, "elsewhere"),
+    ],
+)
+def test_an_agent_may_tighten_privacy_but_not_loosen_it(folder, monkeypatch, key, tight, loose):
+    monkeypatch.delenv("MEMTOOL_MODEL")
+    agent = Vault(folder, actor="agent:claude")
+    before = agent.config(key, tight, unset=tight is None)
+    with pytest.raises(MemtoolError, match="person"):
+        agent.config(key, loose, unset=loose is None)
+    assert Vault(folder).config(key) == before
+    assert Vault(folder).config(key, loose, unset=loose is None) != before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'private = ["people/"',
+        "private = true",
+        'privat = ["people/"]',
+        '[corrections]\nprivate = ["people/"]',
+        '[ignore]\npatterns = ["people/"]',
+    ],
+)
+def test_a_list_of_hidden_notes_that_cannot_be_read_stops_every_command(folder, write, text):
+    running = Vault(folder)
+    write("memtool.toml", f"format = 1\n{text}\n")
+    for start in (running.reload, lambda: Vault(folder)):
+        with pytest.raises(MemtoolError, match=r"memtool\.toml"):
+            start()
+
+
+def test_a_vault_cannot_lift_the_users_own_private_patterns(folder, write):
+    file = Path(locations.config_file())
+    file.parent.mkdir(parents=True)
+    file.write_text('private = ["people/"]\n')
+    write("memtool.toml", 'private = ["pay/", "!people/"]\n')
+    assert Vault(folder).settings.private == ("pay/", "!people/", "people/")
+
+
+def test_both_sides_private_patterns_hold_until_a_clash_is_settled(folder, write):
+    write("memtool.toml", 'private = ["pay/"]\n')
+    write("memtool.clash-0a1b2c3d.toml", 'private = ["people/"]\n')
+    assert Vault(folder).settings.private == ("pay/", "people/")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
