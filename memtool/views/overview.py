@@ -9,7 +9,7 @@ from memtool.learning.places import project_folder
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.recall.selection import select
-from memtool.views.graph import edges_among
+from memtool.upkeep.review import waiting
 from memtool.workspace import Workspace
 
 _MOST_SCOPES = 2000
@@ -62,7 +62,8 @@ class Overview:
     notes: int
     entries: int
     reviewed_entries: int
-    links: int
+    links: int  # as `status` counts them
+    pending: int  # as review counts them
     lifecycles: dict[str, int]  # of all notes
     projects: tuple[Project, ...]
     timeline: Timeline
@@ -108,7 +109,8 @@ def overview(ws: Workspace) -> Overview:
         len(notes) - len(entries),
         len(entries),
         sum(bool(entry.text("reviewed")) for entry in entries),
-        len(edges_among(snapshot, {note.id for note in select(ws, {})})),
+        len(snapshot.edges()),
+        len(waiting(ws)["pending"]),
         dict(Counter(note.lifecycle for note in snapshot.notes() if note.type != JOURNAL)),
         _projects(notes),
         timeline(notes, ws.clock().date()),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from memtool import policy
 from memtool.editing.showing import Linked, show
 from memtool.errors import MemtoolError
 from memtool.history import merging
@@ -32,6 +33,7 @@ class Page:
     lifecycle: str
     confidence: float | None
     protected: bool
+    private: bool  # no agent sees it
     awaits_review: bool
     superseded_by: str | None
     fields: dict[str, object]
@@ -62,6 +64,7 @@ def page(ws: Workspace, name: str) -> Page:
         lifecycle=shown.lifecycle,
         confidence=shown.confidence,
         protected=bool(note and note.protected),
+        private=policy.is_private(ws, shown.path),
         awaits_review=shown.awaits_review,
         superseded_by=shown.superseded_by,
         fields=shown.fields,

@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from memtool.index.terms import STOP_WORDS
 from memtool.learning.places import project_folder
 from memtool.notes.names import fold
 from memtool.notes.note import Note
+from memtool.notes.terms import STOP_WORDS
 from memtool.views.graph import Graph, Node
 from memtool.views.overview import active
 from memtool.workspace import Workspace

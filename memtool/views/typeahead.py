@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from memtool.index import terms
+from memtool.notes import terms
 from memtool.recall.keywords import look_up
 from memtool.workspace import Workspace
 

@@ -65,7 +65,7 @@ class _Lane:
             return result
         body = serial.jsonable(result)
         if notices.lines:
-            body["notices"] = list(dict.fromkeys(notices.lines))
+            body["notices"] = list(dict.fromkeys([*body.get("notices", ()), *notices.lines]))
         return Response(serial.dumps(body), media_type="application/json")
 
 

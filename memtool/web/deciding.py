@@ -16,11 +16,12 @@ _LONGEST_SOURCE = 600  # characters
 
 
 def _undoable(vault: Vault, action: Callable[[], object]) -> dict[str, Any]:
-    """The result of an action that does not name its commit, with the commit that it made."""
-    before = _recent_commands(vault)
-    result = serial.jsonable(action())
-    made = [commit for commit in _recent_commands(vault) if commit not in before]
-    return {**result, "commit": made[0] if len(made) == 1 else None}
+    """An action's result with the commit that it made. No other writer's can come in between."""
+    with vault.locked():
+        before = _recent_commands(vault)
+        result = serial.jsonable(action())
+        made = [commit for commit in _recent_commands(vault) if commit not in before]
+    return {"commit": made[0] if len(made) == 1 else None, **result}
 
 
 def _recent_commands(vault: Vault) -> list[str]:
@@ -60,6 +61,17 @@ def promote_correction(vault: Vault, *, id: str, text: str | None = None) -> obj
     return _undoable(vault, lambda: vault.promote_correction(id, text))
 
 
+@route("POST", "correction/delete")
+def delete_correction(vault: Vault, *, id: str) -> object:
+    return vault.delete_correction(id)
+
+
+@route("POST", "overheard/reopen")
+def reopen(vault: Vault, *, id: str) -> object:
+    vault.reopen_overheard(id)
+    return {"id": id}
+
+
 @route("GET", "rules")
 def rules(vault: Vault, *, status: str = "", offset: int = 0, limit: int = PAGE) -> object:
     return paged(vault.rules(status.split(",") if status else None), offset, limit)
@@ -68,15 +80,19 @@ def rules(vault: Vault, *, status: str = "", offset: int = 0, limit: int = PAGE)
 @route("GET", "rule")
 def rule(vault: Vault, *, id: str) -> object:
     found = vault.rule(id)
-    sources = [{"id": source, "text": _source_text(vault, source)} for source in found.sources]
+    sources = [_source(vault, source) for source in found.sources]
     return {"rule": found, "sources": sources, "overlaps": vault.rule_overlaps(id)}
 
 
-def _source_text(vault: Vault, id: str) -> str:
+def _source(vault: Vault, id: str) -> dict[str, str]:
+    """The `path` is empty for a correction that is kept only on this machine."""
     try:
-        return vault.correction(id).text[:_LONGEST_SOURCE]
+        correction = vault.correction(id)
+        path, text = correction.path, correction.text
     except MemtoolError:  # any note can be a rule's source
-        return vault.show(id).body.strip()[:_LONGEST_SOURCE]
+        note = vault.show(id)
+        path, text = note.path, note.body.strip()
+    return {"id": id, "path": path, "text": text[:_LONGEST_SOURCE]}
 
 
 @route("POST", "rule/approve")
@@ -86,9 +102,12 @@ def approve_rule(vault: Vault, *, id: str, expected: str) -> object:
 
 @route("POST", "rule/edit")
 def edit_rule(vault: Vault, *, id: str, text: str, expected: str) -> object:
-    if vault.rule(id).hash != expected:
-        raise ConflictError(f"{id} has changed since it was read; nothing was changed")
-    return _undoable(vault, lambda: vault.edit_rule(id, text))
+    def edit() -> object:
+        if vault.rule(id).hash != expected:
+            raise ConflictError(f"{id} has changed since it was read; nothing was changed")
+        return vault.edit_rule(id, text)
+
+    return _undoable(vault, edit)
 
 
 @route("POST", "rule/reject")
@@ -102,9 +121,11 @@ def archive_rule(vault: Vault, *, id: str) -> object:
 
 
 @route("POST", "rule/promote")
-def promote_rule(vault: Vault, *, id: str, remove: bool = False, dry_run: bool = False) -> object:
+def promote_rule(
+    vault: Vault, *, id: str, remove: bool = False, revert: bool = False, dry_run: bool = False
+) -> object:
     """A request cannot name the file: it is the AGENTS.md of the repository that `look` was started in."""
-    return vault.promote_rule(id, remove=remove, dry_run=dry_run)
+    return vault.promote_rule(id, remove=remove, revert=revert, dry_run=dry_run)
 
 
 @route("GET", "persona")

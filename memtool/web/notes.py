@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from starlette.responses import Response
 
-from memtool.errors import UsageError
-from memtool.index.terms import STOP_WORDS
+from memtool.errors import ConflictError, UsageError
+from memtool.notes.terms import STOP_WORDS
 from memtool.recall.results import Hit
 from memtool.vault import Vault
 from memtool.web.routing import PAGE, Paged, Routes, enough_for, paged
@@ -129,10 +129,13 @@ def unprotect(vault: Vault, *, id: str) -> object:
 
 
 @route("POST", "note/delete")
-def delete(vault: Vault, *, id: str) -> object:
+def delete(vault: Vault, *, id: str, expected: str | None = None) -> object:
     if not id.strip():
         raise UsageError("name the note to delete")
-    return vault.forget(id, delete=True)
+    with vault.locked():
+        if expected and vault.show(id).version != expected:
+            raise ConflictError(f"{id.removeprefix('./')} has changed since it was read; it was not deleted")
+        return vault.forget(id, delete=True)
 
 
 @route("POST", "note/link")

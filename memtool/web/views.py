@@ -46,9 +46,11 @@ def backup(vault: Vault) -> object:
 def sync(vault: Vault) -> object:
     """Without the result's `commit`, which in this API always names something to undo."""
     synced = vault.sync()
-    notices = [f"{held.path} was left out: {held.reason}" for held in synced.held]
+    missing = (*synced.held, *synced.left_out)
+    notices = [f"{held.path} was left out: {held.reason}" for held in missing]
     notices += [f"{path} has a clash to settle under Review" for path in synced.clashes]
-    return {"remote": synced.remote, "sent": synced.sent, "received": synced.received, "notices": notices}
+    told = {name: getattr(synced, name) for name in ("remote", "sent", "received", "clashes")}
+    return {**told, "held": missing, "notices": notices}
 
 
 @route("POST", "undo")

@@ -1,10 +1,13 @@
 """The JSON API, on a real vault."""
 
 import re
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
+from memtool import locations
 from memtool.web.app import ROUTES
 
 KEY = "key-of-this-test"
@@ -79,7 +82,6 @@ def test_saving_keeps_a_files_mark_and_line_endings(api, write):
 def test_each_action_names_the_commit_that_undoes_it(vault, api, git):
     a, b = (vault.remember(text, global_=True).id for text in ("Apples are red.", "Boats float."))
     rule = vault.remember("Run the tests first.", type="rule", global_=True).id
-    correction = vault.observe_prompt("No, use pnpm, not npm", "I ran npm.").id
     vault.commit_edits()
     seen = vault.rule(rule).hash
     actions = {
@@ -92,8 +94,6 @@ def test_each_action_names_the_commit_that_undoes_it(vault, api, git):
         "rule/edit": {"id": rule, "text": "Lint first.", "expected": seen},
         "rule/reject": {"id": rule},
         "rule/archive": {"id": rule},
-        "correction/ignore": {"id": correction},
-        "correction/promote": {"id": correction},
     }
     for path, body in actions.items():
         before = git("ls-tree", "-r", "HEAD")
@@ -101,6 +101,17 @@ def test_each_action_names_the_commit_that_undoes_it(vault, api, git):
         assert git("ls-tree", "-r", "HEAD") != before, path
         api.post("undo", commit=commit)
         assert git("ls-tree", "-r", "HEAD") == before, path
+
+
+@pytest.mark.parametrize("action", ["correction/ignore", "correction/promote"])
+def test_deciding_on_a_correction_commits_nothing_and_can_be_taken_back(vault, api, action):
+    id = vault.observe_prompt("No, use pnpm, not npm", "I ran npm.").id
+    assert api.post(action, id=id)["commit"] is None
+    assert api.get("outline")["waiting"]["corrections"] == 0
+    api.post("overheard/reopen", id=id)
+    assert api.get("outline")["waiting"] == {"review": 0, "corrections": 1, "rules": 0}
+    api.post("correction/delete", id=id)
+    assert not api.get("corrections")["items"]
 
 
 def test_a_rule_that_changed_since_it_was_shown_is_neither_approved_nor_overwritten(vault, api):
@@ -114,7 +125,7 @@ def test_a_rule_that_changed_since_it_was_shown_is_neither_approved_nor_overwrit
 
 def test_keys_never_reach_the_page(vault, api):
     vault.config("extract.key", KEY)
-    vault.config("embedding.url", f"https://user:{KEY}@models.invalid/v1?key={KEY}")
+    vault.config("embedding.url", f"https://models.invalid/v1?key={KEY}")
     shown = {item["name"]: item for item in api.get("settings")["settings"]}
     assert KEY not in str(shown) + str(api.post("settings", values={"embedding.key": KEY}))
     assert (shown["extract.key"]["is_set"], shown["embedding.key"]["is_set"]) == (True, False)
@@ -140,3 +151,69 @@ def test_bad_settings_change_nothing(vault, api):
     api.post("settings", values={"extract.model": "ollama:x", "extract.accept_above": 7}, code=400)
     vault.reload()
     assert vault.settings.extract_model == ""
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("https://me:pw@host.invalid/v1", "https://(hidden)@host.invalid/v1"),
+        ("https://me:p/w?x@host.invalid/v1", "https://(hidden)@host.invalid/v1"),
+        ("https://host.invalid/v1?key=a@b", "https://host.invalid/v1?(hidden)"),
+        ("https://host.invalid:8/run/@cf/bge", "https://host.invalid:8/run/@cf/bge"),
+    ],
+)
+def test_an_address_is_shown_truly_and_an_undo_restores_all_of_it(vault, api, stored, shown):
+    file = Path(locations.config_file())
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(original := f'[extract]\nurl = "{stored}"\nkey = "{KEY}"\n')
+    assert {item["name"]: item["value"] for item in api.get("settings")["settings"]}["extract.url"] == shown
+    saved = api.post("settings", values={"extract.url": "https://new.invalid", "extract.key": ""})
+    assert KEY not in str(saved) + file.read_text()
+    api.post("settings", undo=saved["undo"])
+    assert file.read_text() == original
+    api.post("settings", undo=saved["undo"], code=409)
+
+
+def test_undoing_a_save_never_drops_a_later_one(vault, api):
+    saved = api.post("settings", values={"extract.accept_above": 0.9})
+    vault.config("capture.corrections", False)
+    api.post("settings", undo=saved["undo"], code=409)
+    vault.reload()
+    assert (vault.settings.extract_accept_above, vault.settings.capture_corrections) == (0.9, False)
+
+
+def test_a_model_that_is_refused_saves_none_of_its_settings(vault, api):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(401)
+
+        def log_message(self, *_):
+            pass
+
+    vault.config("embedding.key", KEY)
+    before = Path(locations.config_file()).read_bytes()
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        values = {"embedding.url": url, "embedding.key": "wrong", "model": "openai:small"}
+        assert "401" in api.post("settings", values=values, code=422)["error"]
+    assert Path(locations.config_file()).read_bytes() == before
+
+
+def test_the_overview_counts_as_review_and_status_do(vault, api, write):
+    write("guess.md", "---\nlifecycle: pending\n---\nSee [[old]].\n")
+    write("old.md", "---\nlifecycle: archived\n---\nSee [[new]].\n")
+    write("new.md", "See [[old]], and [[old]] again.\n")
+    vault.remember("Run the tests first.", type="rule", global_=True)
+    overview, status = api.get("overview"), vault.status()
+    assert overview["links"] == status.statistics.links > 0
+    assert overview["pending"] == status.review.pending == api.get("review", kind="pending")["total"] == 1
+
+
+def test_a_note_that_changed_since_it_was_shown_is_not_deleted(api, write):
+    file = write("a.md", "One.\n")
+    seen = api.get("note", id="a")["version"]
+    write("a.md", "One.\nTwo.\n")
+    api.post("note/delete", id="a", expected=seen, code=409)
+    assert file.exists()

@@ -5,13 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-
-def press(where, name):
-    where.get_by_role("button", name=name, exact=True).last.click()
-
-
-def done(page, expect, text):
-    expect(page.locator(".toast").last).to_contain_text(text)
+from tests.web.gestures import done, press
 
 
 @pytest.fixture

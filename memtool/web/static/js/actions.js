@@ -1,46 +1,65 @@
 // Changing the vault: every action says that it worked or why not, and offers undo.
 
 import { post } from "./api.js";
+import { ask } from "./dialogs.js";
 import { h } from "./dom.js";
 import { sentence } from "./format.js";
 import { icon } from "./icons.js";
-import { button, iconButton, withCode } from "./widgets.js";
+import { button, iconButton, ignoreSecondClick, withCode } from "./widgets.js";
 
 const SECONDS_SHOWN = 12;
-const MOST_TOASTS = 2;
+const MOST_SUCCESSES = 2;
 
 export const toasts = h(".toasts", { role: "status", "aria-live": "polite" });
+let undoable = null; // the latest action's Undo button
 
-/** A success goes away by itself, unless it is pointed at; anything else stays until it is dismissed. */
+/**
+ * A success goes away by itself, unless it is pointed at; anything else stays until it is dismissed.
+ * `message` is a sentence or a list of them.
+ */
 export function toast(message, tone = "good", undo = null) {
+  const lines = [message].flat().map((line) => h("p", null, withCode(sentence(line))));
   const dismiss = () => element.remove();
   const element = h(
     `.toast.row.${tone}`,
     null,
     icon(tone === "good" ? "check" : "alert"),
-    h("span.grow", null, withCode(sentence(message))),
+    h(".lines.grow", null, lines),
     undo && button("Undo", () => undo().then(dismiss), { kind: "undo", title: "Undo (u)" }),
     iconButton("close", "Dismiss", dismiss),
   );
+  for (const earlier of toasts.querySelectorAll(".warn"))
+    if (earlier.textContent === element.textContent) earlier.remove();
   toasts.append(element);
-  if (toasts.children.length > MOST_TOASTS) toasts.firstChild.remove();
+  for (const earlier of [...toasts.querySelectorAll(".good")].slice(0, -MOST_SUCCESSES)) earlier.remove();
   const expire = () => (element.matches(":hover, :focus-within") ? setTimeout(expire, 2000) : dismiss());
   if (tone === "good") setTimeout(expire, SECONDS_SHOWN * 1000);
+  return element;
 }
 
-export const undoLatest = () => [...toasts.querySelectorAll(".undo")].at(-1)?.click();
+/** Only the latest action: if that one has no Undo, the key must not reach an earlier one's. */
+export const undoLatest = () => undoable?.isConnected && undoable.click();
 
-export const complain = (error) => toast(error.message, "bad");
+export function complain(error) {
+  clearComplaints();
+  toast(error.message, "bad");
+}
+
+function clearComplaints() {
+  for (const earlier of toasts.querySelectorAll(".bad")) earlier.remove();
+}
 
 /**
  * Post a change and report it. Resolves to the result, or to null if it failed.
  *
  * `done` is a message, or makes one from the result. Undo reverses the commit; where there is none,
- * `revert(result)` may give the `[path, body]` of a change that does the same. `onundone` follows an undo.
+ * `revert(result)` may give the `[path, body]` of a change that does the same. `undo(result)` gives one
+ * for a change that its commit does not wholly hold. `onundone` follows an undo, and `onerror` a failure.
  */
 export async function act(path, body, done, options = {}) {
-  const { revert, onundone } = options;
+  const { onundone, onerror = complain } = options;
   let result;
+  ignoreSecondClick();
   try {
     result = await post(path, body);
   } catch (error) {
@@ -49,42 +68,22 @@ export async function act(path, body, done, options = {}) {
       const sure = await ask("Save a credential?", why, "Save anyway", "danger");
       return sure ? act(path, { ...body, allow_secrets: true }, done, options) : null;
     }
-    complain(error);
+    onerror(error);
     dispatchEvent(new Event("vaultchange"));
     return null;
   }
-  const reverse = result.commit ? ["undo", { commit: result.commit }] : await revert?.(result);
-  const undo = async () => (await act(...reverse, "Undone")) && onundone?.();
-  for (const earlier of toasts.querySelectorAll(".bad")) earlier.remove();
-  for (const notice of result.notices ?? []) toast(notice, "warn");
-  toast(typeof done === "function" ? done(result) : done, "good", path !== "undo" && reverse && undo);
+  const reverse = await reversal(result, options).catch(() => null);
+  const undo = async () => (await act(...reverse, "Undone", { undo: () => null })) && onundone?.();
+  clearComplaints();
+  if (result.notices?.length) toast(result.notices, "warn");
+  const message = toast(typeof done === "function" ? done(result) : done, "good", reverse && undo);
+  undoable = message.querySelector(".undo");
   dispatchEvent(new Event("vaultchange"));
   return result;
 }
 
-/** A modal question. It resolves to true if the user confirms. */
-export function ask(title, content, confirmation, kind = "primary") {
-  return new Promise((resolve) => {
-    const onsubmit = (event) => {
-      event.preventDefault();
-      dialog.close("yes");
-    };
-    const onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    };
-    const buttons = [button("Cancel", () => dialog.close()), h(`button.button.${kind}`, null, confirmation)];
-    const form = h("form.stack", { onsubmit }, h("h2", null, title), content, h("footer.row", null, buttons));
-    const dialog = h("dialog", { "aria-label": title, onclose }, form);
-    document.body.append(dialog);
-    dialog.showModal();
-  });
-}
-
-/** Have the user edit a text, and again if `save(text)` fails, so that what they wrote is not lost. */
-export async function askForText(title, about, text, confirmation, save) {
-  const area = h("textarea", { rows: 7, required: true, "aria-label": title }, text);
-  while (await ask(title, [h("p.muted", null, about), area], confirmation)) {
-    if (await save(area.value)) return;
-  }
+async function reversal(result, { undo, revert }) {
+  if (undo) return undo(result);
+  if (result.commit) return ["undo", { commit: result.commit }];
+  return result.changed === false ? null : revert?.(result);
 }

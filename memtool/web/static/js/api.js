@@ -31,6 +31,9 @@ async function call(path, options = {}) {
   throw Object.assign(new Error(error), { kind });
 }
 
+/** A note's id as a path from the top of the vault, which never stands for a namesake in another folder. */
+export const exact = (id) => id && `./${id}`;
+
 function withQuery(path, params = {}) {
   return `${path}?${new URLSearchParams(Object.entries(params).filter(([, value]) => value))}`;
 }

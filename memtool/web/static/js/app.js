@@ -1,10 +1,11 @@
 // The live page's entry point: its views, its keys, and following the vault as it changes.
 
 import { act, toasts, undoLatest } from "./actions.js";
-import { adoptToken, get } from "./api.js";
+import { adoptToken, exact, get } from "./api.js";
 import { openCorrections } from "./corrections.js";
+import { draftReminder } from "./dialogs.js";
 import { debounced, fill, h } from "./dom.js";
-import { ago, sentence } from "./format.js";
+import { ago, plural, sentence } from "./format.js";
 import { GraphView } from "./graph.js";
 import { loader } from "./loading.js";
 import { openMemories } from "./memories.js";
@@ -23,7 +24,7 @@ const POLL_MILLISECONDS = 1000;
 const notesWith = (filters) => address("memories", "", filters);
 
 const graphSource = {
-  load: (kind, focus) => (kind === "terms" ? get("terms") : get("graph", { focus })),
+  load: (kind, focus) => (kind === "terms" ? get("terms") : get("graph", { focus: exact(focus) })),
   search: (q) =>
     get("notes", { q, limit: 8 }).then(
       (page) => page.items,
@@ -47,11 +48,19 @@ function openOverview() {
   return { element, show: refresh, refresh };
 }
 
+function syncMessage({ remote, clashes, held }) {
+  const left = [
+    clashes.length && `${plural(clashes.length, "clash", "clashes")} to settle`,
+    held.length && `${plural(held.length, "file")} left out`,
+  ].filter(Boolean);
+  return `Synced with ${remote}${left.length ? `, with ${left.join(" and ")}` : ""}`;
+}
+
 function backupContent(state) {
   const [label, tone] = state.backed_up
     ? ["Backed up", "good"]
     : ["Not backed up", state.failing && state.remote ? "bad" : "warn"];
-  const sync = () => act("sync", {}, (synced) => `Synced with ${synced.remote}`);
+  const sync = () => act("sync", {}, syncMessage);
   return [
     h(
       ".row",
@@ -119,7 +128,7 @@ const shell = createShell(views, {
     scopes.choose(view === "memories" ? params.scope : null);
   },
 });
-document.body.append(trouble, toasts);
+document.body.append(trouble, draftReminder(), toasts);
 
 async function refreshSidebar() {
   const { outline, waiting, version: loaded } = await get("outline");
@@ -167,6 +176,8 @@ function report(error) {
 
 addEventListener("vaultchange", () => Promise.allSettled([shell.refresh(), refreshSidebar()]));
 addEventListener("keydown", (event) => {
+  // A key that is held down would go on to whichever button takes the focus next.
+  if (event.repeat && event.key === "Enter" && event.target.matches("button")) event.preventDefault();
   const typing = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
   if (typing || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key)) return;
   event.preventDefault();

@@ -1,6 +1,7 @@
 // Corrections: what an agent was told it got wrong.
 
-import { act, askForText } from "./actions.js";
+import { act } from "./actions.js";
+import { ask, askForText } from "./dialogs.js";
 import { h } from "./dom.js";
 import { plural } from "./format.js";
 import { listView } from "./loading.js";
@@ -13,7 +14,8 @@ const TRIGGERS = { user: "you said", "tool-error": "tool error", "agent-error": 
 const header = ({ status = "pending" }) => [
   pageHeader(
     "Corrections",
-    "What you had to tell an agent. Five alike become a proposed rule; you can make one sooner.",
+    "What you had to tell an agent. Five alike become a proposed rule; you can make one sooner. " +
+      "They stay on this machine.",
   ),
   tabs(
     "Statuses",
@@ -25,10 +27,27 @@ const header = ({ status = "pending" }) => [
   ),
 ];
 
-function draw({ id, text, context, trigger, count, status, scope, last_seen: seen, rule }) {
-  const propose = (text) =>
-    act("correction/promote", { id, text }, "Proposed a rule; approve it under Rules");
-  const about = "Word it as an agent should read it. It applies once you approve it.";
+async function remove(id) {
+  const warning = h("p.muted", null, "It goes for good, with any rule that was proposed from it.");
+  if (await ask("Delete this correction?", warning, "Delete", "danger"))
+    await act("correction/delete", { id }, "Deleted the correction");
+}
+
+function draw({ id, path, text, context, trigger, count, status, scope, last_seen: seen, rule }) {
+  const revert = () => ["overheard/reopen", { id }];
+  const propose = () =>
+    askForText({
+      name: `correction ${id}`,
+      title: "Make a rule",
+      about: "Word it as an agent should read it. It applies once you approve it.",
+      confirmation: "Propose",
+      text,
+      save: (text, _, options) =>
+        act("correction/promote", { id, text }, "Proposed a rule; approve it under Rules", {
+          ...options,
+          revert,
+        }),
+    });
   return h(
     "article.card.stack",
     null,
@@ -45,14 +64,13 @@ function draw({ id, text, context, trigger, count, status, scope, last_seen: see
     h(
       ".row.wrap",
       null,
-      status !== "promoted" &&
-        button("Make a rule", () => askForText("Make a rule", about, text, "Propose", propose), {
-          kind: "primary",
-        }),
+      status !== "promoted" && button("Make a rule", propose, { kind: "primary" }),
       status === "pending" &&
-        button("Ignore", () => act("correction/ignore", { id }, "Ignored, with its repeats")),
-      rule && h("a.button", { href: address("memories", rule) }, "See the rule"),
-      h("a.button.quiet", { href: address("memories", id) }, "Open note"),
+        button("Ignore", () => act("correction/ignore", { id }, "Ignored, with its repeats", { revert })),
+      rule && h("a.button", { href: address("rules") }, "See the rule"),
+      path
+        ? h("a.button.quiet", { href: address("memories", id) }, "Open note")
+        : button("Delete", () => remove(id), { kind: "quiet" }),
     ),
   );
 }

@@ -1,29 +1,19 @@
 // Writing a note. What is typed is kept as a draft in this tab until it is saved or discarded.
 
-import { act, ask, complain } from "./actions.js";
-import { get, post } from "./api.js";
+import { act, complain } from "./actions.js";
+import { exact, get, post } from "./api.js";
 import { sideBySide } from "./compare.js";
-import { fill, h, stored } from "./dom.js";
+import { ask } from "./dialogs.js";
+import { fill, h } from "./dom.js";
+import { draftOf } from "./drafts.js";
 import { failure } from "./loading.js";
 import { namesOf, suggestions } from "./outline.js";
 import { prose } from "./prose.js";
-import { go } from "./route.js";
+import { address, go } from "./route.js";
 import { button } from "./widgets.js";
 
 const TYPES =
   "note fact decision insight pattern preference experience concept basis asset skill action rule".split(" ");
-const unsaved = new Set();
-
-addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
-
-function draftOf(name) {
-  const store = stored(`draft.${name}`, null, "sessionStorage");
-  const set = (value) => {
-    store.set(value);
-    unsaved[value ? "add" : "delete"](name);
-  };
-  return { get: store.get, set };
-}
 
 /** The frame that both forms share: Preview, Cancel and Save, with their keys. */
 function form({ title, above, area, path, draft, save, leave }) {
@@ -62,7 +52,7 @@ function form({ title, above, area, path, draft, save, leave }) {
 }
 
 export function openComposer(scope, here) {
-  const draft = draftOf("");
+  const draft = draftOf("new note", "a new note", address("memories", "", { mode: "new" }));
   const start = draft.get() ?? { scope };
   const input = (name, attributes) => h("input", { value: start[name], ...attributes });
   const controls = {
@@ -89,7 +79,10 @@ export function openComposer(scope, here) {
   async function save() {
     const done = ({ id, similar }) =>
       `Saved as ${id}${similar.length ? `; “${similar[0].title}” says much the same` : ""}`;
-    const revert = ({ id }) => ["note/delete", { id }];
+    const revert = async ({ id }) => [
+      "note/delete",
+      { id: exact(id), expected: (await get("note", { id: exact(id) })).version },
+    ];
     const saved = await act("notes", { ...values(), allow_secrets: false }, done, {
       revert,
       onundone: () => go(here("")),
@@ -111,7 +104,7 @@ export function openComposer(scope, here) {
 }
 
 export function openEditor(id, here) {
-  const draft = draftOf(id);
+  const draft = draftOf(`note ${id}`, id, address("memories", id, { mode: "edit" }));
   const area = h("textarea.source", { "aria-label": "Text", spellcheck: "false", oninput: keep });
   const [element, warning] = [h(".editor"), h(".stack")];
   const leave = (to = id) => go(here(to), { replace: true });
@@ -129,7 +122,7 @@ export function openEditor(id, here) {
   }
 
   async function start() {
-    const [note, kept] = [await get("note", { id }).catch((error) => ({ error })), draft.get()];
+    const [note, kept] = [await get("note", { id: exact(id) }).catch((error) => ({ error })), draft.get()];
     if (note.error && !kept) return fill(element, failure(note.error));
     startFrom(kept?.base ?? note, kept?.text);
     const path = note.path ?? `${id}.md`;
@@ -141,8 +134,8 @@ export function openEditor(id, here) {
 
   async function save() {
     const earlier = base.content;
-    const revert = ({ version }) => ["note/update", { id, content: earlier, expected: version }];
-    const body = { id, content: area.value, expected: base.version, allow_secrets: false };
+    const revert = ({ version }) => ["note/update", { id: exact(id), content: earlier, expected: version }];
+    const body = { id: exact(id), content: area.value, expected: base.version, allow_secrets: false };
     if (!(await act("note/update", body, "Saved", { revert }))) return;
     base = null;
     draft.set(null);
@@ -176,13 +169,18 @@ export function openEditor(id, here) {
   /** Follow the disk while nothing is typed; after that, show both texts and let the user join them. */
   async function refresh() {
     const known = base;
-    const disk = known && (await get("note", { id }).catch((error) => ({ error })));
+    const disk = known && (await get("note", { id: exact(id) }).catch((error) => ({ error })));
     if (!known || known !== base || disk.version === base.version || disk.error?.kind === "offline") return;
     const apart = button("Save mine as a new note", saveApart);
     if (disk.error) {
       fill(
         warning,
-        h(".banner.warn.row.wrap", null, h("span.grow", null, "This note is no longer on disk."), apart),
+        h(
+          ".banner.warn.row.wrap",
+          null,
+          h("span.grow", null, `${id}.md is no longer on disk: it was moved or deleted.`),
+          apart,
+        ),
       );
     } else if ([base.content, disk.content].includes(area.value)) {
       startFrom(disk);

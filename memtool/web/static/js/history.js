@@ -1,7 +1,7 @@
 // A note's history: who changed it and how, and bringing a version back.
 
 import { act } from "./actions.js";
-import { get } from "./api.js";
+import { exact, get } from "./api.js";
 import { patchView } from "./compare.js";
 import { h } from "./dom.js";
 import { loader } from "./loading.js";
@@ -15,7 +15,7 @@ export function historyPanel(id) {
   const turn = (label, to) => button(label, () => refresh((offset = to)));
   const refresh = loader(
     element,
-    () => get("history", { id, offset, limit: PAGE }),
+    () => get("history", { id: exact(id), offset, limit: PAGE }),
     ({ items, next }) => [
       items.map((event, index) => version(id, event, offset + index === 0)),
       !items.length && empty("memories", "No history yet", "This note has not been committed."),
@@ -29,11 +29,11 @@ function version(id, { commit, message, actor, time, machine, changes }, isLates
   const difference = h("div");
   const load = loader(
     difference,
-    () => get("diff", { id, commit }),
+    () => get("diff", { id: exact(id), commit }),
     ({ patch }) => patchView(patch),
   );
   const restore = () =>
-    act("note/restore", { id, commit }, ({ paths }) =>
+    act("note/restore", { id: exact(id), commit }, ({ paths }) =>
       paths.length ? "Restored that version" : "The note already reads so",
     );
   const facts = h("span.small.muted", { title: machine }, when(time), ` · ${commit.slice(0, 7)}`);

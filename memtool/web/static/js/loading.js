@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { h, refill } from "./dom.js";
 import { number, sentence } from "./format.js";
-import { address } from "./route.js";
+import { address, go } from "./route.js";
 import { empty } from "./widgets.js";
 
 export const failure = (error) =>
@@ -38,6 +38,14 @@ export function loader(element, load, draw) {
   };
 }
 
+/** If a page lies past the end of its list, as when its last item has gone, show the last page there is. */
+export function leaveEmptyPage({ items, offset, limit, total }, link) {
+  if (items.length || !offset) return false;
+  const last = Math.max(Math.ceil(Math.min(total ?? 0, offset) / limit) - 1, 0) * limit;
+  go(link(last), { replace: true });
+  return true;
+}
+
 /** Links to the pages before and after this one. `link(offset)` gives their addresses. */
 export function pager({ items, offset, limit, total, next }, link) {
   if (!offset && next === null) return null;
@@ -56,10 +64,12 @@ export function listView(name, { header, draw, nothing }) {
   let params = {};
   const [top, list] = [h(".stack"), h(".cards.stack")];
   const load = async () => ({ params, page: await get(name, params) });
-  const refresh = loader(list, load, ({ page }) => [
-    page.items.length ? page.items.map(draw) : nothing(params),
-    pager(page, (offset) => address(name, "", { ...params, offset })),
-  ]);
+  const link = (offset) => address(name, "", { ...params, offset });
+  const refresh = loader(list, load, ({ page }) =>
+    element.isConnected && leaveEmptyPage(page, link)
+      ? null
+      : [page.items.length ? page.items.map(draw) : nothing(params), pager(page, link)],
+  );
   const element = h(".page", null, top, list);
   function show(route) {
     params = route.params;

@@ -5,10 +5,10 @@ import { openComposer, openEditor } from "./editor.js";
 import { fill, h, refill } from "./dom.js";
 import { sentence } from "./format.js";
 import { icon } from "./icons.js";
-import { loader, pager } from "./loading.js";
+import { leaveEmptyPage, loader, pager } from "./loading.js";
 import { openNote } from "./note.js";
 import { namesOf } from "./outline.js";
-import { address, go } from "./route.js";
+import { address, currentRoute, go } from "./route.js";
 import { badge, empty, meter, select, when } from "./widgets.js";
 
 const PERIODS = [
@@ -47,13 +47,17 @@ export function openMemories() {
   const list = loader(
     results,
     async () => ({ query, page: await get("notes", query) }),
-    ({ page }) => [
-      page.notices?.map((notice) => h("p.banner.warn.small", null, sentence(notice))),
-      page.items.length
-        ? page.items.map((hit) => hitRow(hit, page.words, here(hit.id), hit.id === id))
-        : nothingFound(query),
-      pager(page, (offset) => here(id, { offset })),
-    ],
+    ({ page }) =>
+      !(
+        element.isConnected &&
+        leaveEmptyPage(page, (offset) => here(id, { ...currentRoute().params, offset }))
+      ) && [
+        page.notices?.map((notice) => h("p.banner.warn.small", null, sentence(notice))),
+        page.items.length
+          ? page.items.map((hit) => hitRow(hit, page.words, here(hit.id), hit.id === id))
+          : nothingFound(query),
+        pager(page, (offset) => here(id, { offset })),
+      ],
   );
 
   function drawFilters() {

@@ -1,8 +1,9 @@
 // One note: its text, properties and links, and what can be done to it.
 
-import { act, ask } from "./actions.js";
-import { get } from "./api.js";
-import { debounced, h } from "./dom.js";
+import { act } from "./actions.js";
+import { exact, get } from "./api.js";
+import { ask } from "./dialogs.js";
+import { debounced, fill, h } from "./dom.js";
 import { plural } from "./format.js";
 import { historyPanel } from "./history.js";
 import { icon } from "./icons.js";
@@ -11,7 +12,7 @@ import { prose, scrollToAnchor } from "./prose.js";
 import { address, go } from "./route.js";
 import { badge, button, iconButton, select, tabs } from "./widgets.js";
 
-const SHOWN_ELSEWHERE = ["title", "type", "tags", "tag", "lifecycle", "protected", "confidence"];
+const SHOWN_ELSEWHERE = ["title", "type", "tags", "tag", "lifecycle", "protected", "private", "confidence"];
 
 /** `here(id, extra)` is an address that keeps the list as it is. */
 export function openNote(id, here, withHistory) {
@@ -19,7 +20,7 @@ export function openNote(id, here, withHistory) {
   const past = withHistory ? historyPanel(id.split("#")[0]) : null;
   const load = loader(
     element,
-    () => get("note", { id }),
+    () => get("note", { id: exact(id) }),
     (note) => {
       if (element.isConnected) document.title = `${note.title} · memtool`;
       return [
@@ -38,7 +39,7 @@ export function openNote(id, here, withHistory) {
 
 /** Change a note. In a folder without history, undo writes its earlier text back. */
 function change(note, path, body, done) {
-  const id = fileOf(note);
+  const id = exact(fileOf(note));
   const revert = async () => [
     "note/update",
     { id, content: note.content, expected: (await get("note", { id })).version },
@@ -92,8 +93,8 @@ async function remove(note, here) {
     note.backlinks.length > 0 && `${plural(note.backlinks.length, "link")} to it will lead nowhere. `;
   if (!(await ask(`Delete “${note.title}”?`, h("p.muted", null, broken, kept), "Delete", "danger"))) return;
   const [from, to] = [here(note.id), here("")];
-  if (await act("note/delete", { id: note.id }, `Deleted “${note.title}”`, { onundone: () => go(from) }))
-    go(to);
+  const body = { id: exact(note.id), expected: note.version };
+  if (await act("note/delete", body, `Deleted “${note.title}”`, { onundone: () => go(from) })) go(to);
 }
 
 function heading(note, here) {
@@ -101,6 +102,7 @@ function heading(note, here) {
   const marks = [
     note.type && h("a.badge", { href: address("memories", "", { type: note.type }) }, note.type),
     lifecycle !== "active" && badge(lifecycle, "warn"),
+    note.private && badge("private: no agent sees it", "accent"),
     note.protected && badge("protected", "good"),
     note.awaits_review && badge("not reviewed", "warn"),
     confidence !== null && badge(`confidence ${confidence.toFixed(2)}`, confidence < 0.5 ? "warn" : "muted"),
@@ -161,7 +163,7 @@ function linkRow({ id, title, key }, here, action) {
 function links(note, here) {
   const remover = ({ id, key, title }) =>
     iconButton("close", `Remove the edge to ${title}`, () =>
-      change(note, "note/unlink", { target: id, key }, "Removed the edge"),
+      change(note, "note/unlink", { target: exact(id), key }, `Removed the edge to “${title}”`),
     );
   const typedFirst = note.links.toSorted((a, b) => !a.key - !b.key);
   const add =
@@ -191,15 +193,37 @@ async function addEdge(note) {
     note.edge_keys.map((key) => [key, key]),
     "related",
   );
-  const found = h("select.candidates", { size: 6, required: true, "aria-label": "Matching notes" });
-  const look = loader(
-    found,
-    () => get("notes", { q: name.value, limit: 12 }),
-    ({ items }) =>
-      items
-        .filter((hit) => hit.id !== note.id)
-        .map((hit, index) => h("option", { value: hit.id, selected: !index }, `${hit.title} (${hit.id})`)),
-  );
+  const found = h("select.candidates", { size: 6, "aria-label": "Matching notes" });
+  const advice = h("p.small.muted", { role: "status" });
+  let listed = null; // the search whose results are in the list
+
+  async function search() {
+    const q = name.value.trim();
+    const [named, { items }] = await Promise.all([
+      q && get("note", { id: q }).catch(() => null),
+      get("notes", { q, limit: 12 }),
+    ]);
+    const others = items.filter((hit) => ![note.id, named?.id].includes(hit.id));
+    const notes = [named, ...others].filter(Boolean).map(({ id, title }) => ({ id, title }));
+    return { q, isNamed: Boolean(named), notes };
+  }
+
+  const look = loader(found, search, (results) => {
+    listed = results;
+    return results.notes.map(({ id, title }, index) =>
+      h("option", { value: id, selected: Boolean(results.q) && !index }, `${title} (${id})`),
+    );
+  });
+
+  /** If Enter comes before the results, only the very note that was named will do. */
+  async function isChosen() {
+    const isCurrent = () => listed?.q === name.value.trim();
+    const wasSeen = isCurrent();
+    if (!wasSeen) await look();
+    fill(advice, listed?.notes.length ? "Choose one of these notes." : "No note matches.");
+    return isCurrent() && (wasSeen || listed.isNamed) && Boolean(found.value);
+  }
+
   const name = h("input", {
     placeholder: "Search for the other note",
     "aria-label": "Other note",
@@ -207,7 +231,10 @@ async function addEdge(note) {
     oninput: debounced(90, look),
   });
   look();
-  if (await ask("Add an edge", [h("label.field", null, "Kind", kind), name, found], "Add edge")) {
-    await change(note, "note/link", { target: found.value, key: kind.value }, "Added the edge");
-  }
+  const fields = [h("label.field", null, "Kind", kind), name, found, advice];
+  if (!(await ask("Add an edge", fields, "Add edge", "primary", isChosen))) return;
+  const { id, title } = listed.notes[found.selectedIndex];
+  await change(note, "note/link", { target: exact(id), key: kind.value }, ({ changed }) =>
+    changed ? `Added the edge to “${title}” (${id})` : `It already has that edge to “${title}” (${id})`,
+  );
 }

@@ -15,7 +15,7 @@ const DATE_STYLES = {
 export function overviewContent(data, backup, link) {
   const { outline } = data;
   const tiles = [
-    ["Notes", data.notes],
+    ["Active notes", data.notes],
     ["Journal entries", data.entries],
     ["Links", data.links],
     ["Scopes", outline.scopes.length],
@@ -137,7 +137,7 @@ function projects(all, link) {
   ];
 }
 
-function reviewed({ entries, reviewed_entries: refined, lifecycles }) {
+function reviewed({ notes, entries, reviewed_entries: refined, lifecycles, pending }) {
   const split = (title, done, doneLabel, open, openLabel) => {
     const total = done + open || 1;
     const keys = [key("good", `${number(done)} ${doneLabel}`), key("warn", `${number(open)} ${openLabel}`)];
@@ -149,7 +149,7 @@ function reviewed({ entries, reviewed_entries: refined, lifecycles }) {
   const retired = ["archived", "superseded", "rejected"].filter((state) => lifecycles[state]);
   return [
     split("Journal entries", refined, "reviewed", entries - refined, "raw"),
-    split("Notes", lifecycles.active ?? 0, "active", lifecycles.pending ?? 0, "pending"),
+    split("Notes", notes, "active", pending, "pending"),
     retired.length > 0 &&
       h(
         "p.small.muted",

@@ -1,8 +1,11 @@
 // Review: what waits for a person's decision.
 
-import { act, askForText } from "./actions.js";
+import { act } from "./actions.js";
+import { get } from "./api.js";
 import { sideBySide } from "./compare.js";
+import { askForText } from "./dialogs.js";
 import { h } from "./dom.js";
+import { plural } from "./format.js";
 import { listView } from "./loading.js";
 import { address } from "./route.js";
 import { badge, button, empty, pageHeader, tabs, verbatim } from "./widgets.js";
@@ -28,12 +31,14 @@ const KINDS = {
 const noteLink = (id) => h("a", { href: address("memories", id) }, id);
 
 /** The card goes at once, since looking for pairs again takes seconds in a large vault. */
-async function decide(verdict, item, body = {}) {
+async function decide(verdict, item, body = {}, options = {}) {
   const card = document.getElementById(`item-${item.id}`);
-  const decision = await act(`review/${verdict}`, { id: item.id, ...body }, ({ outcome }) => outcome, {
-    onundone: () => card.removeAttribute("hidden"),
+  const done = ({ outcome, effects }) => [outcome, ...effects];
+  const decision = await act(`review/${verdict}`, { id: item.id, ...body }, done, {
+    ...options,
+    onundone: () => card?.removeAttribute("hidden"),
   });
-  if (decision) {
+  if (decision && card) {
     (card.nextElementSibling ?? card.previousElementSibling)?.focus({ preventScroll: true });
     card.hidden = true;
   }
@@ -54,22 +59,50 @@ function header({ kind = "" }) {
   ];
 }
 
-function editing(item, label, text) {
-  const about = "What you save here is accepted in its place.";
+/** An item's id changes with its text, so it serves as the version. */
+function editing(item, label) {
+  const wording = ({ id, text, other_text: other }) => ({ text: text ?? other ?? "", version: id });
+  const isSame = ({ note, other }) => note === item.note && (item.kind !== "clash" || other === item.other);
   return button(label, () =>
-    askForText("Edit and accept", about, text, "Accept", (text) => decide("accept", item, { text })),
+    askForText({
+      name: `review ${item.note}`,
+      title: "Edit and accept",
+      about: "What you save here is accepted in its place.",
+      confirmation: "Accept",
+      ...wording(item),
+      save: (text, id, options) => decide("accept", { id }, { text }, options),
+      latest: async () => wording((await get("review", { kind: item.kind, limit: 200 })).items.find(isSame)),
+    }),
   );
 }
 
+/** A note's title and text. A title that only repeats the text is left out. */
+function titled(title, text) {
+  const opening = (text ?? "").replace(/^\s*#* */, "");
+  return !title || text === null || opening.startsWith(title) ? text : `# ${title}\n\n${text}`;
+}
+
+const fieldLines = (fields) => Object.entries(fields).map(([key, value]) => `${key}: ${value}`);
+
+function retired({ id, title, text, protected: isProtected }) {
+  const about = h("p.small", null, noteLink(id), " ", isProtected && badge("protected", "good"));
+  return h("blockquote", null, verbatim(titled(title, text)), about);
+}
+
 function single(item) {
+  const [fields, replaced] = [fieldLines(item.fields), item.supersedes];
   return [
-    h(".statement", null, verbatim(item.text)),
-    item.other && h("p.small.muted", null, "Accepting it supersedes ", noteLink(item.other), "."),
+    h(".statement", null, verbatim(titled(item.title, item.text))),
+    fields.length > 0 && h("p.small.muted", null, fields.join(" · ")),
+    replaced.length > 0 && [
+      h("p", null, `Accepting it supersedes ${plural(replaced.length, "note")}:`),
+      replaced.map(retired),
+    ],
     h(
       ".row.wrap",
       null,
       button("Accept", () => decide("accept", item), { kind: "primary" }),
-      item.kind === "pending" && editing(item, "Edit", item.text),
+      item.kind === "pending" && editing(item, "Edit"),
       button("Reject", () => decide("reject", item)),
     ),
   ];
@@ -79,16 +112,18 @@ function pair(item) {
   const keeping = (keep, text) =>
     button(text === null ? "Delete it" : "Keep this one", () => decide("accept", item, { keep }));
   const isClash = item.kind === "clash";
+  const whole = (title, text, fields) =>
+    isClash ? text : [titled(title, text).trimEnd(), fieldLines(fields).join("\n")].join("\n\n");
   return [
     sideBySide(
       {
         title: isClash ? "In the note" : noteLink(item.note),
-        text: item.text,
+        text: whole(item.title, item.text, item.fields),
         action: keeping("first", item.text),
       },
       {
         title: isClash ? "The other version" : noteLink(item.other),
-        text: item.other_text,
+        text: whole(item.other_title, item.other_text, item.other_fields),
         action: keeping("second", item.other_text),
       },
     ),
@@ -96,7 +131,7 @@ function pair(item) {
       ".row.wrap.ruled",
       null,
       button("Keep both", () => decide("reject", item)),
-      isClash && editing(item, "Write my own", item.text ?? item.other_text ?? ""),
+      isClash && editing(item, "Write my own"),
     ),
   ];
 }

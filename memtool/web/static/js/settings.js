@@ -60,12 +60,10 @@ function control({ value, secret, is_set: isSet }) {
   };
 }
 
-/** Keys are left out of an undo, since the page never had the old ones. */
-function save(values, settings) {
-  const earlier = Object.keys(values).map((name) => settings[name]);
-  const old = Object.fromEntries(earlier.map(({ name, value }) => [name, value]));
-  const revert = () => !earlier.some(({ secret }) => secret) && ["settings", { values: old }];
-  return act("settings", { values }, "Saved the settings", { revert });
+/** The server keeps what an undo restores, since the page is never told keys or whole addresses. */
+function save(values) {
+  const undo = (saved) => saved.undo && ["settings", { undo: saved.undo }];
+  return act("settings", { values }, "Saved the settings", { undo });
 }
 
 function group(title, labels, settings) {
@@ -83,7 +81,7 @@ function group(title, labels, settings) {
       ".setting",
       null,
       label,
-      h(".row", null, input, secret && isSet && button("Remove", () => save({ [name]: "" }, settings))),
+      h(".row", null, input, secret && isSet && button("Remove", () => save({ [name]: "" }))),
     );
   });
   const changed = () =>
@@ -94,7 +92,7 @@ function group(title, labels, settings) {
   const oninput = () => (submit.disabled = !Object.keys(changed()).length);
   async function onsubmit(event) {
     event.preventDefault();
-    if (await save(changed(), settings)) form.reset();
+    if (await save(changed())) form.reset();
   }
   const form = h(
     "form.card.stack",

@@ -4,6 +4,17 @@ import { h } from "./dom.js";
 import { ago, moment, number } from "./format.js";
 import { icon } from "./icons.js";
 
+const DOUBLE_CLICK_MILLISECONDS = 500;
+let secondClick;
+
+/** Call it when the page is about to change under the pointer, where a double click would hit something new. */
+export function ignoreSecondClick() {
+  const { classList } = document.body;
+  classList.add("settling");
+  clearTimeout(secondClick);
+  secondClick = setTimeout(() => classList.remove("settling"), DOUBLE_CLICK_MILLISECONDS);
+}
+
 /** A button that takes no second click until its action has ended. `kind` is a list of classes. */
 export function button(label, action, { kind = "", symbol, title } = {}) {
   async function onclick(event) {
