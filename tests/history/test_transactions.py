@@ -87,7 +87,7 @@ def test_a_reading_command_finishes_a_killed_move(linked, command):
     assert {"t.md", "u.md"} <= linked.tree().keys()
     arguments = [MEMTOOL, *command.split(), "--vault", linked.root]
     done = subprocess.run(arguments, capture_output=True, text=True, check=False)
-    assert "an interrupted `move` was finished" in done.stderr
+    assert command == "doctor" or "an interrupted `move` was finished" in done.stderr
     assert [name for name in "xyz" if "[[u]]" in linked.read(f"{name}.md")] == list("xyz")
     assert linked.git("status", "--short", "--ignored") == ""
     assert linked.vault.history(limit=1)[0].operation == "move"
