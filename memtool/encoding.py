@@ -9,8 +9,9 @@ from memtool.errors import MemtoolError
 # Other code pages are left out, since a Western note with few accents is often taken for one of them.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1252", "iso8859-1", "cp1251", "cp932", "euc-jp", "gb18030", "cp949"),
+    *("cp1252", "iso8859-1", "cp1251", "cp932", "euc-jp", "gb18030"),
 )
+_ODDS = {"cp1252": 1.5, "iso8859-1": 1.5}  # a few accents fit several code pages, and these are the commonest
 _SAMPLE = 2**20
 _CONTROLS = [chr(code) for code in range(32) if chr(code) not in "\t\n\r\f\x1b"]
 _MARK = "\ufeff"
@@ -45,7 +46,10 @@ class Style:
 def _codec(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False, max_bytes=_SAMPLE)
+    guesses = chardet.detect_all(
+        data, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False, max_bytes=_SAMPLE
+    )
+    found = max(guesses, key=lambda guess: guess["confidence"] * _ODDS.get(guess["encoding"] or "", 1))
     codec = codecs.lookup(found["encoding"] or "utf-8").name
     if codec in ("utf-16", "utf-32"):  # these would forget the byte order
         return codec + ("-le" if data[0] == 0xFF else "-be")

@@ -11,6 +11,7 @@ NOTES = [
     ("gbk", "部署之前先备份数据库\n", "备份", "然后通知团队。"),
     ("cp1252", "It’s “quoted” – crème brûlée, 5 €\n", "crème", "Voilà."),
     ("latin-1", "# Café\n\nOpen on Sundays.\n", "café", "Été."),
+    ("latin-1", "Café Müller à Paris\n", "müller", "Déjà vu."),
     ("utf-16-be", "\ufeff# Café\n", "café", "Борщ 😀"),
     ("utf-32-le", "\ufeff# Café\n", "café", "Борщ 😀"),
     ("utf-16-le", "Plain words, and no mark\n", "mark", "Été."),

@@ -22,9 +22,10 @@ LAYERS = [
     "changes",
     "workspace",
     "history index",
+    "policy",
     "models notes",
     "settings",
-    "credentials files marked serial",
+    "credentials files marked patterns serial",
     "locations",
     "encoding errors reporting",
 ]
