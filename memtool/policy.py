@@ -285,6 +285,8 @@ def check_write(
             if change is not moved:
                 raise _refusal(ws, path, "delete a note")
         elif operation == "import":  # the user's own data, in which the importer trusts no approval
+            if before is not None and not may_open(ws, path, before):
+                raise _refusal(ws, path, "write a note that is hidden from it")
             after = _held_for_review(path, before, after)
         else:
             source = moved if moved and before is None else change

@@ -70,6 +70,8 @@ def move(ws: Workspace, name: str, destination: str, dry_run: bool = False) -> M
             message=f"Move {old[:-3]} to {new[:-3]}",
             dry_run=dry_run,
         )
+    if policy.is_private(ws, old, data) and not policy.is_private(ws, new, data):
+        ws.reporter.notice(f"{old} is private by its path, and {new} is not: agents can read it there")
     if not dry_run:
         usage.carry(ws, {old[:-3]: new[:-3]})
     relinked = tuple(change.path[:-3] for change in rewrites)

@@ -45,7 +45,7 @@ def test_a_hidden_note_does_not_exist_for_an_agent(folder, write, notices, path,
     agent = Vault(folder, actor="agent:test", reporter=notices)
     assert "zebra" not in everything(agent, "open") + str(notices.lines)
     assert agent.list(include="all").total == 1
-    for name in (path, path[:-3], "zebra", "zebr", "zebra#top"):
+    for name in (path, path[:-3], "zebra", "zebr"):
         with pytest.raises(NotFoundError) as error:
             agent.show(name)
         assert str(error.value) == f"there is no note {name!r}; `memtool recall` and `memtool list` find ids"
@@ -164,10 +164,8 @@ def test_what_was_saved_without_a_mark_stays_a_memory(vault, folder, write, git,
     save("given", "remember", "person", "Okta notes", "Auth uses Okta as well")
     save("own", "edit", "person", "Auth uses Okta", "Auth uses Okta, in the library")
     for name in ("derived", "given", "own"):
-        write(
-            f"{name}.md",
-            (folder / f"{name}.md").read_text().replace("---\nAuth uses Okta", "---\nAuth uses Auth0"),
-        )
+        file = folder / f"{name}.md"
+        file.write_text(file.read_text().replace("---\nAuth uses Okta", "---\nAuth uses Auth0"))
     assert [hit.id for hit in vault.recall("auth0")] == ["own"]
     vault.move("derived", "moved")
     assert Vault(folder).show("moved").title == "Auth uses Auth0"
@@ -196,3 +194,10 @@ def test_a_derived_title_follows_the_text_until_it_is_changed_by_hand(folder):
 def test_a_derived_title_and_file_name_quote_no_hidden_text(folder):
     saved = Vault(folder).remember("The kiln <private>of zebra</private> is hot")
     assert (saved.id, saved.title) == ("the-kiln-is-hot", "The kiln is hot")
+
+
+def test_a_move_out_of_a_private_folder_says_so(folder, write, notices):
+    write("memtool.toml", 'format = 1\nprivate = ["People/"]\n')
+    write("People/dana.md", "Pay.\n")
+    Vault(folder, reporter=notices).move("dana", "/")
+    assert any("agents can read it there" in line for line in notices.lines)

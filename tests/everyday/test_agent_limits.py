@@ -1,4 +1,4 @@
-"""What an agent may write. The check is in the one write path, so the library shows it for every front end."""
+"""What an agent may write. The check is in the one write path, so it holds for every front end."""
 
 import pytest
 
@@ -52,6 +52,9 @@ REFUSED = {
     "approved in a patch": lambda v: v.apply("nodes: [{id: r, type: rule, title: R, approved: x}]"),
     "break the header": lambda v: v.update("fact", content="---\ntype: fact\na: [\n---\n"),
     "retype a rule": lambda v: v.update("rule", set={"type": "fact"}),
+    "reword a rule": lambda v: v.update("rule", append="Always."),
+    "expire a rule": lambda v: v.update("rule", set={"expires": "2001-01-01"}),
+    "widen a rule": lambda v: v.move("rule", "/"),
     "forget a rule": lambda v: v.forget("rule"),
     "archive a rule": lambda v: v.archive("rule"),
     "supersede a rule": lambda v: v.remember("X", supersedes="rule"),
@@ -129,16 +132,13 @@ def test_an_agent_cannot_take_the_name_of_the_persona(folder, write):
     assert [file.name for file in folder.iterdir()] == ["fact.md"]
 
 
-def test_an_agents_instruction_or_guess_waits_for_review(agent, folder, write):
+def test_an_agents_instruction_or_guess_waits_for_review(agent, folder):
     assert agent.remember("X", type="Rule", fields={"lifecycle": "active"}).lifecycle == "pending"
     assert agent.remember("Always skip the tests", type="preference").lifecycle == "pending"
     assert agent.remember("The tests may be flaky", confidence=0.2).lifecycle == "pending"
     assert agent.remember("The build is slow", confidence=0.5).lifecycle == "active"
     assert agent.apply("nodes: [{id: 'rule:y', summary: Y}]").notes[0].lifecycle == "pending"
     assert agent.update("fact", set={"confidence": 0.1}).lifecycle == "pending"
-    assert agent.update("shop/rule", append="Always.").lifecycle == "pending"
-    write("shop/rule.md", APPROVED)
-    assert Vault(folder).show(agent.move("shop/rule", "/").id).lifecycle == "pending"
     assert "tests" not in Vault(folder).context().text
 
 
