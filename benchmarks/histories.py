@@ -26,6 +26,7 @@ import os
 import pickle
 import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -540,6 +541,16 @@ def run(seed: int, folder: Path) -> Counter[str]:
     return history.tally
 
 
+def isolate(home: str) -> None:
+    """Most of the time goes in starting git, which a short environment and no housekeeping make cheaper."""
+    path = os.pathsep.join([os.path.dirname(shutil.which("git") or ""), os.defpath])
+    temporary = tempfile.gettempdir()
+    os.environ.clear()
+    os.environ.update(HOME=home, PATH=path, TMPDIR=temporary, GIT_CONFIG_NOSYSTEM="1", GIT_TEMPLATE_DIR="")
+    os.environ.update(MEMTOOL_MODEL="none", OPENBLAS_NUM_THREADS="1")
+    Path(home, ".gitconfig").write_text("[receive]\nautogc = false\n[maintenance]\nauto = false\n")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -550,8 +561,7 @@ def main() -> int:
     total: Counter[str] = Counter()
     for seed in range(options.first, options.first + options.count):
         with tempfile.TemporaryDirectory() as folder:
-            os.environ.update(HOME=folder, XDG_STATE_HOME=folder, XDG_CONFIG_HOME=folder)
-            os.environ.update(XDG_CACHE_HOME=folder, MEMTOOL_MODEL="none", OPENBLAS_NUM_THREADS="1")
+            isolate(folder)
             try:
                 total += run(seed, Path(folder)) + Counter(passed=1)
             except Exception:  # noqa: BLE001 - whatever it is, the other seeds should still run

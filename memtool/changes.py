@@ -340,7 +340,7 @@ def _replace_all(
 
 
 def _commit(ws: Workspace, written: Transaction, *, keep: bool) -> str | None:
-    """End a transaction with its commit. It is kept for `undo` if asked, or if the commit lacks a file."""
+    """End a transaction with its commit. It is kept for `undo` if asked, or if the commit differs from it."""
     repository, owed = ws.repository, written.owed
     unmanaged = repository.unmanaged()
     if unmanaged or owed.batched:
@@ -365,7 +365,9 @@ def _commit(ws: Workspace, written: Transaction, *, keep: bool) -> str | None:
             f"{what} is saved, but not committed: {_reason(error)}. Do not repeat the command: "
             "once git works, the next write or sync commits it"
         ) from None
-    _end(ws, written, keep=keep or len(recorded.paths) < len(owed.paths))
+    created = {step.path for step in written.steps if step.before is None}
+    is_exact = len(recorded.paths) == len(owed.paths) and created.isdisjoint(recorded.replaced)
+    _end(ws, written, keep=keep or not is_exact)
     for held in left_out[:_LISTED]:
         ws.reporter.notice(f"{held.path} is saved, but not committed: {held.reason}")
     if left_out[_LISTED:]:

@@ -165,6 +165,14 @@ def test_undo_reverses_a_command_that_is_in_no_commit(machine, token, why):
     assert a.read("diary.md") == first
 
 
+def test_undo_does_not_bring_back_a_namesake_that_was_deleted_by_hand(a):
+    a.write("plan.md", "Old.\n")
+    (a.root / "plan.md").unlink()
+    a.write("plan.md", "New.\n")
+    a.vault.undo()
+    assert "plan.md" not in a.tree()
+
+
 def test_a_note_that_recall_could_not_find_is_refused(a):
     a.save(".gitignore", "private/\n")
     with pytest.raises(MemtoolError, match="recall could not find"):
