@@ -53,6 +53,7 @@ def doctor(ws: Workspace) -> tuple[Problem, ...]:
         *_settings_problems(ws.root),
         *_machine_problems(ws),
         *_hook_problems(ws),
+        *_unfinished_write(ws),
     ]
     ordered = sorted(dict.fromkeys(problems), key=lambda problem: (problem.path, problem.line))
     unseen = hidden.among(problem.path for problem in ordered)
@@ -108,6 +109,13 @@ def _machine_problems(ws: Workspace) -> Iterator[Problem]:
     for job in watcher_state(ws.root).jobs:
         if job.error and job.name not in ("commit", "sync"):  # those are among git's problems
             yield Problem(str(ws.state / "watch"), 0, "watcher", f"could not {job.name}: {job.error}")
+
+
+def _unfinished_write(ws: Workspace) -> Iterator[Problem]:
+    """Opening the vault finishes a killed write, so one that is still there could not be finished."""
+    if (left := ws.state / "unfinished").exists():
+        message = "a write is under way, or was killed and cannot be finished yet; `memtool status` says why"
+        yield Problem(str(left), 0, "interrupted", message)
 
 
 def _hook_problems(ws: Workspace) -> list[Problem]:
