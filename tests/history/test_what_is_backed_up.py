@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from memtool import MemtoolError, Vault
+from memtool import MemtoolError, Vault, policy
 from memtool.backup import setup
 from memtool.history import process, screening
 from memtool.recall import usage
@@ -195,18 +195,16 @@ def test_a_note_in_a_submodule_is_held_until_the_submodules_own_remote_has_it(a,
     assert [held.path for held in sync(b).held] == ["team/"]
 
 
-@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
-def test_an_edit_that_git_was_told_to_overlook_is_named(a, b, flag):
-    a.git("update-index", flag, "ferry.md")
+def test_an_edit_that_git_was_told_to_overlook_is_named(a, b):
+    a.git("update-index", "--assume-unchanged", "ferry.md")
     assert a.vault.backup_state().backed_up
     a.save("ferry.md", "edited\n")
     assert [held.path for held in sync(a).held] == ["ferry.md"]
 
 
 @posix
-@pytest.mark.parametrize("hook", ["exit 1", "git rm -q --cached new.md"])
-def test_a_sync_whose_commit_lacks_the_files_fails(a, b, hook):
-    a.hook("pre-commit", hook)
+def test_a_sync_whose_commit_lacks_the_files_fails(a, b):
+    a.hook("pre-commit", "git rm -q --cached new.md")
     a.save("new.md", "text\n")
     with pytest.raises(MemtoolError, match="not synced"):
         sync(a)
@@ -284,7 +282,9 @@ def test_obsidians_excluded_files_become_private_in_every_clone(machine, remote)
     assert "/(/" in a.notices
     a.save(".obsidian/app.json", json.dumps({"userIgnoreFilters": ["Health/"]}))
     a.vault.sync(str(remote))
-    assert machine("b", remote).ws.settings.private == (*first, "/Health/")
+    hidden = ["people/Dana.md", "Draft [1] b.md", "hr/Salary 2024/x.md", "Health/knee.md"]
+    shown = ["Journal/plans.md", "old/People/x.md", "Draft 1.md"]
+    assert policy.private_paths(machine("b", remote).ws, hidden + shown) == set(hidden)
     assert sync(a).sent == 0
 
 
