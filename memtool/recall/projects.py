@@ -108,6 +108,10 @@ def _followed(ws: Workspace, scope: str, recorded: list[Project]) -> str:
     from memtool.history.moved_folders import new_place
 
     if not (place := new_place(ws.repository, scope)):
+        # Without commits, nothing tells a renamed folder from an emptied one.
+        if recorded and ws.repository.unmanaged() and _has_unrecorded_folder(ws, recorded):
+            remedy = "run `git config memtool.project NEW-NAME` in the project's repository"
+            ws.reporter.notice(f"the folder {scope} is gone; if you renamed it, {remedy}")
         return scope
     if policy.is_agent(ws) and policy.private_paths(ws, [f"{place}/"]):
         return scope
@@ -119,6 +123,11 @@ def _followed(ws: Workspace, scope: str, recorded: list[Project]) -> str:
         return place
     ws.reporter.notice(f"the notes of {scope} are now in {place}; to keep them that project's, {remedy}")
     return scope
+
+
+def _has_unrecorded_folder(ws: Workspace, recorded: list[Project]) -> bool:
+    folders = {fold(f"{PROJECTS}/{file.name}") for file in ws.root.glob(f"{PROJECTS}/*") if file.is_dir()}
+    return bool(folders - {fold(project.scope) for project in recorded})
 
 
 def _rerecorded(ws: Workspace, old: str, new: str) -> "list[Change]":

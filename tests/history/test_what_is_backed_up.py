@@ -330,3 +330,14 @@ def test_a_project_does_not_follow_one_note_that_was_filed_elsewhere(a, code):
     saved = vault.remember("Deploy on Fridays")
     vault.move(saved.id, "runbooks/")
     assert (vault.scope().scope, a.notices) == (saved.id.rpartition("/")[0], "")
+
+
+def test_a_renamed_project_folder_is_reported_in_a_vault_without_history(machine, code):
+    a = machine("plain", prepare=False)
+    vault = Vault(a.root, cwd=code.root, reporter=a.heard)
+    scope = vault.remember("Deploy on Fridays").id.rpartition("/")[0]
+    (a.root / scope).rename(a.root / "projects/store")
+    assert vault.scope().scope == scope
+    assert "git config memtool.project" in a.notices
+    code.git("config", "memtool.project", "store")
+    assert vault.scope().scope == "projects/store"
