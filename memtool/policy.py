@@ -30,7 +30,13 @@ SAVED_BY = "saved_by"
 INSTRUCTIONS = ("rule", "preference")
 _VERDICTS = ("approved", "reviewed")
 _DAILY = re.compile(r"(?:^|/)\d{4}[-_.]\d\d[-_.]\d\d\.md$", re.IGNORECASE)
-_OPENING_SETTINGS = ("capture.all", "capture.corrections", "git.enclosing", "extract.model")
+_OPENING_SETTINGS = (
+    "capture.all",
+    "capture.corrections",
+    "git.enclosing",
+    "extract.model",
+    "extract.every_minutes",
+)
 _PUTTING_BACK = ("init", "undo", "restore", "settle")  # operations that may write where recall does not look
 
 
@@ -372,7 +378,9 @@ def check_setting(ws: Caller, name: str, old: Any, new: Any) -> None:
     elif name == "extract.accept_above":
         is_looser = new < old
     elif name in ("model", "rerank.model"):
-        is_looser = str(new).startswith(("openai:", "ollama:"))
+        is_looser = str(new).strip().lower().startswith(("openai:", "ollama:"))
+    elif name == "vault":  # the default vault supplies every agent's rules
+        is_looser = True
     else:
         is_looser = bool(new) and (name in _OPENING_SETTINGS or name.endswith(".url"))
     if is_looser:
