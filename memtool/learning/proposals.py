@@ -159,7 +159,7 @@ def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -
     scope = (
         posixpath.join(candidate.scope or "", "rules") if candidate.type == "rule" else candidate.scope or ""
     )
-    title = candidate.title or titles.title_from(candidate.text.removeprefix("**What went wrong:** "))
+    title = candidate.title or titles.title_from(candidate.text)
     path = naming.new_path(ws, scope, title, taken + linked_namesakes(snapshot, scope, title))
     old = [snapshot.find(finding.locate(ws, name)) for name in candidate.supersedes]
     given = {"title": title, "type": candidate.type, "tags": candidate.tags}

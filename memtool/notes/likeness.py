@@ -12,6 +12,7 @@ from functools import cache, lru_cache
 from typing import Literal
 
 from memtool.notes import words
+from memtool.notes.text import clip
 from memtool.notes.wording import NOT, Word, Wording, is_telling, term_of
 
 Text = str | Wording
@@ -89,6 +90,12 @@ def disagreement(one: Text, other: Text) -> str:
     return next(filter(None, (check(one, other) for check in checks)), "")
 
 
+def opposed(one: Text, other: Text) -> bool:
+    """Whether two texts plainly contradict each other, by more than one word in place of another."""
+    one, other = _read(one), _read(other)
+    return any(check(one, other) for check in (_negation, _opposites, _facts, _swap, _exchange))
+
+
 def _read(text: Text) -> Wording:
     return _cached(text) if isinstance(text, str) else text
 
@@ -128,7 +135,8 @@ def _negation(one: Wording, other: Wording) -> str:
         own = _affirmed(denier)
         for denied in _denials(denier):
             disputed = [term for term in denied if term in affirmed and term not in own]
-            if denied[0] in disputed or len(disputed) * 2 > len(denied):
+            is_all_it_says = bool(disputed) and affirmed <= set(denied)
+            if denied[0] in disputed or len(disputed) * 2 > len(denied) or is_all_it_says:
                 said = " ".join(_shown(denier, disputed)[:3])
                 return f"not {said} / {said}" if denier is one else f"{said} / not {said}"
     return ""
@@ -213,21 +221,19 @@ def _is_named(fact: str, wording: Wording) -> bool:
 
 
 def _hedges(one: Wording, other: Wording) -> str:
-    """A claim that only one of them weakens or narrows: "migrated", "partially migrated"."""
-    mine, theirs = (
-        [
-            word.shown
-            for word in a.words
-            if word.shown.lower() in words.HEDGES and word.key not in b.vocabulary and _is_shared(word, a, b)
-        ]
-        for a, b in ((one, other), (other, one))
-    )
+    """A claim that only one of them weakens, narrows or reverses: "migrated", "partially migrated"."""
+    mine, theirs = _own_hedges(one, other), _own_hedges(other, one)
     return _sides(mine, theirs) if mine or theirs else ""
 
 
-def _is_shared(hedge: Word, one: Wording, other: Wording) -> bool:
+def _own_hedges(one: Wording, other: Wording) -> list[str]:
+    own = dict.fromkeys(word.shown.lower() for word in one.words if word.key not in other.vocabulary)
+    return [word for word in own if word in words.HEDGES | words.REVERSING and _is_shared(word, one, other)]
+
+
+def _is_shared(hedge: str, one: Wording, other: Wording) -> bool:
     """Whether the other text has most of a clause that the hedge is in."""
-    term = term_of(hedge.shown.lower())
+    term = term_of(hedge)
     clauses = (_telling(clause) - {term} for clause in one.clauses if term in clause)
     return any(2 * len(clause & other.terms) >= len(clause) for clause in clauses)
 
@@ -300,4 +306,9 @@ def _shown(wording: Wording, stems: Iterable[str]) -> list[str]:
 
 
 def _sides(mine: list[str], theirs: list[str]) -> str:
-    return " / ".join(" ".join(" ".join(side[:4]).split())[:60] or _NOTHING for side in (mine, theirs))
+    return f"{_side(mine)} / {_side(theirs)}"
+
+
+def _side(shown: list[str]) -> str:
+    named = dict.fromkeys("(code)" if word.startswith("```") else word for word in shown)
+    return clip(" ".join(list(named)[:4]), 60) or _NOTHING

@@ -9,6 +9,7 @@ from memtool.notes.names import fold
 from memtool.notes.terms import EXACT, STOP_WORDS, is_dense, split_words, stem
 
 NOT = "not"  # what every negation is in a clause
+_LONGEST_CLAUSE = 50  # terms; a longer one is cut, since comparing clauses takes their length squared
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _LINK = r"\[\[[^\[\]\n]{1,500}\]\]"
@@ -33,6 +34,7 @@ _CLAUSE_END = r"[,;:!?()，。；！？—–]+(?!\w*[/\d])|[.\n]\s|\s-+\s|\n| b
 _NOT_PHRASE = r"(?i)\b(?:\w+n['’]t|instead of|rather than|no longer|no more)\b"
 # "No use pnpm" opens with an objection, and "No comments" with a negation.
 _OBJECTION = r"(?i)^\W*(?:no+\W+)+(?=(?:use|run|do|don|not|never|always|i|we|you|it|the|please|just)\b)"
+_DOUBLE_NEGATION = r"(?i)\b(?:not|never|dont) (?:forget|stop|avoid)\b"
 _COMMON = STOP_WORDS | words.INSTRUCTING | words.NEGATIONS
 _CANONICAL = {word: first for first, group in words.SYNONYMS.items() for word in group}
 
@@ -70,7 +72,8 @@ def _word(token: str, opens_sentence: bool) -> Word | None:
     if folded in words.FILLERS and not (is_name and len(shown) == 1):  # as in "plan A"
         return None
     key = _stem(folded)
-    return Word(key, shown, fact=is_name or key in _NUMBERS, plain=key in words.HARMLESS and not is_name)
+    fact = key in _NUMBERS or (is_name and (len(shown) == 1 or folded not in STOP_WORDS))
+    return Word(key, shown, fact, plain=key in words.HARMLESS and not is_name)
 
 
 def _tidied(text: str) -> str:
@@ -106,11 +109,13 @@ def _clauses(text: str) -> list[list[str]]:
     # As code, `make` or `not` is a name, and must not be taken for the common word.
     text = re.sub(r"`([a-z]+)`", lambda found: f"{found[1]}0" if found[1] in _COMMON else found[0], text)
     text = re.sub(_NOT_PHRASE, NOT, re.sub(_OBJECTION, "", text))
+    text = re.sub(_DOUBLE_NEGATION, "", text).replace("prior to", "before")
     clauses = (
         [term_of(w) for w in split_words(clause) if w[0] != EXACT and (len(w) > 1 or not is_dense(w))]
         for clause in re.split(_CLAUSE_END, text)
     )
-    return [clause for clause in clauses if clause]
+    size = _LONGEST_CLAUSE
+    return [clause[at : at + size] for clause in clauses for at in range(0, len(clause), size)]
 
 
 def is_telling(term: str) -> bool:

@@ -32,6 +32,9 @@ HEDGES = _words(
     several many half except unless"""
 )
 
+# With one of these, a sentence asks for the opposite of what it asks without.
+REVERSING = _words("skip omit remove delete disable drop revert undo ignore")
+
 # Adding one of these to a sentence leaves its claim standing. Any other word may change it.
 HARMLESS = _words(
     """always remember note we you our your my its their this these those is has do just simply actually
@@ -59,7 +62,7 @@ OPPOSITES = _words(
     maximum/minimum most/least more/fewer higher/lower big/small long/short longer/shorter inside/outside
     accept/reject allow/block add/drop keep/remove keep/delete keep/drop add/delete show/hide push/pull
     import/export read/write ascending/descending uppercase/lowercase upgrade/downgrade sync/async
-    local/remote pass/fail on/off"""
+    local/remote pass/fail on/off before/once before/when before/afterwards"""
 )
 
 # Any rewording may exchange these. They are opposites only in clauses that are otherwise the same.

@@ -39,8 +39,10 @@ def test_every_flag_becomes_a_flat_key(cli, folder, write):
     _, head, body = (folder / saved["path"]).read_text().split("---\n")
     fields = yaml.safe_load(head)
     assert isinstance(fields.pop("created"), datetime)
+    assert fields.pop("auto_title")
     assert fields == {
         "title": "Fire slowly",
+        "memory": True,
         "type": "fact",
         "tags": ["a", "b", "c"],
         "skill": "firing",

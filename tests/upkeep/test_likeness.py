@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from memtool.notes.likeness import agree, compare, disagreement, same_claim
+from memtool.notes.likeness import agree, compare, disagreement, opposed, same_claim
 from memtool.notes.wording import Wording
 from memtool.upkeep import nearest
 
@@ -99,6 +99,11 @@ def test_planted_neighbours_are_found_with_and_without_cells(count):
         ("No, run the migrations before deploying", "No, run the migrations after deploying", "disagrees"),
         ("No, use pnpm, not npm", "No, use npm, not pnpm", "disagrees"),
         ("Use pnpm instead of npm", "Don't use pnpm, use npm", "disagrees"),
+        ("Don't forget to run the tests", "Don't run the tests", "disagrees"),
+        ("Don't forget to run the tests", "You forgot to run the tests", "alike"),
+        ("Run the tests before you commit", "Skip running the tests before you commit", "disagrees"),
+        ("Run migrations before deploying", "Run migrations once you have deployed", "disagrees"),
+        ("Don't add verbose comments", "Add comments", "disagrees"),
         ("Stop adding comments", "You forgot the comments", "disagrees"),
         ("Force pushes are forbidden", "Force pushes are fine", "disagrees"),
         ("Run the linter before the unit tests", "Always run unit tests before the linter", "disagrees"),
@@ -123,6 +128,11 @@ def test_closeness_in_meaning_is_an_input_and_never_makes_opposites_alike():
     assert agree("Keep each of the helper functions short", "Write small routines everywhere", cosine=0.9)
     assert not agree("Keep functions short", "Keep functions long", cosine=1.0)
     assert not agree("That's wrong", "That's wrong")
+
+
+def test_a_plain_contradiction_takes_more_than_another_word():
+    assert opposed("Use pnpm, not npm", "npm here, never pnpm")
+    assert not opposed("This repo uses pnpm", "We install with pnpm")
 
 
 THINGS = ["pnpm", "Redis", "the linter", "the unit tests", "staging", "`make`", "the cache", "Docker"]
