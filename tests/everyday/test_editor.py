@@ -28,7 +28,9 @@ def test_remember_drops_the_prompts_and_sections_that_were_left_alone(cli, folde
     typing = editor("text = text.replace('## Why\\n', '## Why\\nIt is faster. <!-- mine -->\\n')")
     saved = cli("remember", "Use pnpm.", "--type", "decision", "--edit", "--json", env=typing).data
     _, head, body = (folder / saved["path"]).read_text().split("---\n")
-    assert re.fullmatch(r"type: decision\ntitle: Use pnpm\ncreated: \S+\n", head)
+    assert re.fullmatch(
+        r"type: decision\ntitle: Use pnpm\nauto_title: \w+\ncreated: \S+\nmemory: true\n", head
+    )
     assert body == "Use pnpm.\n\n## Why\nIt is faster. <!-- mine -->\n"
 
 
