@@ -116,11 +116,15 @@ _SETTING = (
 _ELEMENT = r"(?i)<(\w{0,20}(?:password|secret|token|apikey))>([^<\n]{1,200})</\1>"
 _SENTENCE = (
     r"(?i:\b(?:pass(?:word|phrase|code|wd|wort)|pwd?|secret|token|(?:api|access|secret|license) key)"
-    r"(?P<verb>(?: (?:for|of|on|to) (?:[\w.@'-]+ ){0,3}?[\w.@'-]+)? (?:is|ist|was|to|should be)(?: now| still)?:?)? "
+    r"(?P<verb>(?: (?:for|of|on|to) (?:[\w.@'-]+ ){0,3}?[\w.@'-]+)?"
+    r" (?:is|ist|was|to|should be)(?: now| still)?:?)? "
     rf"|(?P<chinese>(?:密码|口令|密钥)[是为:： ]+))(?={_VALUE})"
 )
 # Where a secret would go, but standing for it: a variable, a template, or what is hidden already.
-_REFERENCE = r"\$[{(]|\$[A-Z_][A-Z_\d]*\b|\$[a-z_:]+\b|%\w+%|%\(?\w*\)?s$|[<{\[]|[*.…]{3}|…|(?i:x{3,}\W*$|your[-_ ])|\W*$"
+_REFERENCE = (
+    r"\$[{(]|\$[A-Z_][A-Z_\d]*\b|\$[a-z_:]+\b|%\w+%|%\(?\w*\)?s$"
+    r"|[<{\[]|[*.…]{3}|…|(?i:x{3,}\W*$|your[-_ ])|\W*$"
+)
 _CODE = (
     r"[A-Za-z_][\w.]*[(\[<]|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+\W*$|[~.]{0,2}/[\w.-]+(?:/|$)|https?://"
     r"|(?i:true|false|yes|no|none|null|nil|undefined|str|string|bool|boolean|int|bytes|text|any|required"

@@ -9,12 +9,12 @@ from memtool import credentials
 from memtool.encoding import plain
 from memtool.learning import corrections
 from memtool.learning.corrections import Record
-from memtool.notes.text import clip
 from memtool.learning.places import project_of
 from memtool.learning.results import Correction
 from memtool.learning.signals import instruction
 from memtool.notes import likeness
 from memtool.notes.names import slug
+from memtool.notes.text import clip
 from memtool.recall.projects import current_scope
 from memtool.upkeep import overheard
 from memtool.upkeep.overheard import Item

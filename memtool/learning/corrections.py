@@ -176,7 +176,7 @@ def alike(known: Mapping[str, Record], id: str) -> list[Record]:
         text = instruction(other.item.text)
         if other.item.signature or not likeness.agree(asked[0], text):
             continue
-        if all(likeness.compare(text, member).verdict != "disagrees" for member in asked):
+        if not any(likeness.opposed(text, member) for member in asked):
             group.append(other)
             asked.append(text)
     return group

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from memtool import credentials, files
-from memtool.notes.text import clip
 from memtool.learning.results import Correction
 from memtool.learning.transcripts import spoken
+from memtool.notes.text import clip
 from memtool.workspace import Workspace
 
 CONVERSATIONS = 3  # in which an error must occur before it is kept
