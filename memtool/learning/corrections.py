@@ -18,8 +18,8 @@ from memtool.learning.signals import instruction
 from memtool.notes import likeness
 from memtool.notes.edits import edit
 from memtool.notes.note import Note
-from memtool.notes.titles import title_from
 from memtool.notes.parse import parse_note
+from memtool.notes.titles import title_from
 from memtool.policy import is_agent, require_person
 from memtool.recall import usage
 from memtool.upkeep import overheard

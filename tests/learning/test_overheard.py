@@ -26,7 +26,9 @@ def state(folder):
 @pytest.fixture
 def request_for(folder):
     def spooled(event, **fields):
-        request = spool.SEPARATOR.join([event, "", "", str(time.time() + 600), json.dumps(fields, default=str)])
+        request = spool.SEPARATOR.join(
+            [event, "", "", str(time.time() + 600), json.dumps(fields, default=str)]
+        )
         spool.add(str(folder), request)
         return request
 
@@ -193,7 +195,9 @@ def test_an_event_that_is_handled_twice_counts_once(person, folder, request_for)
 
 def test_a_captured_turn_has_no_hidden_span_and_no_password(hook, configure, folder):
     configure(capture_all="true")
-    hidden = "<private>wombat</private> %%quokka%% <!-- narwhal --> <persisted-output>gecko</persisted-output>"
+    hidden = (
+        "<private>wombat</private> %%quokka%% <!-- narwhal --> <persisted-output>gecko</persisted-output>"
+    )
     prompt = f"Why does it fail? {hidden} export DB_PASSWORD=swordfish; mysql -pmarlin\n\n    <private>emu</private>"
     reply = f"The import failed on a byte order mark. {hidden} I now open it as utf-8-sig, and all the tests pass."
     hook("prompt", session_id="s", prompt=prompt)
