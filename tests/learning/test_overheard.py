@@ -209,7 +209,8 @@ def test_a_captured_turn_has_no_hidden_span_and_no_password(hook, configure, fol
     assert not [word for word in secrets if word in journal]
 
 
-def test_refusing_a_token_prints_no_part_of_it(vault, token):
+def test_refusing_a_token_prints_no_part_of_it(vault):
+    token = "ghp_" + "aB3dE6" * 6
     with pytest.raises(MemtoolError, match="credential") as refusal:
         vault.remember(token)
     assert token[4:12].lower() not in str(refusal.value).lower()
