@@ -16,7 +16,12 @@ def log(root: str, message: str) -> None:
     """Add a line to the log that `doctor` reads. With no vault to name, it goes to standard error."""
     from memtool.credentials import redact
 
-    line = f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {' '.join(redact(message).split())[:400]}\n"
+    log_verbatim(root, redact(message))
+
+
+def log_verbatim(root: str, message: str) -> None:
+    """For when time has run out: it imports nothing, since another import may be half done."""
+    line = f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {' '.join(message.split())[:400]}\n"
     try:
         if not root:
             os.write(2, line.encode("utf-8", "replace"))

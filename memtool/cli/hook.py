@@ -11,7 +11,7 @@ import sys
 import time
 
 from memtool import locations
-from memtool.agents.hook_common import OutOfTime, log
+from memtool.agents.hook_common import OutOfTime, log, log_verbatim
 from memtool.errors import MemtoolError
 from memtool.learning import spool
 from memtool.watch import client
@@ -47,7 +47,7 @@ def run_hook(arguments: list[str]) -> int:
         while output:
             output = output[os.write(1, output) :]
     except OutOfTime:
-        log(root, f"{event}: stopped after {time.time() - started:.1f} s; `memtool index` may help")
+        log_verbatim(root, f"{event}: stopped after {time.time() - started:.1f} s; `memtool index` may help")
     except BaseException as error:  # noqa: BLE001
         cause = str(error) if isinstance(error, MemtoolError) else f"{type(error).__name__}: {error}"
         log(root, f"{event}: {cause}")
@@ -113,7 +113,7 @@ def _limit(
         if finished.acquire(timeout=budget * _WIND_UP):
             finished.release()
             return
-        log(root, f"{event}: ended after {budget:g} s")
+        log_verbatim(root, f"{event}: ended after {budget:g} s")
         os._exit(0)
 
     _signal.signal(_signal.SIGINT, interrupt)
