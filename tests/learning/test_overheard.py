@@ -198,8 +198,9 @@ def test_a_captured_turn_has_no_hidden_span_and_no_password(hook, configure, fol
     hidden = (
         "<private>wombat</private> %%quokka%% <!-- narwhal --> <persisted-output>gecko</persisted-output>"
     )
-    prompt = f"Why does it fail? {hidden} export DB_PASSWORD=swordfish; mysql -pmarlin\n\n    <private>emu</private>"
-    reply = f"The import failed on a byte order mark. {hidden} I now open it as utf-8-sig, and all the tests pass."
+    pasted = "export DB_PASSWORD=swordfish; mysql -pmarlin\n\n    <private>emu</private>"
+    prompt = f"Why does it fail? {hidden} {pasted}"
+    reply = f"The import failed on a byte order mark. {hidden} I now skip it, and all the tests pass again."
     hook("prompt", session_id="s", prompt=prompt)
     hook("stop", session_id="s", last_assistant_message=reply)
     (journal,) = (file.read_text() for file in folder.glob("journal/*.md"))
