@@ -42,6 +42,7 @@ def record(
         session=clip(_clean(session), 64),
         signature=signature,
         folder=str(ws.cwd) if ws.cwd and not ws.settings.scope else "",
+        claim=corrections.unrecorded_project(ws),
         event=event,
     )
     with ws.one_scan():
@@ -49,7 +50,7 @@ def record(
         with overheard.editing(ws) as items:
             if event and any(item.event == event for item in items.values()):
                 return None
-            same = next((r for r in corrections.records(ws, items).values() if _repeats(new, r)), None)
+            same = next((r for r in corrections.records(ws, items).values() if _repeats(ws, new, r)), None)
             if same and same.status == "ignored":
                 return None
             id = same.item.id if same else new.id
@@ -70,10 +71,12 @@ def _without_paste(text: str) -> str:
     return re.sub(r"(?s)```.*?(?:```|\Z)", " ", text).strip() or text
 
 
-def _repeats(new: Item, known: Record) -> bool:
+def _repeats(ws: Workspace, new: Item, known: Record) -> bool:
     """A bare "that's wrong" repeats nothing, and once a rule is archived its corrections start afresh."""
     old = known.item
     if project_of(old.scope) != project_of(new.scope) or (known.rule and known.rule.lifecycle == "archived"):
+        return False
+    if corrections.is_from_namesake(ws, old, new.claim):
         return False
     if new.signature or old.signature:
         return new.signature == old.signature

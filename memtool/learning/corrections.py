@@ -6,6 +6,7 @@ Those that hooks overhear are in `overheard`. Notes of the type `correction` are
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from memtool import changes, credentials
@@ -22,6 +23,7 @@ from memtool.notes.parse import parse_note
 from memtool.notes.titles import title_from
 from memtool.policy import is_agent, require_person
 from memtool.recall import usage
+from memtool.recall.projects import claim_scope
 from memtool.upkeep import overheard
 from memtool.upkeep.overheard import Item
 from memtool.workspace import Workspace
@@ -103,6 +105,22 @@ def _as_item(ws: Workspace, note: Note, heard: Item | None) -> Item:
     )
 
 
+def unrecorded_project(ws: Workspace) -> str:
+    """The path of the record that this project would get. Until it has one, namesakes share a scope."""
+    with suppress(MemtoolError, OSError):
+        return next((change.path for change in claim_scope(ws)[1]), "")
+    return ""
+
+
+def _claim(ws: Workspace, item: Item) -> str:
+    return "" if not item.claim or (ws.root / item.claim).exists() else item.claim
+
+
+def is_from_namesake(ws: Workspace, item: Item, claim: str) -> bool:
+    """Whether it was heard in another repository than the one whose `unrecorded_project` is `claim`."""
+    return _claim(ws, item) not in ("", claim)
+
+
 def described(ws: Workspace, record: Record) -> Correction:
     item, note = record.item, record.note
     text, context = item.text, item.context
@@ -142,6 +160,7 @@ def _visible(ws: Workspace) -> dict[str, Record]:
     if not is_agent(ws):
         return known
     here, snapshot = projects_in_force(ws) - {None} or {None}, ws.snapshot()
+    claim = unrecorded_project(ws)
     return {
         id: replace(record, note=note, item=replace(record.item, text=note.title) if note else record.item)
         for id, record in known.items()
@@ -149,6 +168,7 @@ def _visible(ws: Workspace) -> dict[str, Record]:
         if record.item.trigger == "user"
         and record.status != "ignored"
         and project_of(record.item.scope) in here
+        and not is_from_namesake(ws, record.item, claim)
     }
 
 
@@ -264,7 +284,7 @@ def propose_rule(
     ws: Workspace, items: dict[str, Item], sources: Sequence[Record], text: str, *, global_: bool
 ) -> str:
     """Add a proposed rule to `items`: for the sources' project if they share one, else for everywhere."""
-    projects = {project_of(source.item.scope) for source in sources}
+    projects = {(project_of(source.item.scope), _claim(ws, source.item)) for source in sources}
     project = None if global_ or len(projects) > 1 else project_folder(sources[0].item.scope)
     folder, taken = posixpath.join(project or "", "rules"), [f"{id}.md" for id in items]
     id = naming.new_path(ws, folder, title_from(text), taken).removesuffix(".md")

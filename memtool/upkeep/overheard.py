@@ -38,6 +38,7 @@ class Item:
     session: str = ""
     signature: str = ""  # errors with one signature are the same error
     folder: str = ""  # in the code repository that `scope` stands for, if it stands for one
+    claim: str = ""  # the path of that project's record, if the vault had none yet
     sources: tuple[str, ...] = ()  # the ids of what it was proposed from
     event: str = ""  # the last one counted, so that handling an event twice counts it once
     key: str = field(default_factory=lambda: f"p{os.urandom(6).hex()}")

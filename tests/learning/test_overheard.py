@@ -124,6 +124,19 @@ def test_an_agent_reads_only_the_users_words_in_its_own_project(agent_in, person
         agent_in(blog).correction(id)
 
 
+def test_two_repositories_of_one_name_keep_their_corrections_apart(agent_in, person, repository, tmp_path):
+    (tmp_path / "other").mkdir()
+    shop, namesake = repository("shop"), repository("other/shop")
+    first = agent_in(shop).observe_prompt(SAID)
+    assert agent_in(namesake).corrections() == ()
+    assert agent_in(namesake).observe_prompt(SAID).id != first.id
+    pnpm = agent_in(namesake).observe_prompt("No, use pnpm, not npm")
+    Vault(person.path, cwd=shop).remember("Prices are kept in cents.")
+    assert [item.id for item in agent_in(shop).corrections()] == [first.id]
+    person.approve_rule(person.promote_correction(pnpm.id).id)
+    assert [len(agent_in(place).approved_rules()) for place in (shop, namesake)] == [0, 1]
+
+
 def test_a_correction_stored_in_the_vault_is_counted_here_and_can_be_decided(agent_in, person, write, folder):
     write("corrections/pnpm-1a2b.md", OLD)
     write("corrections/yarn-3c4d.md", OLD.replace("use pnpm, not npm", "indent with tabs"))
