@@ -1,7 +1,6 @@
-"""The examples in docs/format.md, docs/notes.md and docs/graph.md do what the pages say."""
+"""The examples in docs/format.md and docs/notes.md do what the pages say."""
 
 import re
-import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,7 +11,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", (DOCS / page).read_text("utf-8"))
+    return re.findall(rf"(?ms)^```{language}[^\n]*\n(.*?)^```$", (DOCS / page).read_text("utf-8"))
 
 
 def test_the_note_and_the_journal(folder, write):
@@ -39,16 +38,8 @@ def test_the_template(folder, write):
     assert (shown.body, shown.tags) == ("# Planning\n\nWe agreed.\n", ("meeting",))
 
 
-def test_the_worked_example(cli, home):
-    (home / "patch.yaml").write_text(*blocks("graph.md", "yaml"))
-    steps = re.findall(r"(?ms)^\$ memtool ([^\n]*)\n(.*?)(?=^\$|\Z)", *blocks("graph.md", "console"))
-    assert len(steps) == 5
-    for command, output in steps:
-        assert cli(*shlex.split(command)).stdout == output
-
-
 def test_the_table_of_edges():
-    page = (DOCS / "graph.md").read_text("utf-8")
+    page = (DOCS / "format.md").read_text("utf-8")
     for key, ends in EDGES.items():
         sources, targets = ("any" if kinds == KINDS else ", ".join(kinds) for kinds in vars(ends).values())
         assert f"| `{key}` | {sources} | {targets} |" in page
