@@ -8,7 +8,6 @@ from pathlib import Path
 
 from memtool.errors import UsageError
 from memtool.notes.names import Files, fold, free_path, unportable
-from memtool.notes.titles import title_from as title_from
 from memtool.workspace import Workspace
 
 

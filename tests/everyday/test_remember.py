@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from memtool import MemtoolError, NotFoundError, UsageError, Vault, locations
-from memtool.editing.naming import title_from
 from memtool.notes.names import unportable
+from memtool.notes.titles import title_from
 from tests.models.tiny import write_tiny_model
 
 NOW = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
@@ -223,3 +223,18 @@ def test_a_protected_note_is_not_superseded(folder, write):
     with pytest.raises(MemtoolError, match="port is protected"):
         Vault(folder).remember("The port is 9090.", supersedes="port")
     assert list(folder.iterdir()) == [file] and "superseded" not in file.read_text()
+
+
+def test_a_derived_title_follows_the_text_and_a_given_one_stays(plain, folder):
+    derived, given = plain.remember("Auth uses Okta"), plain.remember("Login uses Okta", title="Okta login")
+    for saved in (derived, given):
+        head, _, body = (folder / saved.path).read_text().rpartition("---\n")
+        (folder / saved.path).write_text(f"{head}---\n{body.replace('Okta', 'Auth0')}")
+    assert {hit.title for hit in plain.list()} == {"Auth uses Auth0", "Okta login"}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("Ferries", "true"), ("---\nmemory: false\n---\nFerries", "false")]
+)
+def test_what_is_remembered_is_a_memory_unless_it_says_otherwise(plain, folder, text, value):
+    assert f"memory: {value}\n" in (folder / plain.remember(text).path).read_text()

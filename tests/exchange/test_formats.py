@@ -205,6 +205,8 @@ def test_mem0_metadata_cannot_set_keys_that_mean_something(load, notes):
     note = notes(load("mem0"))["Orders a café au lait at ten"].note
     assert note.fields == {
         "title": note.title,
+        "auto_title": note.text("auto_title"),
+        "memory": "true",
         "type": "fact",
         "tags": ["drinks"],
         "created": "2026-03-01T09:00:00Z",
@@ -329,3 +331,9 @@ def test_a_patch_that_is_not_yaml_changes_nothing(bare, source):
     with pytest.raises(MemtoolError, match=r"p\.yml:\d: not valid YAML"):
         (vault := bare()).import_notes(put(source, {"p.yml": "nodes:\n- id: [a\n"}) / "p.yml")
     assert not contents(vault.path, "*")
+
+
+@pytest.mark.parametrize("name", ["mem0", "mcp-memory", "chatgpt"])
+def test_imported_memories_are_marked_and_conversations_are_not(load, notes, name):
+    imported = [item.note for item in notes(load(name)).values()]
+    assert imported and all(note.flag("memory") == (note.type != "conversation") for note in imported)

@@ -151,3 +151,17 @@ def test_the_command_previews_and_needs_consent(plain, cli, tmp_path):
 
 def test_a_scope_and_global_are_not_taken_together(cli):
     assert "not allowed with" in cli("apply", "-", "--global", "--scope", "x", code=2).stderr
+
+
+def test_an_agent_does_not_repeat_a_note_that_awaits_review(vault, folder):
+    patch = """
+nodes:
+  - {id: guess, type: concept, summary: The cache may be stale, confidence: 0.2}
+  - {id: cache, type: concept, summary: The cache is in Redis}
+edges:
+  - {from: guess, to: cache, type: related}
+"""
+    agent = Vault(folder, actor="agent:test")
+    assert [note.lifecycle for note in agent.apply(text=patch).notes] == ["pending", "active"]
+    assert not agent.apply(text=patch).changed
+    assert "memory: true\n" in (folder / "cache.md").read_text()

@@ -178,3 +178,15 @@ def test_the_command_reads_stdin_and_a_dry_run_writes_nothing(cli, folder):
     assert "4 new" in cli("extract", "-", "--dry-run", input=MEETING).stdout
     assert not list(folder.rglob("*.md"))
     assert "there is no file" in cli("extract", "missing.md", code=1).stderr
+
+
+def test_private_text_reaches_no_model_and_stays_private(person, server, write, folder):
+    write("pay.md", "---\nprivate: true\n---\nWe decided to move Dana to the platform team.")
+    write("open.md", f"{PORT} %%We decided to close the Lisbon office.%%")
+    (item,) = person.extract("pay").proposals
+    assert not server.requests and "private: true\n" in (folder / item.path).read_text()
+    with pytest.raises(MemtoolError, match="no file"):
+        Vault(folder, actor="agent:test").extract(folder / "pay.md")
+    server.reply = memories(PORT)
+    person.extract("open")
+    assert server.requests and "Lisbon" not in str(server.requests)
