@@ -33,8 +33,8 @@ def context(ws: Workspace, query: str, budget: int, seen: Collection[str]) -> Br
     """Rules get the budget first, then notices, the persona, and notes. The total never exceeds it."""
     if budget < 0:
         raise UsageError(f"the budget is a number of tokens, so it cannot be {budget}")
-    if ws.offline and not query.strip() and ws.keeper.is_far_behind(ws.settings):  # a hook cannot wait
-        return _rules_alone(ws, budget)
+    if ws.offline and not query.strip() and (paths := ws.keeper.paths_if_far_behind(ws.settings)):
+        return _rules_alone(ws, paths, budget)  # hooks open the vault offline, and cannot wait
     rules = _rules(approved_rules(ws), min(RULE_TOKENS, budget))
     left = budget - rules.tokens - 1
     status = _status(ws, left)
@@ -51,8 +51,8 @@ def context(ws: Workspace, query: str, budget: int, seen: Collection[str]) -> Br
     return Briefing(text, fence.tokens(text), rules.ids + notes.ids, rules.marks + notes.marks)
 
 
-def _rules_alone(ws: Workspace, budget: int) -> Briefing:
-    rules = _rules(rules_from_files(ws), min(RULE_TOKENS, budget))
+def _rules_alone(ws: Workspace, paths: Sequence[str], budget: int) -> Briefing:
+    rules = _rules(rules_from_files(ws, paths), min(RULE_TOKENS, budget))
     status = _fenced("status", "", [_UNINDEXED], budget - rules.tokens - 1)
     text = "\n\n".join(filter(None, [rules.text, status]))
     return Briefing(text, fence.tokens(text), rules.ids, rules.marks)

@@ -89,10 +89,10 @@ class Keeper:
                     return Snapshot(update.words_only(), None)
         return self.current(settings, reporter, semantic=False, offline=True)
 
-    def is_far_behind(self, settings: Settings) -> bool:
-        """Whether catching up would take longer than a hook has. It indexes nothing."""
+    def paths_if_far_behind(self, settings: Settings) -> list[str]:
+        """Every note's path if catching up would take longer than a hook has. It indexes nothing."""
         if self._snapshot is not None:
-            return False
+            return []
         try:
             model = _model(None, settings, Reporter(), False)
         except ModelError:
@@ -100,7 +100,7 @@ class Keeper:
         saved = self._store(model).load() or Manifest()
         found = scan(self.root, settings.ignore, saved.ignored)
         update = Update(self.root, saved, found, None, None, self.cache, Reporter())
-        return len(update.stale) > _FEW or update.stale_bytes > _FEW_BYTES
+        return found.paths if len(update.stale) > _FEW or update.stale_bytes > _FEW_BYTES else []
 
     def _store(self, model: "library.Model | None") -> Store:
         """Each model has an index of its own, so that a fallback to keywords costs nothing afterwards."""
