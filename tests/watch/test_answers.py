@@ -25,7 +25,7 @@ def notes(write):
 
 
 def test_output_notices_and_exit_codes_are_the_same_with_and_without(start, cli, notes, write):
-    write("memtool.toml", "format = 1\nignor = []\n")
+    write("memtool.toml", "format = 1\ncolour = []\n")
     calls = [
         (0, "recall", "kiln"),
         (0, "--json", "recall", "kiln", "--tag", "clay"),
@@ -41,7 +41,7 @@ def test_output_notices_and_exit_codes_are_the_same_with_and_without(start, cli,
     alone = outputs()
     watcher = start()
     assert outputs() == alone
-    assert "窯" in alone[0][0] and "did you mean 'ignore'" in alone[0][1]
+    assert "窯" in alone[0][0] and "no setting 'colour'" in alone[0][1]
     assert watcher.count("answers") >= len(calls) - 2  # on a busy machine, a client may not wait
 
 
@@ -109,7 +109,7 @@ def test_a_cut_garbled_or_silent_client_does_not_stop_it(start, folder, notes):
     with socket.socket(socket.AF_UNIX) as silent:
         silent.connect(client.address(str(folder)))
         assert watcher.found("slowly") == ["kiln.md"]
-    assert client.exchange(str(folder), "command", (["forget", "kiln"], 80, False, None), 30) is None
+    assert client.exchange(str(folder), "command", (["forget", "kiln"], 80, False, None, ""), 30) is None
     assert client.ask(str(folder), "unknown", "", 30) is None
 
 
