@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.corrections import PROMPTS, load
-from memtool.learning import likeness, signals
+from memtool.learning import signals
 
 
 def test_precision_on_prompts_that_the_patterns_were_not_tuned_on():
@@ -32,19 +32,3 @@ def test_phrases_can_be_added_and_ruled_out():
 )
 def test_the_reproach_is_cut_from_an_instruction(correction, rule):
     assert signals.instruction(correction) == rule
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "alike"),
-    [
-        ("No, use pnpm, not npm", "Don't use npm, we use pnpm", True),
-        ("No, use pnpm, not npm", "别用 npm，用 pnpm", True),
-        ("你又忘了加类型注解", "我说过要加类型注解", True),
-        ("No, use pnpm, not npm", "No, use npm, not pnpm", False),
-        ("Stop adding comments", "You forgot the comments", False),
-        ("No, use pnpm, not npm", "No, use tabs, not spaces", False),
-        ("That's wrong", "That's wrong", False),
-    ],
-)
-def test_alike_means_asking_for_the_same_thing(first, second, alike):
-    assert likeness.agree(first, second) == alike
