@@ -46,7 +46,7 @@ CASES = {
     "confidence": ("kiln", note("kiln", confidence=0.6), note("kiln", confidence=0.9)),
     "recency": ("kiln", note("kiln", created="2025-01-01"), note("kiln")),
     "importance": ("kiln", note("kiln", importance=0.2), note("kiln", importance=0.9)),
-    "centrality": ("kiln", note("kiln `[[hub]]`"), note("kiln [[hub]]")),
+    "centrality": ("kiln", note("kiln"), note("kiln")),
 }
 
 
@@ -58,5 +58,5 @@ def test_each_signal_decides_a_case(signal, folder, write, tmp_path, monkeypatch
         monkeypatch.setenv("MEMTOOL_MODEL", str(write_tiny_model(tmp_path / "model", groups)))
     write("m.md", loser)
     write("z.md", winner)
-    write("hub.md", "Elsewhere")
+    write("hub.md", "See [[z]]" if signal == "centrality" else "Elsewhere")
     assert [hit.id for hit in Vault(folder, clock=lambda: NOW).recall(query, 1)] == ["z"]
