@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Collection
 from typing import Any
 
+from memtool import policy
 from memtool.errors import ModelError, UsageError
 from memtool.models.http import OLLAMA_URL, Endpoint, names_endpoint
-from memtool.policy import require_person
 from memtool.settings import Settings
 from memtool.workspace import Workspace
 
@@ -16,9 +16,8 @@ ENDPOINTS = {"embedding": "model", "extract": "extract.model"}  # with the setti
 def check(ws: Workspace, wanted: Settings, names: Collection[str]) -> None:
     """`wanted` is what the settings would be once `names` are stored."""
     for name in names:
-        old, new = ws.settings.value(name), wanted.value(name)
-        if name in _LOOSENS and _LOOSENS[name](old, new):
-            require_person(ws, f"loosen the privacy setting {name}")
+        new = wanted.value(name)
+        policy.check_setting(ws, name, ws.settings.value(name), new)
         try:
             if name in _CHECKS and new != "":
                 _CHECKS[name](name, new)
@@ -95,39 +94,4 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "extract.url": _address,
     "extract.key": _api_key,
     "hooks.budget_seconds": _above_zero,
-}
-
-
-def _hides_less(old: tuple[str, ...], new: tuple[str, ...]) -> bool:
-    """Order matters only once a pattern begins with `!`, which brings files back."""
-    if any(pattern.startswith("!") for pattern in new):
-        return new[: len(old)] != old or any(pattern.startswith("!") for pattern in new[len(old) :])
-    return not {pattern for pattern in old if not pattern.startswith("!")} <= set(new)
-
-
-def _differs(old: object, new: object) -> bool:
-    return old != new
-
-
-def _turns_on(old: object, new: object) -> bool:
-    return bool(new) and old != new
-
-
-# For each setting that guards the user's text: whether a change from `old` to `new` guards it less.
-_LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
-    "vault": _differs,
-    "ignore": _hides_less,
-    "private": _hides_less,
-    "model": lambda old, new: names_endpoint(new),
-    "embedding.url": _differs,
-    "embedding.key": _turns_on,
-    "git.enclosing": _turns_on,
-    "extract.model": _turns_on,
-    "extract.url": _differs,
-    "extract.key": _turns_on,
-    "extract.accept_above": lambda old, new: new < old,
-    "extract.every_minutes": lambda old, new: bool(new) and not old,
-    "capture.all": _turns_on,
-    "capture.projects": lambda old, new: not set(new) <= set(old),
-    "capture.corrections": _turns_on,
 }

@@ -71,6 +71,7 @@ def test_settings_saved_together_are_all_or_nothing(vault, monkeypatch):
         ("git.enclosing", False, True),
         ("extract.model", "", "ollama:x"),
         ("model", "none", "ollama:x"),
+        ("model", "none", "OpenAI:x"),
         ("extract.url", "", "https://elsewhere.invalid"),
         ("embedding.url", "", "https://elsewhere.invalid"),
         ("extract.accept_above", 1, 0),

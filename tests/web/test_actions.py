@@ -88,7 +88,7 @@ def test_a_rules_text_outlasts_escape_and_a_conflict(vault, visit, expect):
     expect(page.get_by_label("Unsaved drafts")).to_contain_text("Edit the rule")
     vault.edit_rule(id, "Unless told twice.")
     expect(page.locator(".statement")).to_contain_text("told twice")
-    press(page, "Edit")
+    page.get_by_role("link", name="Unsaved draft").click()
     expect(page.get_by_role("textbox")).to_have_value("Unless Dana asks.")
     press(page, "Save")
     expect(page.locator("dialog .sides")).to_contain_text("Unless told twice.")
@@ -221,10 +221,9 @@ def test_undo_reverses_its_own_write_and_no_later_one(vault, visit, expect, writ
     assert (vault.show("a").lifecycle, vault.show(later.id).lifecycle) == ("active", "active")
 
 
-def test_a_write_that_was_not_committed_says_so(vault, visit, expect, git):
-    vault.remember("Apples are red.", title="a", global_=True)
-    git("checkout", "--detach")
-    page = visit("#/memories/a")
+def test_a_write_that_was_not_committed_says_so(vault, visit, expect, write, git):
+    git("init", cwd=write("team/a.md", "Apples are red.\n").parent)
+    page = visit("#/memories/team/a")
     press(page, "Protect")
     expect(page.locator(".toast.warn")).to_contain_text("not committed")
 

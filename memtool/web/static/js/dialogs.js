@@ -7,6 +7,8 @@ import { sentence } from "./format.js";
 import { currentRoute } from "./route.js";
 import { button, iconButton, ignoreSecondClick, withCode } from "./widgets.js";
 
+const questions = new Map(); // by draft, so that its reminder can open the dialog again
+
 /** It resolves to true if the user confirms. It stays open for as long as `submit` resolves to false. */
 export function ask(title, content, confirmation, kind = "primary", submit = () => true) {
   return new Promise((resolve) => {
@@ -38,7 +40,9 @@ export function ask(title, content, confirmation, kind = "primary", submit = () 
  * `save(text, version, { onerror })` resolves to whether it worked. After a failure, `latest()` gives the
  * stored `{ text, version }`. If that has changed, it is shown, and the next save replaces it.
  */
-export function askForText({ name, title, about, confirmation, text, version, save, latest }) {
+export function askForText(question) {
+  const { name, title, about, confirmation, text, version, save, latest } = question;
+  questions.set(name, question);
   const draft = draftOf(name, title, location.hash);
   const kept = draft.get();
   let base = kept?.base ?? { text, version };
@@ -94,6 +98,7 @@ export function draftReminder() {
     )
       draftOf(name).set(null);
   }
+  const reopen = ({ name }) => questions.has(name) && askForText(questions.get(name));
   function draw() {
     const { id, params } = currentRoute();
     const open = { edit: `note ${id}`, new: "new note" }[params.mode];
@@ -103,7 +108,11 @@ export function draftReminder() {
         h(
           ".row",
           null,
-          h("a.grow.clip", { href: draft.href }, `Unsaved draft: ${draft.label}`),
+          h(
+            "a.grow.clip",
+            { href: draft.href, onclick: () => reopen(draft) },
+            `Unsaved draft: ${draft.label}`,
+          ),
           iconButton("close", "Discard this draft", () => discard(draft)),
         ),
       );
