@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from dataclasses import replace
 from datetime import datetime
 
 from memtool import serial
@@ -26,13 +27,18 @@ _PAGE = """<!doctype html>
 
 
 def dashboard(vault: Vault, now: datetime) -> str:
-    """It holds titles, ids, tags and counts, and no note's text."""
+    """It holds titles, ids, tags and counts, and no note's text.
+
+    The file may be handed on, so it is made from an agent's view, which has no private note.
+    """
+    pending = vault.review_counts().pending
+    public = Vault(vault.path, actor="agent:dashboard")
     figures = {
         "written": now,
-        "overview": vault.overview(),
-        "backup": vault.backup_state().summary,
-        "notes": vault.graph(),
-        "terms": vault.term_graph(),
+        "overview": replace(public.overview(), pending=pending),
+        "backup": public.backup_state().summary,
+        "notes": public.graph(),
+        "terms": public.term_graph(),
     }
     data = serial.dumps(figures).replace("<", "\\u003c")  # so that no text can close its script element
     style, script = assets.style(assets.SHARED_STYLES), assets.script("offline.js")

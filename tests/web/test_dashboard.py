@@ -1,6 +1,9 @@
 """`memtool dashboard`: one file that needs nothing else."""
 
+from datetime import datetime
 from pathlib import Path
+
+from memtool.web.dashboard import dashboard
 
 
 def test_it_opens_offline_asks_for_nothing_and_keeps_hostile_text_as_text(
@@ -29,6 +32,16 @@ def test_it_changes_nothing_in_the_vault_and_holds_no_notes_text(vault, cli, wri
     text = Path(written["path"]).read_text("utf-8")
     assert ("A title" in text, "The body is private" in text) == (True, False)
     assert (git("rev-parse", "HEAD"), git("status", "--porcelain", "--ignored")) == before
+
+
+def test_it_holds_nothing_of_a_private_note(vault, write):
+    write("salaries/dana.md", "---\nprivate: true\ntags: [bonus]\n---\n# Raise for Dana\n")
+    write("clinic/visit.md", "# Biopsy\n")
+    write("lunch.md", "# Lunch\n\nWith [[dana]] after the [[visit]].\n")
+    vault.config("private", "clinic/")
+    text = dashboard(vault, datetime.now().astimezone()).lower()
+    assert "lunch" in text
+    assert [word for word in ("salaries", "dana", "bonus", "clinic", "biopsy") if word in text] == []
 
 
 def test_it_does_not_overwrite_a_note(cli, write):
