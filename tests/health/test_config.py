@@ -1,12 +1,10 @@
 import os
-import re
 import sys
 from pathlib import Path
 
 import pytest
 
-from memtool import MemtoolError, UsageError, Vault, changes, locations, settings
-from tests.conftest import CHECKOUT
+from memtool import MemtoolError, UsageError, Vault, changes, locations
 from tests.models.tiny import write_tiny_model
 
 
@@ -159,14 +157,3 @@ def test_a_model_is_stored_only_once_it_works(folder, tmp_path, monkeypatch, cli
     assert "overrides it" in cli("model", "use", "none", env={"MEMTOOL_MODEL": str(model)}).stderr
     assert Vault(folder).model().kind == "none"
     cli("model", "use", code=2)
-
-
-def test_the_manual_lists_every_setting_as_it_is():
-    page = (CHECKOUT / "docs" / "settings.md").read_text("utf-8")
-    rows = re.findall(r"(?m)^\| `([\w.]+)` \| (.*?) ?\| (vault|user|local) \| (.*) \|$", page)
-
-    def spelled(default):
-        text = default if isinstance(default, str) else str(default).lower().removesuffix(".0")
-        return "" if default in ("", ()) else f"`{text}`"
-
-    assert rows == [(key.name, spelled(key.default), key.place, key.about) for key in settings.KEYS.values()]

@@ -14,7 +14,7 @@ KEY = "key-of-this-test"
 
 
 def test_every_route_is_documented():
-    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "browser.md").read_text("utf-8")
     assert set(re.findall(r"`(GET|POST) ([\w/]+)`", manual)) == {(r.method, r.path) for r in ROUTES}
 
 

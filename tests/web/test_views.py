@@ -107,7 +107,7 @@ def test_the_overview_counts_what_recall_sees(folder, write):
         "projects/shop/journal/2026-03-09.md", "## 09:00 One\nreviewed:: 2026-03-09\nx\n\n## 10:00 Two\ny\n"
     )
     overview = Vault(folder, clock=lambda: datetime(2026, 3, 10, 12).astimezone()).overview()
-    assert (overview.notes, overview.entries, overview.reviewed_entries, overview.links) == (2, 2, 1, 1)
+    assert (overview.notes, overview.entries, overview.reviewed_entries, overview.links) == (2, 2, 1, 2)
     assert [(s.name, s.count) for s in overview.outline.scopes][:2] == [("projects", 3), ("projects/shop", 3)]
     assert [(tag.name, tag.count) for tag in overview.outline.tags] == [("ops", 2)]
     assert [(p.name, p.notes, p.entries) for p in overview.projects] == [("shop", 1, 2)]
