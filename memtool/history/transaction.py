@@ -72,21 +72,27 @@ class Transaction:
     ) -> "Transaction":
         """Save the plan. `respelt` gives the old path for each new one that differs only in letter case."""
         make_private(folder)
+        path = ""
         try:
             with open(folder / _TEXTS, "wb") as texts:
 
                 def put(data: bytes | None) -> _Span:
                     return None if data is None else (texts.tell(), texts.write(data))
 
-                steps = {c.path: Step(c.path, put(c.before), put(c.after)) for c in changes}
-                texts.flush()
+                steps = {}
+                for change in changes:
+                    path = change.path
+                    steps[path] = Step(path, put(change.before), put(change.after))
+                    texts.flush()
                 os.fsync(texts.fileno())
             for new, old in respelt.items():
                 steps[new] = replace(steps[new], before=steps.pop(old).before, source=old)
             begun = cls(root, folder, owed, sorted(steps.values(), key=lambda step: step.after is None))
             begun.save()
-        except BaseException:
+        except BaseException as error:
             discard(folder)
+            if isinstance(error, OSError) and not error.filename:  # name the note that did not fit
+                error.filename = str(root / path)
             raise
         return begun
 
