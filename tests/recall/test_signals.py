@@ -1,4 +1,4 @@
-"""A case for each signal of the ranking. Note `z` must win by that signal alone, since a tie goes to `m`."""
+"""A case for each signal of the ranking. Note `z` must win by that signal alone, since a tie goes to `b`."""
 
 from datetime import UTC, datetime
 
@@ -56,7 +56,7 @@ def test_each_signal_decides_a_case(signal, folder, write, tmp_path, monkeypatch
     if signal in ("words", "meaning"):
         groups = [["car", "automobile"], ["doctor"], ["bread"], ["red"]]
         monkeypatch.setenv("MEMTOOL_MODEL", str(write_tiny_model(tmp_path / "model", groups)))
-    write("m.md", loser)
+    write("b.md", loser)
     write("z.md", winner)
     write("hub.md", "See [[z]]" if signal == "centrality" else "Elsewhere")
     assert [hit.id for hit in Vault(folder, clock=lambda: NOW).recall(query, 1)] == ["z"]
