@@ -42,14 +42,13 @@ from unittest import mock
 
 import yaml
 
-from memtool import Vault, changes
-from memtool.backup import clashes, edits, setup, state, syncing
-from memtool.backup.reverting import AmbiguousUndoError
-from memtool.errors import ConflictError, MemtoolError
+from memtool import Vault, write
+from memtool.errors import ConflictError, MemtoolError, Reporter
 from memtool.files import TEMPORARY_SUFFIX
-from memtool.history import copies
-from memtool.history.transaction import Transaction
-from memtool.reporting import Reporter
+from memtool.git import merge_trees
+from memtool.git.transaction import Transaction
+from memtool.operations import backup, clashes, init, sync
+from memtool.operations.undo import AmbiguousUndoError
 from memtool.settings import Settings
 from memtool.workspace import Workspace
 
@@ -145,7 +144,7 @@ class Write:
 
     number: str
     actor: str
-    changes: list[changes.Change]
+    changes: list[write.Change]
 
     def applied_to(self, files: dict[str, bytes]) -> dict[str, bytes]:
         result = files | {change.path: change.after for change in self.changes}
@@ -164,7 +163,7 @@ def watching_writes(hear: Callable[[Write], object]) -> Iterator[None]:
     def watched(root, folder, owed, planned, respelt):
         begun, intent = begin(root, folder, owed, planned, respelt), owed.intent
         if not intent.automatic:
-            copied = [changes.Change(change.path, change.before, change.after) for change in planned]
+            copied = [write.Change(change.path, change.before, change.after) for change in planned]
             hear(Write(intent.command, intent.actor, copied))
         return begun
 
@@ -189,12 +188,12 @@ class History:
         ]
         first, second, third = self.clones
         for ws in (first, third):  # the third starts with a history of its own
-            setup.prepare(ws)
+            init.prepare(ws)
             self.add(ws)
         self.add(first)
-        syncing.sync(first, self.remote)
-        setup.clone(self.remote, second.root, Reporter(), interactive=False)
-        syncing.sync(third, self.remote)
+        sync.sync_syncing(first, self.remote)
+        init.clone(self.remote, second.root, Reporter(), interactive=False)
+        sync.sync_syncing(third, self.remote)
 
     def word(self) -> str:
         self.written.add(word := f"w{next(self.numbers)}")
@@ -212,10 +211,10 @@ class History:
         file = ws.root / path
         before = file.read_bytes() if file.exists() else None
         if not editor and self.random.random() < 0.25:
-            change = changes.Change(path, before, None if text is None else text.encode())
+            change = write.Change(path, before, None if text is None else text.encode())
             try:
                 with watching_writes(self.done[ws.root].append):
-                    changes.write(ws, [change], operation="update", message="Update")
+                    write.save(ws, [change], operation="update", message="Update")
             except ConflictError:  # the write first finished a killed sync, which changed this note
                 self.written -= words(text or "") - words((before or b"").decode())
                 return
@@ -273,8 +272,8 @@ class History:
             self.save(ws, self.random.choice(notes), None, editor=False)
 
     def settle(self, ws: Workspace) -> None:
-        with changes.lock(ws):
-            if found := clashes.clashes(ws):
+        with write.lock(ws):
+            if found := clashes.clashes_clashes(ws):
                 clash, keep = self.random.choice(found), self.random.choice(["ours", "theirs", "both"])
                 dropped = {"ours": clash.theirs, "theirs": clash.ours}.get(keep) or ""
                 if clash.kind == "deletion":  # the notice goes too, with whatever was written into it
@@ -284,10 +283,10 @@ class History:
                 self.removed |= words(dropped)
 
     def commit(self, ws: Workspace) -> None:
-        assert edits.commit_edits(ws).blocked is None
+        assert backup.commit_edits_edits(ws).blocked is None
 
     def sync(self, ws: Workspace, disturbed: bool = False) -> None:
-        result = syncing.sync(ws, allow_deletions=True)
+        result = sync.sync_syncing(ws, allow_deletions=True)
         assert not result.held, result.held
         assert result.commit
         held = self.on_remote(result.commit)
@@ -299,7 +298,7 @@ class History:
         return committed(self.remote, commit)
 
     def status(self, ws: Workspace) -> None:
-        if state.backup_state(ws).summary.startswith("Backed up"):
+        if backup.backup_state_state(ws).summary.startswith("Backed up"):
             held = self.on_remote(git(ws.root, "rev-parse", "HEAD").decode().strip())
             assert held == blob_ids(tree(ws.root)), "it said Backed up, and the remote lacks something"
             self.tally["backed up"] += 1
@@ -332,7 +331,7 @@ class History:
     def choose_command(self, ws: Workspace) -> tuple[str, Callable[[Vault], object]]:
         """An actor and what it runs. Whatever the command needs is first saved as by an editor."""
         kind = self.random.choice(["move", "move", "import", "consolidate", "remember"])
-        movable = [path for path in self.notes(ws) if path != JOURNAL and not copies.original(path)]
+        movable = [path for path in self.notes(ws) if path != JOURNAL and not merge_trees.original(path)]
         if kind == "move" and movable:
             source, target = self.random.choice(movable), f"moved/{self.random.getrandbits(24):x}"
             return PERSON, lambda vault: vault.move(source, target)
@@ -355,7 +354,7 @@ class History:
 
     def ready(self, ws: Workspace) -> dict[str, bytes]:
         """The files, once any killed sync has been finished."""
-        with changes.lock(ws):
+        with write.lock(ws):
             return tree(ws.root)
 
     def account(self, before: dict[str, bytes], after: dict[str, bytes]) -> None:
@@ -383,7 +382,7 @@ class History:
         with watching_writes(writes.append):
             try:
                 action(Vault(ws.root, actor=actor, reporter=heard))
-            except changes.CommitError as error:
+            except write.CommitError as error:
                 heard.notice(str(error))
         if writes:
             on_disk, in_git = blob_ids(tree(ws.root)), committed(ws.root, "HEAD")
@@ -432,7 +431,7 @@ class History:
         after = tree(ws.root)
         assert not [path for path in after if path.endswith(TEMPORARY_SUFFIX)], "temporary files are left"
         assert typed <= words_in(after), "an editor's save was overwritten"
-        edited |= {path for path in after if path not in before and copies.original(path) and saves > 1}
+        edited |= {path for path in after if path not in before and merge_trees.original(path) and saves > 1}
         absent, whole = without(before, edited), without(write.applied_to(before), edited)
         assert without(after, edited) in (absent, whole), "a killed write is half done"
         is_whole = without(after, edited) == whole

@@ -1,7 +1,14 @@
 """Long-term memory for people and their coding agents, as Markdown files in a git vault."""
 
-from memtool.errors import ConflictError, CredentialError, MemtoolError, ModelError, NotFoundError, UsageError
-from memtool.reporting import Reporter
+from memtool.errors import (
+    ConflictError,
+    CredentialError,
+    MemtoolError,
+    ModelError,
+    NotFoundError,
+    Reporter,
+    UsageError,
+)
 
 TYPE_CHECKING = False  # typing's own would cost every command the import of typing
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The errors that a front end reports as one message, without a traceback."""
+"""What the library tells a front end: errors of one message, notices and progress."""
 
 
 class MemtoolError(Exception):
@@ -29,3 +29,13 @@ def explain(error: OSError) -> str:
     """An operating system error as `file: cause`."""
     cause = error.strerror or str(error)
     return f"{error.filename}: {cause}" if error.filename else cause
+
+
+class Reporter:
+    """Silent. A front end overrides what it wants to show."""
+
+    def notice(self, message: str) -> None:
+        """One line that the user should see, such as a file that could not be read."""
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        """`done` of `total` units of a task; `total` is 0 when unknown. It ends when they are equal."""

@@ -116,7 +116,7 @@ def read_toml(path: str) -> dict[str, object]:
         return {}
     import tomllib
 
-    from memtool.encoding import decode
+    from memtool.text import decode
 
     try:
         return tomllib.loads(decode(data)[0])

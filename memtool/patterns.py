@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memtool.encoding import read_text
+from memtool.text import read_text
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 from memtool import credentials, files, patterns
-from memtool.encoding import read_text
 from memtool.errors import MemtoolError
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, LOW_CONFIDENCE, Note, Origin
 from memtool.settings import Settings
+from memtool.text import read_text
 
 if TYPE_CHECKING:
     from memtool.notes.parse import Parsed
@@ -197,7 +197,7 @@ def _with_title(content: str, note: Note) -> str:
 
 
 def _retitled(ws: Caller, notes: "list[Parsed]") -> "list[Parsed]":
-    from memtool.notes.titles import retitled
+    from memtool.notes.parse import retitled
 
     if not notes or not notes[0].note.is_unmarked or not (origin := ws.origins().get(notes[0].note.path)):
         return notes
@@ -247,12 +247,12 @@ def for_agents(path: str, text: str, notes: "Sequence[Parsed]", original: str = 
 
 def _screened(text: str) -> str:
     """A file's text without hidden spans and credentials, and with every line in its place."""
-    from memtool.notes import header, hidden
+    from memtool.notes import header, links
 
     parts = header.split(text)
-    head = re.sub(r"(?:%%|<).*", lambda rest: hidden.strip(rest[0]), parts.head)
+    head = re.sub(r"(?:%%|<).*", lambda rest: links.strip(rest[0]), parts.head)
     # Square brackets would make a list of a YAML value.
-    return _redacted(head, "(redacted)") + _redacted(hidden.strip(parts.body), credentials.REDACTED)
+    return _redacted(head, "(redacted)") + _redacted(links.strip(parts.body), credentials.REDACTED)
 
 
 def _redacted(text: str, mark: str) -> str:

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from memtool import locations
-from memtool.errors import MemtoolError, UsageError
-from memtool.reporting import Reporter
+from memtool.errors import MemtoolError, Reporter, UsageError
 
 FORMAT = 1
 DEFAULT_MODEL = "minishlab/potion-base-8M"
@@ -227,7 +226,7 @@ def edited(data: bytes | None, root: Path, name: str, value: object | None) -> b
     """A settings file with one key set, or removed when `value` is None. Comments survive."""
     import tomlkit
 
-    from memtool.encoding import decode
+    from memtool.text import decode
 
     key = find_key(name)
     text, style = decode(data or b"")

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memtool import locations, policy
+from memtool.errors import Reporter
 from memtool.notes.note import Origin
-from memtool.reporting import Reporter
 from memtool.settings import Settings
 
 if TYPE_CHECKING:
-    from memtool.history.origins import Origins
-    from memtool.history.repository import Repository
+    from memtool.git.origins import Origins
+    from memtool.git.repository import Repository
     from memtool.index.keeper import Keeper
     from memtool.index.snapshot import Snapshot
 
@@ -44,7 +44,7 @@ class Workspace:
 
     @cached_property
     def repository(self) -> "Repository":
-        from memtool.history.repository import Repository
+        from memtool.git.repository import Repository
 
         return Repository(self.root, self.state, enclosing=self.settings.git_enclosing)
 
@@ -69,13 +69,13 @@ class Workspace:
         return self._view(self.keeper.glance(self.settings, self.reporter), False)
 
     def _view(self, found: "Snapshot", whole: bool) -> "Snapshot":
-        from memtool.index import views
+        from memtool.index import snapshot
 
         if "view" not in found.columns.memo:
             found.columns.memo["view"] = True
-            if not self._origins.knows(self.root, paths := views.unmarked_paths(found)):
+            if not self._origins.knows(self.root, paths := snapshot.unmarked_paths(found)):
                 self._origins.learn(self.repository, paths)
-        return views.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
+        return snapshot.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
 
     @contextmanager
     def as_agent_sees(self) -> Iterator[None]:
@@ -89,7 +89,7 @@ class Workspace:
 
     @cached_property
     def _origins(self) -> "Origins":
-        from memtool.history.origins import Origins
+        from memtool.git.origins import Origins
 
         return Origins(self.cache / "origins.json")
 
@@ -100,7 +100,7 @@ class Workspace:
         return self._origins.saved
 
     def project_folders(self) -> set[str]:
-        from memtool.history.origins import project_folders
+        from memtool.git.origins import project_folders
 
         return project_folders(self.root)
 

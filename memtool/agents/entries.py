@@ -8,7 +8,7 @@ from typing import Any
 
 import tomlkit
 
-from memtool import marked
+from memtool import marked_blocks
 from memtool.agents import jsonc
 from memtool.agents.catalog import Hook
 from memtool.errors import MemtoolError
@@ -173,9 +173,9 @@ def set_hooks(text: str, wanted: Mapping[Hook, Sequence[str]], kept: Collection[
 
 
 def add_block(text: str, content: str, header: str = "") -> str:
-    return marked.put(text or header, BLOCK, content)
+    return marked_blocks.put(text or header, BLOCK, content)
 
 
 def remove_block(text: str, header: str = "") -> str:
-    rest = marked.remove(text, BLOCK)
+    rest = marked_blocks.remove(text, BLOCK)
     return "" if rest == header else rest

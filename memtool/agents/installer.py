@@ -15,8 +15,8 @@ from memtool import files, locations, settings
 from memtool.agents import entries
 from memtool.agents.catalog import Agent, known_agents
 from memtool.credentials import redact
-from memtool.encoding import decode, is_binary, read_text
 from memtool.errors import ConflictError, MemtoolError, UsageError, explain
+from memtool.text import decode, is_binary, read_text
 from memtool.vault import Vault
 
 # Agents start servers with a bare environment, where these would point at other locks, models and settings.

@@ -15,8 +15,7 @@ from mcp.server.stdio import stdio_server
 from memtool import __version__, locations
 from memtool.agents.toolkit import Caller, Result, fit
 from memtool.agents.tools import TOOLS
-from memtool.errors import CredentialError, MemtoolError, UsageError, explain
-from memtool.reporting import Reporter
+from memtool.errors import CredentialError, MemtoolError, Reporter, UsageError, explain
 from memtool.serial import dumps, jsonable
 from memtool.vault import Vault
 

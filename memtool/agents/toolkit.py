@@ -12,11 +12,11 @@ from typing import Annotated, Any, Literal
 from mcp import types
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, create_model
 
-from memtool.briefing import fence
-from memtool.encoding import plain
 from memtool.errors import UsageError
+from memtool.learning import briefing
 from memtool.notes.names import clean_tags
 from memtool.serial import dumps
+from memtool.text import plain
 from memtool.vault import Vault
 
 RESULT_TOKENS = 6000
@@ -109,8 +109,8 @@ def _compact(schema: dict[str, Any]) -> dict[str, Any]:
 def fit(result: Result) -> Result:
     """The result within `RESULT_TOKENS`: whatever is largest is shortened until it is, and that is said."""
     result = dict(_clean(result))
-    while (size := fence.tokens(dumps(result))) > RESULT_TOKENS:
-        key = max(result, key=lambda key: fence.tokens(dumps(result[key])))
+    while (size := briefing.tokens(dumps(result))) > RESULT_TOKENS:
+        key = max(result, key=lambda key: briefing.tokens(dumps(result[key])))
         result |= {key: _shortened(result[key], min(0.9, RESULT_TOKENS / size)), "truncated": True}
     return result
 

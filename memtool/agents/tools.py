@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Literal
 
 from memtool.agents.toolkit import Caller, Keys, Names, Result, Tags, Tool
-from memtool.briefing import fence
 from memtool.errors import UsageError
+from memtool.learning import briefing
 from memtool.notes.names import clean_scope
 from memtool.serial import dumps, jsonable
 
@@ -56,7 +56,8 @@ def recall(
         since=since,
     )
     hits = (
-        replace(hit, text=fence.clip(hit.text, _PASSAGE_TOKENS), score=round(hit.score, 2)) for hit in found
+        replace(hit, text=briefing.clip(hit.text, _PASSAGE_TOKENS), score=round(hit.score, 2))
+        for hit in found
     )
     keys = (
         "id",
@@ -81,7 +82,7 @@ def show(caller: Caller, id: str, section: str = "", offset: int = 0) -> Result:
     note = caller.vault.show(id)
     body = (caller.vault.show(note.id, section=section) if section else note).body
     rest = body[max(offset, 0) :]
-    page = rest if (cut := fence.clip(rest, _PAGE_TOKENS)) == rest else cut.removesuffix(" …")
+    page = rest if (cut := briefing.clip(rest, _PAGE_TOKENS)) == rest else cut.removesuffix(" …")
     links = {
         name: [_only(link, "id", "key") for link in linked][:_MOST]
         for name, linked in (("links", note.links), ("backlinks", note.backlinks))

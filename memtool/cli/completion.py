@@ -10,8 +10,7 @@ from pathlib import Path
 
 from memtool import locations
 from memtool.cli import agent_variable, command_name
-from memtool.cli.app import parser_for
-from memtool.cli.commands import COMMANDS, HIDDEN
+from memtool.cli.app import COMMANDS, HIDDEN, parser_for
 from memtool.cli.terminal import Terminal
 from memtool.errors import MemtoolError
 
@@ -148,7 +147,7 @@ def _vocabulary(name: str, destination: str) -> Iterable[str]:
 
         return (*LIFECYCLES[1:], "expired", "all")
     if destination == "key" and name in ("link", "unlink"):
-        from memtool.upkeep.edges import EDGES
+        from memtool.operations.edges import EDGES
 
         return EDGES
     if destination == "agents":
@@ -171,7 +170,7 @@ def _for_config(said: list[str]) -> Candidates:
 def _from_folders(root: str, typed: str, *, notes: bool) -> Candidates:
     """Ids one folder at a time, or else the file names that begin so. The index would be slower to load."""
     from memtool.files import inside
-    from memtool.health.names import visible_files
+    from memtool.operations.doctor import visible_files
 
     folder = typed[: typed.rfind("/") + 1]
     found = []

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from memtool import locations
 from memtool.cli.terminal import Terminal
-from memtool.encoding import read_text
 from memtool.errors import MemtoolError, UsageError
+from memtool.text import read_text
 
 _FALLBACKS = ("notepad",) if sys.platform == "win32" else ("sensible-editor", "nano", "vi")
 _NEED_A_TERMINAL = {"vi", "vim", "nvim", "nano", "pico", "emacs", "ed", "hx", "micro", "kak", "joe", "editor"}

@@ -5,12 +5,11 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from memtool.cli import options
-from memtool.cli.phrases import at_most, counted
-from memtool.cli.terminal import Terminal
+from memtool.cli.terminal import Terminal, at_most, counted
 from memtool.errors import UsageError
 
 if TYPE_CHECKING:
-    from memtool.exchange.results import Imported
+    from memtool.exchange.records import Imported
 
 _PREVIEWED = 20
 

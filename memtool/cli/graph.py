@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memtool.cli.options import count
-from memtool.cli.phrases import counted, needs_approval, section
-from memtool.cli.terminal import Terminal
-from memtool.encoding import read_text
+from memtool.cli.terminal import Terminal, counted, needs_approval, section
 from memtool.errors import MemtoolError
 from memtool.notes.note import LARGEST_NOTE
+from memtool.text import read_text
 
 if TYPE_CHECKING:
-    from memtool.upkeep.graph import Edge, Neighbor, Neighborhood
-    from memtool.upkeep.patching import Applied
+    from memtool.operations.graph import Edge, Neighbor, Neighborhood
+    from memtool.operations.patch import Applied
 
 
 def _add_ends(parser: argparse.ArgumentParser, about_key: str) -> None:
@@ -30,7 +29,7 @@ def _arrow(edge: "Edge") -> str:
 
 
 def configure_link(parser: argparse.ArgumentParser) -> None:
-    from memtool.upkeep.edges import EDGES, KINDS
+    from memtool.operations.edges import EDGES, KINDS
 
     def listed(kinds: tuple[str, ...]) -> str:
         return "any" if kinds == KINDS else ", ".join(kinds)

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from memtool.cli import options
-from memtool.cli.phrases import at_most, counted
-from memtool.cli.terminal import Terminal
+from memtool.cli.terminal import Terminal, at_most, counted
 from memtool.errors import MemtoolError
 
 if TYPE_CHECKING:
-    from memtool.backup.syncing import Synced
-    from memtool.history.log import Event
+    from memtool.git.log import Event
+    from memtool.operations.sync import Synced
 
 _LISTED = 5
 _WHEN = "a commit from `memtool history`, or a date: 2026-03-01, yesterday, 7d"
@@ -138,7 +137,7 @@ def configure_undo(parser: ArgumentParser) -> None:
 
 
 def run_undo(args: Namespace, terminal: Terminal) -> None:
-    from memtool.backup.reverting import AmbiguousUndoError, describe
+    from memtool.operations.undo import AmbiguousUndoError, describe
 
     try:
         done = terminal.vault().undo(args.rev, dry_run=args.dry_run)
@@ -171,7 +170,7 @@ def configure_merge_driver(parser: ArgumentParser) -> None:
 def run_merge_driver(args: Namespace, terminal: Terminal) -> None:
     from pathlib import Path
 
-    from memtool.history import driver
+    from memtool.git import driver
 
     if copy := driver.merge_files(Path(args.base), Path(args.ours), Path(args.theirs), args.name):
         terminal.notice(f"clash in {args.name}: it now holds both texts; tidy it, then delete {copy}")

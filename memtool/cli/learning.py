@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from memtool.cli.phrases import counted, needs_approval
-from memtool.cli.terminal import Terminal
+from memtool.cli.terminal import Terminal, counted, needs_approval
 from memtool.errors import UsageError
 from memtool.learning.results import CORRECTION_STATUSES, RULE_STATUSES, Correction, Rule
 

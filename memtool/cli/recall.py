@@ -2,11 +2,142 @@
 
 import argparse
 import os
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Sequence
 
-from memtool.cli import hits
 from memtool.cli.options import add_filters, count, filters_from
 from memtool.cli.terminal import Terminal
-from memtool.recall.results import Results
+from memtool.notes.note import LOW_CONFIDENCE
+from memtool.recall.results import Highlighter, Hit, Results
+
+_LINES = 3
+
+
+def print_hits(terminal: Terminal, hits: Sequence[Hit], query: str) -> None:
+    highlighter, width = Highlighter(query), terminal.width
+    for number, hit in enumerate(hits):
+        heading = hit.heading.rpartition(" > ")[2]
+        title = hit.title if hit.title in heading or not heading else f"{hit.title} › {heading}"
+        score = f"  {hit.score:.2f}" if hit.score else ""
+        lines = [""] if number else []
+        lines.append(terminal.paint(_cut(title, width - len(score)), "bold") + terminal.paint(score, "dim"))
+        place, remarks = f"{_openable(terminal, hit.path)}:{hit.line}", _remarks(hit)
+        beside = remarks and _width(f"{place}  {remarks}") <= width
+        lines.append(terminal.paint(place, "cyan") + terminal.paint(f"  {remarks}" if beside else "", "dim"))
+        if remarks and not beside:
+            lines.append(terminal.paint(_cut(remarks, width), "dim"))
+        lines += _excerpt(terminal, _flowing(hit.text), highlighter)
+        signals = " ".join(f"{name}={value:.2f}" for name, value in (hit.signals or {}).items())
+        lines += [terminal.paint(f"  {signals[a:b]}", "dim") for a, b in _rows(signals, width - 2)]
+        terminal.say("\n".join(lines))
+
+
+def _flowing(text: str) -> str:
+    """A passage as one line, without what is only layout: a table's rule and the tags that style text."""
+    if "|" in text or "<" in text:
+        text = re.sub(r"(?m)^\|[-:| ]+$|</?(?:span|div|br|img|kbd)\b[^<>\n]{0,200}>", " ", text) or text
+        text = re.sub(r"\|\s*\n\s*\|", "·", text)
+    return " ".join(text.split())
+
+
+def _excerpt(terminal: Terminal, text: str, highlighter: Highlighter) -> list[str]:
+    """The few lines of a passage that hold the most of the query's words."""
+    rows, marks = _rows(text, terminal.width - 4), highlighter.spans(text)
+    starts = [start for start, _ in rows]
+    found: list[set[str]] = [set() for _ in rows]
+    for start, end in marks:
+        found[bisect_right(starts, start) - 1].add(text[start:end].lower())
+    gains = [len(set().union(*found[at : at + _LINES])) for at in range(len(rows))]
+    first = gains.index(max(gains)) if gains else 0
+    lines = []
+    for number, (position, stop) in enumerate(rows[first : first + _LINES], first):
+        line = "… " if number == first > 0 else "  "
+        for start, end in marks if terminal.color else ():
+            if end > position and start < stop:
+                start, end = max(start, position), min(end, stop)
+                line, position = line + text[position:start] + terminal.paint(text[start:end], "mark"), end
+        lines.append(
+            line + text[position:stop] + (" …" if number == first + _LINES - 1 < len(rows) - 1 else "")
+        )
+    return lines
+
+
+def print_table(terminal: Terminal, hits: Sequence[Hit]) -> None:
+    """One line a note. The id is never cut, since it is what the next command needs."""
+    column = min(max(_width(hit.id) for hit in hits), terminal.width // 2)
+    for hit in hits:
+        day, id = f"{hit.updated.astimezone():%Y-%m-%d}", hit.id + " " * (column - _width(hit.id))
+        room = terminal.width - _width(id) - len(day) - 4
+        title = _cut(hit.title, room)
+        remarks = _cut(_remarks(hit), room - _width(title) - 2)
+        parts = [
+            terminal.paint(day, "dim"),
+            terminal.paint(id, "cyan"),
+            title,
+            terminal.paint(remarks, "dim"),
+        ]
+        terminal.say("  ".join(parts).rstrip())
+
+
+def _openable(terminal: Terminal, path: str) -> str:
+    """The path as an editor started here would need it."""
+    full = os.path.join(terminal.vault().path, path)
+    for folder, short in ((terminal.cwd, ""), (os.path.expanduser("~"), f"~{os.sep}")):
+        if folder and full.startswith(folder + os.sep):
+            return short + full[len(folder) + 1 :]
+    return full
+
+
+def _remarks(hit: Hit) -> str:
+    remarks = [
+        hit.lifecycle if hit.lifecycle != "active" and not hit.superseded_by else "",
+        f"superseded by {hit.superseded_by}" if hit.superseded_by else "",
+        f"low confidence {hit.confidence:.2f}"
+        if hit.confidence is not None and hit.confidence < LOW_CONFIDENCE
+        else "",
+        f"saved by {hit.saved_by}" if hit.saved_by else "",
+        f"linked with {hit.via}" if hit.via else "",
+        hit.type or "",
+        " ".join(f"#{tag}" for tag in hit.tags[:5]),
+    ]
+    return " · ".join(filter(None, remarks))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0
+        if unicodedata.category(each) in ("Mn", "Me", "Cf")
+        else 1 + (unicodedata.east_asian_width(each) in "WF")
+        for each in text
+    )
+
+
+def _head(text: str, width: int) -> str:
+    """The longest start of the text that fits."""
+    text = text[: max(width, 0)]
+    while (excess := _width(text) - max(width, 0)) > 0:
+        text = text[: -((excess + 1) // 2)]
+    return text
+
+
+def _cut(text: str, width: int) -> str:
+    return text if _width(text) <= width else _head(text, width - 1) + "…" if width > 3 else ""
+
+
+def _rows(text: str, width: int) -> list[tuple[int, int]]:
+    """Where each line starts and ends. textwrap is slow, and counts a wide character as one column."""
+    rows, start = [], 0
+    while start < len(text):
+        end = start + len(_head(text[start : start + width], width))
+        if end < len(text) and (space := text.rfind(" ", start + (end - start) // 2, end + 1)) > start:
+            end = space
+        rows.append((start, end))
+        start = end + text.startswith(" ", end)
+    return rows
 
 
 def configure_recall(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +180,7 @@ def run_recall(args: argparse.Namespace, terminal: Terminal) -> None:
     if not _print_for_programs(results, args, terminal):
         if results.scope == "fallback":
             terminal.notice("nothing fits in this project; these include other projects' notes")
-        hits.print_hits(terminal, results, query)
+        print_hits(terminal, results, query)
 
 
 def configure_list(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +198,7 @@ def configure_list(parser: argparse.ArgumentParser) -> None:
 def run_list(args: argparse.Namespace, terminal: Terminal) -> None:
     results = terminal.vault().list(args.limit, offset=args.offset, sort=args.sort, **filters_from(args))
     if not _print_for_programs(results, args, terminal):
-        hits.print_table(terminal, results)
+        print_table(terminal, results)
 
 
 def _add_common(parser: argparse.ArgumentParser) -> None:

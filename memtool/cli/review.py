@@ -11,8 +11,8 @@ from memtool.cli.terminal import Terminal
 from memtool.errors import MemtoolError, UsageError
 
 if TYPE_CHECKING:
-    from memtool.upkeep.decisions import Decision
-    from memtool.upkeep.review import ReviewItem
+    from memtool.learning.decisions import Decision
+    from memtool.learning.review import ReviewItem
 
 _ALONE = {"a": "accept", "e": "edit and accept", "r": "reject"}
 _KEYS = {

@@ -3,17 +3,19 @@
 import io
 import os
 import re
+import shlex
 import sys
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from memtool.cli import AGENT_VARIABLES, agent_variable, surroundings
-from memtool.encoding import read_text
-from memtool.errors import UsageError
-from memtool.reporting import Reporter
+from memtool.errors import Reporter, UsageError
+from memtool.text import read_text
 
 if TYPE_CHECKING:
     from memtool.vault import Vault
+
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36", "mark": "1;33"}
 # Our own styles are written with a private mark, so that escape codes in a note can never pass for them.
@@ -125,3 +127,22 @@ class Terminal(Reporter):
 
 def _harmless(text: str) -> str:
     return "\x1b".join(_CONTROLS.sub("\ufffd", piece) for piece in text.replace("\r\n", "\n").split(_MARK))
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def at_most(most: int, items: Sequence[str], hint: str = "") -> list[str]:
+    """The first items, and then how many more there are."""
+    more = [f"and {len(items) - most:,} more{hint}"] if len(items) > most else []
+    return [*items[:most], *more]
+
+
+def section(heading: str, lines: Sequence[str]) -> list[str]:
+    """Lines indented under a heading, or nothing if there are none."""
+    return ["", heading, *(f"  {line}" for line in lines)] if lines else []
+
+
+def needs_approval(rule_id: str) -> str:
+    return f"a rule waits for approval: memtool rules approve {shlex.quote(rule_id)}"

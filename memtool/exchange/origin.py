@@ -17,10 +17,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 
-from memtool.encoding import is_binary, open_text, read_text
-from memtool.errors import MemtoolError
-from memtool.exchange.results import Skip
-from memtool.reporting import Reporter
+from memtool.errors import MemtoolError, Reporter
+from memtool.exchange.records import Skip
+from memtool.text import is_binary, open_text, read_text
 
 LARGEST_RECORD = 10 * 2**20
 TOO_LARGE = "it is over the limit of 10 MB for one record"

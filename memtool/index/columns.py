@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from memtool.index.batch import NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Lists, offsets_of, spans
-from memtool.index.segment import Segment
-from memtool.index.store import Manifest
+from memtool.index.segment import Manifest, Segment
 from memtool.notes.note import Link, Note, Origin, Passage
 
 
@@ -107,7 +106,7 @@ class Columns:
             if self.conceal:
                 note = _concealed(note, self.conceal)
             if (origin := self.origins.get(path)) and origin.title and (own := self.passages_of(row)):
-                from memtool.notes.titles import retitled
+                from memtool.notes.parse import retitled
 
                 note = retitled(note, origin, self._opening(own[0]))
             self._notes[row] = note

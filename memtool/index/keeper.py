@@ -7,15 +7,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from memtool import files
-from memtool.errors import MemtoolError, ModelError
+from memtool.errors import MemtoolError, ModelError, Reporter
 from memtool.index.reconcile import Pass, Update, WidthChangedError, is_current
 from memtool.index.scan import Scan, scan
+from memtool.index.segment import SCHEMA, Manifest, Store
 from memtool.index.snapshot import Snapshot
-from memtool.index.store import SCHEMA, Manifest, Store
 from memtool.locations import make_private
 from memtool.models import library
 from memtool.models.static import StaticModel
-from memtool.reporting import Reporter
 from memtool.settings import Settings
 
 _FEW = 500  # So many files are sooner indexed privately than by waiting for another process.

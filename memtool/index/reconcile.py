@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from memtool.errors import ModelError, explain
+from memtool.errors import ModelError, Reporter, explain
 from memtool.index.batch import Array, Batch, merge, spans
 from memtool.index.scan import Scan
-from memtool.index.segment import Segment, pack
-from memtool.index.store import FILE_ROW, Flaw, Manifest, Store
+from memtool.index.segment import FILE_ROW, Flaw, Manifest, Segment, Store, pack
 from memtool.notes.note import LARGEST_NOTE, Problem
-from memtool.reporting import Reporter
 
 if TYPE_CHECKING:
     from memtool.models.library import Model

@@ -1,21 +1,22 @@
 """The vault as one pass found it: its notes, their names and the links between them."""
 
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from memtool import policy
 from memtool.errors import NotFoundError
-from memtool.index.batch import PEOPLE, Array, label
+from memtool.index.batch import AGENTS, PEOPLE, Array, label
 from memtool.index.columns import Columns
-from memtool.index.store import Manifest
+from memtool.index.segment import Manifest
 from memtool.models.folders import unit_rows
 from memtool.models.static import StaticModel
 from memtool.notes import names
-from memtool.notes.note import Note, Passage, Problem
+from memtool.notes.note import Note, Origin, Passage, Problem
 
 if TYPE_CHECKING:
     from memtool.models.library import Model
@@ -183,3 +184,69 @@ class Snapshot:
 
 def _some(ids: Sequence[str]) -> str:
     return ", ".join(ids[:8]) + (f" and {len(ids) - 8} more" if len(ids) > 8 else "")
+
+
+def unmarked_paths(whole: Snapshot) -> list[str]:
+    """The notes that only history can tell about: see `Note.is_unmarked`."""
+    columns = whole.columns
+    if "unmarked" not in columns.memo:
+        files = columns.file_of[columns.live & columns["unmarked"]]
+        columns.memo["unmarked"] = [columns.paths[file] for file in files.tolist()]
+    paths: list[str] = columns.memo["unmarked"]
+    return paths
+
+
+def view(ws: policy.Caller, whole: Snapshot, origins: Mapping[str, Origin], *, agent: bool) -> Snapshot:
+    """The snapshot for one audience. It is kept until the notes, or what decides about them, change."""
+    folders = sorted(ws.project_folders())
+    rules = (folders, ws.settings.private, policy.excluded_in_obsidian(ws.root) if agent else [])
+    known = whole.columns.memo.get(("view", agent))
+    if not known or known[0] != rules:
+        snapshot = _for_agents(ws, whole) if agent else whole
+        snapshot.columns.memories = _memories(snapshot, folders, origins)
+        snapshot.columns.origins = origins
+        known = whole.columns.memo["view", agent] = rules, snapshot
+    found: Snapshot = known[1]
+    return found
+
+
+def _memories(snapshot: Snapshot, folders: list[str], origins: Mapping[str, Origin]) -> Array:
+    """`policy.is_memory`, for every row."""
+    columns = snapshot.columns
+    placed = np.zeros(len(columns.paths) + 1, bool)  # the last is for outdated rows
+    if origins:
+        placed[:-1] = [path in origins for path in columns.paths]
+    for folder, files in columns.folders() if folders else ():
+        placed[files] |= policy.in_project(folders, f"{folder}/")
+    found: Array = np.where(columns["memory"] < 0, placed[columns.file_of], columns["memory"] > 0)
+    return found & columns.live
+
+
+def _for_agents(ws: policy.Caller, whole: Snapshot) -> Snapshot:
+    columns, manifest = whole.columns, whole.manifest
+    private = policy.private_paths(ws, whole.paths)
+    kept = np.zeros(len(whole.paths), bool)
+    kept[columns.file_of_any[(columns.file_of_any >= 0) & (columns["audience"] & AGENTS > 0)]] = True
+    if private:
+        kept &= [path not in private for path in whole.paths]
+    flagged = columns.file_of[columns.live & columns["private"]]
+    private.update(whole.paths[file] for file in flagged.tolist())
+    paths = [path for path, keep in zip(whole.paths, kept.tolist(), strict=True) if keep]
+    shown = replace(manifest, paths=paths, files=manifest.files[kept], flaws={}, obstacles={})
+    snapshot = Snapshot(shown, whole.model, AGENTS)
+    if private:
+        snapshot.columns.conceal = _concealer(whole, private)
+    return snapshot
+
+
+def _concealer(whole: Snapshot, private: set[str]) -> Callable[[str, str], str]:
+    """A link names a note, so one that leads to a private note is taken out of the text around it."""
+
+    def conceal(text: str, path: str) -> str:
+        if "[[" not in text and "](" not in text:
+            return text
+        from memtool.notes.links import conceal_links
+
+        return conceal_links(text, lambda link: not private.isdisjoint(whole.files.resolve(link, path)))
+
+    return conceal

@@ -3,30 +3,46 @@
 Those that hooks overhear are in `overheard`. Notes of the type `correction` are listed and decided alike.
 """
 
+import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from memtool import changes, credentials
-from memtool.changes import Change
-from memtool.editing import finding, naming
+from memtool import credentials, write
 from memtool.errors import MemtoolError, NotFoundError, UsageError
-from memtool.learning.places import find_of_type, project_folder, project_of, projects_in_force
-from memtool.learning.results import CORRECTION_STATUSES, Correction
+from memtool.learning import overheard
+from memtool.learning.overheard import Item
+from memtool.learning.results import (
+    CORRECTION_STATUSES,
+    Correction,
+    find_of_type,
+    project_folder,
+    project_of,
+    projects_in_force,
+)
 from memtool.learning.signals import instruction
 from memtool.notes import likeness
 from memtool.notes.edits import edit
+from memtool.notes.names import slug
 from memtool.notes.note import Note
-from memtool.notes.parse import parse_note
-from memtool.notes.titles import title_from
+from memtool.notes.parse import parse_note, title_from
+from memtool.operations import lookup
 from memtool.policy import is_agent, require_person
 from memtool.recall import usage
-from memtool.recall.projects import claim_scope
-from memtool.upkeep import overheard
-from memtool.upkeep.overheard import Item
+from memtool.recall.projects import claim_scope, current_scope
+from memtool.text import clip, plain
 from memtool.workspace import Workspace
+from memtool.write import Change
+
+if TYPE_CHECKING:
+    from memtool.learning.results import (
+        Correction,
+        Rule,
+    )
+
 
 REPEAT = "repeat"  # the kind of item, and of use, that counts the repeats of a note
 _CONTEXT = "## What went wrong"
@@ -125,7 +141,7 @@ def described(ws: Workspace, record: Record) -> Correction:
     item, note = record.item, record.note
     text, context = item.text, item.context
     if note and not is_agent(ws):
-        text, _, context = parse_note(note.path, finding.read(ws, note.path)).body.partition(_CONTEXT)
+        text, _, context = parse_note(note.path, lookup.read(ws, note.path)).body.partition(_CONTEXT)
         context = re.sub(r"(?s)^(`{3,})text\n(.*)\n\1$", r"\2", context.strip())
     return Correction(
         id=item.id,
@@ -186,7 +202,7 @@ def _find(ws: Workspace, known: Mapping[str, Record], name: str) -> Record:
         raise NotFoundError(f"there is no correction {name!r}; `memtool corrections` lists them") from None
 
 
-def alike(known: Mapping[str, Record], id: str) -> list[Record]:
+def like_records(known: Mapping[str, Record], id: str) -> list[Record]:
     """A correction, and those in any project that ask for much the same and disagree with none of them."""
     first, others = known[id], [record for other, record in known.items() if other != id]
     if signature := first.item.signature:
@@ -204,14 +220,14 @@ def alike(known: Mapping[str, Record], id: str) -> list[Record]:
 
 def ignore(ws: Workspace, name: str) -> Correction:
     require_person(ws, "ignore a correction")
-    with changes.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
+    with write.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
         record = _find(ws, records(ws, items), name)
         id = record.item.id
         if record.rule:
             raise MemtoolError(f"{id} has become the rule {record.rule.id}; reject or archive that instead")
         if record.note:
             change = with_lifecycle(ws, record.note, "rejected")
-            changes.write(ws, [change], operation="corrections", message=f"Ignore the correction {id}")
+            write.save(ws, [change], operation="corrections", message=f"Ignore the correction {id}")
         else:
             items[id] = replace(record.item, status="rejected")
             note_decision(ws, f"Ignore the correction {id}", f"`memtool corrections reopen {id}`")
@@ -221,7 +237,7 @@ def ignore(ws: Workspace, name: str) -> Correction:
 def promote(ws: Workspace, name: str, text: str | None, global_: bool) -> str:
     """Propose a rule from a correction and those like it. Returns the proposal's id."""
     require_person(ws, "promote a correction")
-    with changes.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
+    with write.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
         known = records(ws, items)
         record = _find(ws, known, name)
         id = record.item.id
@@ -231,7 +247,7 @@ def promote(ws: Workspace, name: str, text: str | None, global_: bool) -> str:
             raise UsageError(f"{id} does not say what to do instead; give the rule's text")
         if not text.strip():
             raise UsageError("the rule would be empty; say what the agent should do")
-        group = [other for other in alike(known, id) if other is record or other.is_open]
+        group = [other for other in like_records(known, id) if other is record or other.is_open]
         note_decision(ws, f"Promote the correction {id}", f"`memtool corrections reopen {id}`")
         return propose_rule(ws, items, group, text.strip(), global_=global_)
 
@@ -239,7 +255,7 @@ def promote(ws: Workspace, name: str, text: str | None, global_: bool) -> str:
 def reopen(ws: Workspace, name: str) -> Correction:
     """Take back ignoring or promoting a correction."""
     require_person(ws, "reopen a correction")
-    with changes.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
+    with write.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
         record = _find(ws, records(ws, items), name)
         id = record.item.id
         if record.rule and record.rule.id not in _drop_proposals(ws, items, id):
@@ -248,7 +264,7 @@ def reopen(ws: Workspace, name: str) -> Correction:
             items[id] = replace(record.item, status="pending")
         if record.note and record.status == "ignored":
             change = with_lifecycle(ws, record.note, "pending")
-            changes.write(ws, [change], operation="corrections", message=f"Reopen the correction {id}")
+            write.save(ws, [change], operation="corrections", message=f"Reopen the correction {id}")
         else:
             note_decision(ws, f"Reopen the correction {id}", "ignoring or promoting it again")
     return find_correction(ws, id)
@@ -257,7 +273,7 @@ def reopen(ws: Workspace, name: str) -> Correction:
 def delete(ws: Workspace, name: str) -> Correction:
     """Erase a correction from this machine, with any unapproved rule that may repeat its words."""
     require_person(ws, "delete a correction")
-    with changes.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
+    with write.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
         record = _find(ws, records(ws, items), name)
         id = record.item.id
         if record.note:
@@ -271,7 +287,7 @@ def delete(ws: Workspace, name: str) -> Correction:
 def note_decision(ws: Workspace, message: str, reversed_by: str) -> None:
     """Tell `undo` of a command that made no commit, so that it does not reverse the one before."""
     remedy = f"take it back by {reversed_by}" if reversed_by else "it cannot be taken back"
-    changes.not_undoable(ws, "corrections", message, remedy)
+    write.not_undoable(ws, "corrections", message, remedy)
 
 
 def _drop_proposals(ws: Workspace, items: dict[str, Item], source: str) -> list[str]:
@@ -287,7 +303,7 @@ def propose_rule(
     projects = {(project_of(source.item.scope), _claim(ws, source.item)) for source in sources}
     project = None if global_ or len(projects) > 1 else project_folder(sources[0].item.scope)
     folder, taken = posixpath.join(project or "", "rules"), [f"{id}.md" for id in items]
-    id = naming.new_path(ws, folder, title_from(text), taken).removesuffix(".md")
+    id = lookup.new_path(ws, folder, title_from(text), taken).removesuffix(".md")
     items[id] = Item(
         id=id,
         kind="rule",
@@ -312,5 +328,123 @@ def rule_text(sources: Sequence[Record]) -> str:
 
 
 def with_lifecycle(ws: Workspace, note: Note, lifecycle: str) -> Change:
-    before = finding.read(ws, note.path)
+    before = lookup.read(ws, note.path)
     return Change(note.path, before, edit(before, note.path, assign={"lifecycle": lifecycle}))
+
+
+ENOUGH_FOR_A_RULE = 5
+_LONGEST_TEXT = 300
+_LONGEST_CONTEXT = 600
+
+
+def record(
+    ws: Workspace, text: str, context: str, trigger: str, session: str, signature: str = "", event: str = ""
+) -> Correction | None:
+    """None if the person has chosen to ignore it. Errors with one `signature` are the same error."""
+    text, context = clip(_without_paste(_clean(text)), _LONGEST_TEXT), _clean(context)
+    scope = posixpath.join(current_scope(ws) or "", "corrections")
+    new = Item(
+        id=f"{scope}/{slug(clip(text, 48))}-{os.urandom(2).hex()}",
+        kind="correction",
+        text=text,
+        scope=scope,
+        last_seen=ws.clock(),
+        context=context if len(context) <= _LONGEST_CONTEXT else context[:_LONGEST_CONTEXT] + "…",
+        trigger=trigger,
+        session=clip(_clean(session), 64),
+        signature=signature,
+        folder=str(ws.cwd) if ws.cwd and not ws.settings.scope else "",
+        claim=unrecorded_project(ws),
+        event=event,
+    )
+    with ws.one_scan():
+        ws.snapshot()  # this may take long, so not while holding the lock
+        with overheard.editing(ws) as items:
+            if event and any(item.event == event for item in items.values()):
+                return None
+            same = next((r for r in records(ws, items).values() if _repeats(ws, new, r)), None)
+            if same and same.status == "ignored":
+                return None
+            id = same.item.id if same else new.id
+            if earlier := items.get(id):
+                items[id] = replace(earlier, count=earlier.count + 1, last_seen=new.last_seen, event=event)
+            else:
+                items[id] = replace(new, id=id, kind=REPEAT) if same else new
+            _propose_if_due(ws, items, id)
+        return described(ws, records(ws, items)[id])
+
+
+def _clean(text: str) -> str:
+    text = credentials.redact(plain(text[:50_000]))
+    return re.sub("[\x00-\x08\x0b-\x1f\x7f]", "", text).strip()
+
+
+def _without_paste(text: str) -> str:
+    return re.sub(r"(?s)```.*?(?:```|\Z)", " ", text).strip() or text
+
+
+def _repeats(ws: Workspace, new: Item, known: Record) -> bool:
+    """A bare "that's wrong" repeats nothing, and once a rule is archived its corrections start afresh."""
+    old = known.item
+    if project_of(old.scope) != project_of(new.scope) or (known.rule and known.rule.lifecycle == "archived"):
+        return False
+    if is_from_namesake(ws, old, new.claim):
+        return False
+    if new.signature or old.signature:
+        return new.signature == old.signature
+    asked = instruction(new.text)
+    return bool(likeness.terms(asked)) and likeness.same_claim(asked, instruction(old.text))
+
+
+def _propose_if_due(ws: Workspace, items: dict[str, Item], id: str) -> None:
+    known = records(ws, items)
+    alike = like_records(known, id)
+    group = [other for other in alike if other.is_open]
+    if not known[id].is_open or sum(other.item.count for other in group) < ENOUGH_FOR_A_RULE:
+        return
+    if not (text := rule_text(group)):
+        return
+    # A rule from another machine has no sources here, so it is known by its words.
+    snapshot = ws.snapshot(whole=True)
+    rules = [other.rule for other in alike if other.rule] + [
+        Outcome(note.id, note.lifecycle, note.scope)
+        for note in overheard.notes_of_type(ws, "rule")
+        if likeness.agree(text, note.title) or likeness.agree(text, snapshot.text(note))
+    ]
+    applying = (None, project_of(known[id].item.scope))
+    if not any(rule.lifecycle != "archived" and project_of(rule.scope) in applying for rule in rules):
+        propose_rule(ws, items, group, text, global_=False)
+
+
+def corrections(ws: Workspace, status: str = "pending") -> "tuple[Correction, ...]":
+    """Those that are `pending`, `kept`, `promoted` or `ignored`, or `all`; the most repeated first."""
+
+    from memtool.learning.observe import observe_spooled
+
+    observe_spooled(ws)
+    return list_corrections(ws, status)
+
+
+def correction(ws: Workspace, id: str) -> "Correction":
+
+    return find_correction(ws, id)
+
+
+def ignore_correction(ws: Workspace, id: str) -> "Correction":
+    """Set a correction aside. Its repeats are then not recorded."""
+
+    return ignore(ws, id)
+
+
+def promote_correction(ws: Workspace, id: str, text: str | None = None, *, global_: bool = False) -> "Rule":
+    """Propose a rule from a correction and those like it, in their words or as `text`."""
+
+    from memtool.learning import drafts
+
+    return drafts.rule(ws, promote(ws, id, text, global_))
+
+
+def delete_correction(ws: Workspace, id: str) -> "Correction":
+    """Erase an overheard correction from this machine, with any unapproved rule proposed from it."""
+
+    return delete(ws, id)

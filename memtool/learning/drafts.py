@@ -8,30 +8,36 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from memtool import changes
-from memtool.changes import Change
-from memtool.editing import naming
+from memtool import write
 from memtool.errors import ConflictError, UsageError
-from memtool.learning import corrections, rules, verdicts
-from memtool.learning.places import project_of
-from memtool.learning.results import RULE_STATUSES, Approval, Rule
+from memtool.learning import corrections, overheard
+from memtool.learning import rules as rules_module
+from memtool.learning import rules as verdicts
+from memtool.learning.overheard import Item
+from memtool.learning.results import RULE_STATUSES, Approval, Rule, project_of
 from memtool.notes import approval
 from memtool.notes.edits import compose
-from memtool.notes.titles import derived, title_from
-from memtool.notes.parse import parse_note
+from memtool.notes.parse import derived, parse_note, title_from
+from memtool.operations import lookup
 from memtool.policy import is_agent, require_person
 from memtool.recall.projects import claim_scope
-from memtool.upkeep import overheard
-from memtool.upkeep.overheard import Item
 from memtool.workspace import Workspace
+from memtool.write import Change
+
+if TYPE_CHECKING:
+    from memtool.learning.results import (
+        Approval,
+        Rule,
+    )
 
 
 def list_rules(ws: Workspace, status: str | Sequence[str] | None = None) -> tuple[Rule, ...]:
     wanted = [status] if isinstance(status, str) else status or ["proposed"]
     with ws.one_scan():
         unsaved, saved = _drafts(ws)
-        found = [_with_sources(rule, saved) for rule in rules.list_rules(ws, status)]
+        found = [_with_sources(rule, saved) for rule in rules_module.list_rules(ws, status)]
     found += [rule for rule in map(_as_rule, unsaved) if rule.status in wanted or "all" in wanted]
     return tuple(sorted(found, key=lambda rule: (RULE_STATUSES.index(rule.status), -rule.hits, rule.id)))
 
@@ -40,7 +46,7 @@ def find_rule(ws: Workspace, name: str) -> Rule:
     with ws.one_scan():
         if isinstance(found := resolve(ws, name), Item):
             return _as_rule(found)
-        return _with_sources(rules.find_rule(ws, found), _drafts(ws)[1])
+        return _with_sources(rules_module.find_rule(ws, found), _drafts(ws)[1])
 
 
 def resolve(ws: Workspace, name: str) -> Item | str:
@@ -98,17 +104,17 @@ def _as_read(draft: Item, expected: str | None, text: str | None) -> Item:
 def approve(ws: Workspace, name: str, expected: str | None = None, text: str | None = None) -> Approval:
     """Put a rule in force, perhaps with a new `text`."""
     require_person(ws, "approve a rule")
-    with changes.lock(ws), ws.one_scan():
+    with write.lock(ws), ws.one_scan():
         if isinstance(found := resolve(ws, name), str):
             done = verdicts.approve(ws, found, expected, text)
             return replace(done, rule=find_rule(ws, done.rule.id))
         draft = _as_read(found, expected, text)
         planned = _note_for(ws, draft)
         id = planned[0].path.removesuffix(".md")
-        receipt = changes.write(ws, planned, operation="rules", message=f"Approve the rule {id}")
+        receipt = write.save(ws, planned, operation="rules", message=f"Approve the rule {id}")
         _save(ws, draft)
         rule = find_rule(ws, id)
-        return Approval(rule, rules.overlaps(ws, rule), commit=receipt.commit)
+        return Approval(rule, rules_module.overlaps(ws, rule), commit=receipt.commit)
 
 
 def _note_for(ws: Workspace, draft: Item) -> list[Change]:
@@ -120,12 +126,12 @@ def _note_for(ws: Workspace, draft: Item) -> list[Change]:
         "type": "rule",
         **derived(title),
         "created": ws.clock(),
-        "based_on": [naming.wikilink(snapshot.files, note.path) for note in sources],
+        "based_on": [lookup.wikilink(snapshot.files, note.path) for note in sources],
         overheard.ACCEPTED_KEY: draft.key,
         approval.KEY: _hash(draft.text),
         "approved_at": ws.clock(),
     }
-    path = naming.new_path(ws, posixpath.join(project, "rules"), title)
+    path = lookup.new_path(ws, posixpath.join(project, "rules"), title)
     settled = [corrections.with_lifecycle(ws, n, "archived") for n in sources if n.lifecycle == "pending"]
     return [Change(path, None, compose(fields, draft.text)), *claim, *settled]
 
@@ -143,7 +149,7 @@ def _project(ws: Workspace, draft: Item) -> tuple[str, list[Change]]:
 
 def edit(ws: Workspace, name: str, text: str, expected: str | None = None) -> Rule:
     require_person(ws, "edit a rule")
-    with changes.lock(ws), ws.one_scan():
+    with write.lock(ws), ws.one_scan():
         if isinstance(found := resolve(ws, name), str):
             return find_rule(ws, verdicts.edit(ws, found, text, expected).id)
         draft = _as_read(found, expected, text)
@@ -154,7 +160,7 @@ def edit(ws: Workspace, name: str, text: str, expected: str | None = None) -> Ru
 def retire(ws: Workspace, name: str, lifecycle: str) -> Rule:
     """Make a rule `rejected` or `archived`."""
     require_person(ws, "reject a rule" if lifecycle == "rejected" else "archive a rule")
-    with changes.lock(ws), ws.one_scan():
+    with write.lock(ws), ws.one_scan():
         if isinstance(found := resolve(ws, name), str):
             return find_rule(ws, verdicts.retire(ws, found, lifecycle).id)
         corrections.note_decision(ws, f"Withdraw the rule {found.id}", f"`memtool rules approve {found.id}`")
@@ -164,7 +170,7 @@ def retire(ws: Workspace, name: str, lifecycle: str) -> Rule:
 def reopen(ws: Workspace, name: str) -> None:
     """Put a draft, or else a correction, back among those that await a decision."""
     require_person(ws, "reopen what was decided")
-    with changes.lock(ws), ws.one_scan():
+    with write.lock(ws), ws.one_scan():
         if isinstance(found := resolve(ws, name), Item):
             corrections.note_decision(ws, f"Reopen the rule {found.id}", "rejecting it again")
             _save(ws, replace(found, status="pending"))
@@ -176,3 +182,45 @@ def _save(ws: Workspace, draft: Item) -> Rule:
     with overheard.editing(ws) as items:
         items[draft.id] = draft
     return _as_rule(draft)
+
+
+def reopen_overheard(ws: Workspace, id: str) -> None:
+    """Take back ignoring or promoting a correction, or rejecting a rule that was proposed from some."""
+
+    reopen(ws, id)
+
+
+def rules(ws: Workspace, status: str | Sequence[str] | None = None) -> "tuple[Rule, ...]":
+    """The rules with these statuses, or `all`. By default, all but the rejected and archived."""
+
+    from memtool.learning.observe import observe_spooled
+
+    observe_spooled(ws)
+    return list_rules(ws, status)
+
+
+def rule(ws: Workspace, id: str) -> "Rule":
+
+    return find_rule(ws, id)
+
+
+def approve_rule(ws: Workspace, id: str, *, expected: str | None = None) -> "Approval":
+    """Put a rule in force. Only a person may. `expected` is the `Rule.hash` of the text they read."""
+
+    return approve(ws, id, expected)
+
+
+def edit_rule(ws: Workspace, id: str, text: str, *, expected: str | None = None) -> "Rule":
+    """Replace a rule's text. It then awaits review."""
+
+    return edit(ws, id, text, expected)
+
+
+def reject_rule(ws: Workspace, id: str) -> "Rule":
+
+    return retire(ws, id, "rejected")
+
+
+def archive_rule(ws: Workspace, id: str) -> "Rule":
+
+    return retire(ws, id, "archived")

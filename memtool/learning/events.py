@@ -1,13 +1,48 @@
-"""A hook's payload, in whichever agent's dialect, as one kind of record."""
+"""A hook's payload, in whichever agent's dialect, as one kind of record.
+
+The hook command writes here before it does anything else, so this imports next to nothing.
+"""
 
 import json
+import os
 import re
+import time
 from dataclasses import dataclass
 from typing import Any
 
-from memtool.encoding import plain
+from memtool import locations
 from memtool.errors import UsageError
-from memtool.learning.spool import SEPARATOR
+from memtool.text import plain
+
+SEPARATOR = "\0"  # between the parts of a request
+_MOST = 500  # should nothing ever read them
+
+
+def add(root: str, request: str) -> None:
+    """The file appears whole or not at all. There is no fsync: that can take longer than the hook may."""
+    folder = _folder(root)
+    locations.make_private(locations.state_folder(root))
+    locations.make_private(folder)
+    path = os.path.join(folder, f"{time.time_ns():020}-{os.urandom(3).hex()}")
+    with open(f"{path}.new", "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(request.encode("utf-8", "replace"))
+    os.replace(f"{path}.new", path)
+    for name in sorted(os.listdir(folder))[:-_MOST]:
+        os.unlink(os.path.join(folder, name))
+
+
+def waiting(root: str) -> list[str]:
+    """The paths of the requests, oldest first. Whoever has dealt with one deletes it."""
+    try:
+        names = sorted(os.listdir(folder := _folder(root)))
+    except FileNotFoundError:
+        return []
+    return [os.path.join(folder, name) for name in names if not name.endswith(".new")]
+
+
+def _folder(root: str) -> str:
+    return os.path.join(locations.state_folder(root), "spool")
+
 
 EVENTS = ("session-start", "prompt", "skill", "tool-failure", "stop", "session-end")
 IGNORED = ""

@@ -9,21 +9,27 @@ import hashlib
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from memtool import changes, credentials, files
-from memtool.changes import Change
-from memtool.editing import naming
+from memtool import credentials, files, write
 from memtool.errors import MemtoolError
 from memtool.learning import rules
-from memtool.learning.places import project_of
-from memtool.learning.results import Persona
-from memtool.notes import edits, header, hidden
+from memtool.learning.results import Persona, project_of
+from memtool.notes import edits, header, links
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
-from memtool.notes.text import clip
+from memtool.operations import lookup
 from memtool.policy import PERSONA, require_person
-from memtool.recall.selection import select
+from memtool.recall.filters import select
+from memtool.text import clip
 from memtool.workspace import Workspace
+from memtool.write import Change
+
+if TYPE_CHECKING:
+    from memtool.learning.results import (
+        Persona,
+    )
+
 
 _LINES_IN_A_SECTION = 6
 _LINK = re.compile(r" \(\[\[[^\[\]]*\]\]\)$", re.MULTILINE)
@@ -51,7 +57,7 @@ class _Line:
 
 def build(ws: Workspace, dry_run: bool) -> Persona:
     require_person(ws, "build the persona")
-    with changes.lock(ws), ws.one_scan():
+    with write.lock(ws), ws.one_scan():
         before = files.read_if_present(files.inside(ws.root, PERSONA))
         wanted = _shortlist(_offered(ws))
         if before is None and not wanted:
@@ -67,7 +73,7 @@ def build(ws: Workspace, dry_run: bool) -> Persona:
             data, PERSONA, assign=marks, body=None if text == parsed.body.rstrip("\n") else text
         )
         change = Change(PERSONA, before, after)
-        changes.write(ws, [change], operation="persona", message="Build the persona", dry_run=dry_run)
+        write.save(ws, [change], operation="persona", message="Build the persona", dry_run=dry_run)
     return Persona(PERSONA[:-3], PERSONA, text, after != before, dry_run)
 
 
@@ -81,7 +87,7 @@ def for_agents(ws: Workspace) -> str:
         standing = {_hash(line.text) for line in _offered(ws).values()}
         withdrawn = set(_written(parsed.note).values()) - standing
         # Spans go first: a withdrawn line may hold the mark that opens one.
-        lines = zip(parsed.body.split("\n"), hidden.strip(parsed.body).split("\n"), strict=True)
+        lines = zip(parsed.body.split("\n"), links.strip(parsed.body).split("\n"), strict=True)
         text = "\n".join(shown for line, shown in lines if _hash(line) not in withdrawn)
         text = credentials.redact(ws.conceal_links(_LINK.sub("", text), PERSONA))
     text = re.sub(r"(?m)^## .*\s*(?=^## |\Z)", "", text)  # sections that are now empty
@@ -114,7 +120,7 @@ def _offered(ws: Workspace) -> dict[str, _Line]:
     for note, text in sources:
         if not project_of(note.scope) and not re.search(r"[\[\]|#\n]", note.path):
             summary = _summary(text) or note.title
-            line = f"- {summary} ({naming.wikilink(ws.snapshot(whole=True).files, note.path)})"
+            line = f"- {summary} ({lookup.wikilink(ws.snapshot(whole=True).files, note.path)})"
             found[_hash(note.id)] = _Line(_section(summary, note.tags), line)
     return found
 
@@ -187,3 +193,15 @@ def _written(note: Note) -> dict[str, str]:
 def _hash(text: str) -> str:
     """A line's link is left out, since `move` rewrites it."""
     return hashlib.sha256(_LINK.sub("", text.strip()).encode(errors="replace")).hexdigest()[:8]
+
+
+def persona(ws: Workspace, *, dry_run: bool = False) -> "Persona":
+    """Build or refresh persona.md from preferences and approved rules, keeping the user's edits."""
+
+    return build(ws, dry_run)
+
+
+def persona_text(ws: Workspace) -> str:
+    """The persona as it may be injected; empty if there is none. This writes nothing."""
+
+    return for_agents(ws)

@@ -3,35 +3,44 @@
 import difflib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from memtool import changes, files, policy
-from memtool.changes import Change
-from memtool.editing import finding, promoted
-from memtool.editing.promoted import Step
-from memtool.encoding import read_text
+from memtool import files, policy, write
 from memtool.errors import MemtoolError, NotFoundError
-from memtool.learning.places import project_of
-from memtool.learning.results import Promotion, Rule
+from memtool.learning import promoted
+from memtool.learning.promoted import Step
+from memtool.learning.results import Promotion, Rule, project_of
 from memtool.learning.rules import find_rule
 from memtool.notes import edits, lifecycle
 from memtool.notes.parse import parse_note
-from memtool.recall.checkouts import find_checkout
-from memtool.recall.projects import project_scope
+from memtool.operations import lookup
+from memtool.recall.projects import find_checkout, project_scope
+from memtool.text import read_text
 from memtool.workspace import Workspace
+from memtool.write import Change
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from memtool.learning.results import (
+        Promotion,
+        Rule,
+    )
+
 
 _File = str | os.PathLike[str] | None
 
 
 def promote(ws: Workspace, name: str, file: _File, remove: bool, dry_run: bool) -> Promotion:
     policy.require_person(ws, "promote a rule")
-    with changes.lock(ws), ws.one_scan():
+    with write.lock(ws), ws.one_scan():
         rule = find_rule(ws, name)
         if not remove and not rule.in_force:
             raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
-        target, parsed = _target(ws, rule, file), parse_note(rule.path, finding.read(ws, rule.path))
+        target, parsed = _target(ws, rule, file), parse_note(rule.path, lookup.read(ws, rule.path))
         if not remove and policy.is_private(ws, rule.path):
             raise MemtoolError(f"{rule.id} is private, and every agent reads {target}; nothing was changed")
         with _naming(target):
@@ -43,10 +52,10 @@ def promote(ws: Workspace, name: str, file: _File, remove: bool, dry_run: bool) 
         return _take(ws, rule, Step(str(target), rule.id, old, new, None), dry_run)
 
 
-def revert(ws: Workspace, name: str, file: _File, dry_run: bool) -> Promotion:
+def revert_promotion(ws: Workspace, name: str, file: _File, dry_run: bool) -> Promotion:
     """Put a rule's item back as it was before its last promotion or removal."""
     policy.require_person(ws, "promote a rule")
-    with changes.lock(ws), ws.one_scan():
+    with write.lock(ws), ws.one_scan():
         rule = find_rule(ws, name)
         target = str(_target(ws, rule, file))
         if not (taken := [s for s in promoted.steps(ws) if (s.file, s.id) == (target, rule.id)]):
@@ -56,7 +65,7 @@ def revert(ws: Workspace, name: str, file: _File, dry_run: bool) -> Promotion:
 
 def follow_undo(ws: Workspace, commit: str) -> None:
     """If the commit that `undo` has reversed was a promotion, reverse it in the AGENTS.md too."""
-    with changes.lock(ws):
+    with write.lock(ws):
         for step in [_reversed(step) for step in promoted.steps(ws) if step.commit == commit]:
             try:
                 files.write_atomically(Path(step.file), _versions(step)[1])
@@ -109,9 +118,9 @@ def _note_in_rule(ws: Workspace, rule: Rule, step: Step, earlier: bytes) -> str 
         keys = {"promoted_at": ws.clock()} if remains else dict.fromkeys(keys)
     message = f"{'Promote' if step.after else 'Take back'} the rule {rule.id}"
     try:
-        data = finding.read(ws, rule.path)
+        data = lookup.read(ws, rule.path)
         change = Change(rule.path, data, lifecycle.with_keys(rule.path, data, keys))
-        return changes.write(ws, [change], operation="rules", message=message).commit
+        return write.save(ws, [change], operation="rules", message=message).commit
     except MemtoolError:
         files.write_atomically(Path(step.file), earlier)
         raise
@@ -131,3 +140,28 @@ def _target(ws: Workspace, rule: Rule, file: _File) -> Path:
     if not target.resolve().is_relative_to(checkout.top):  # a repository may be cloned from anyone
         raise MemtoolError(f"{target} is a link that leads outside the repository; name it with --file")
     return target.resolve()
+
+
+def promote_rule(
+    ws: Workspace,
+    id: str,
+    file: "str | PathLike[str] | None" = None,
+    *,
+    remove: bool = False,
+    revert: bool = False,
+    dry_run: bool = False,
+) -> "Promotion":
+    """Write an approved rule into a marked block of `file`: by default, the repository's AGENTS.md.
+
+    `revert` puts the item back as it was before the last promotion or removal.
+    """
+
+    from memtool.learning import drafts
+
+    with suppress(NotFoundError):  # the copy of a deleted rule can still be removed
+        if not (rule := drafts.rule(ws, id)).path:
+            raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
+        id = rule.id
+    if revert:
+        return revert_promotion(ws, id, file, dry_run)
+    return promote(ws, id, file, remove, dry_run)

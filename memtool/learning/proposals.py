@@ -5,26 +5,31 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from memtool import changes, credentials, policy
-from memtool.changes import Change
-from memtool.editing import finding, naming, values
-from memtool.editing.creating import linked_namesakes
-from memtool.editing.superseding import retirements
-from memtool.encoding import plain
+from memtool import credentials, policy, write
 from memtool.errors import UsageError
-from memtool.learning.places import project_of
-from memtool.learning.results import Proposal
+from memtool.learning.results import Proposal, project_of
 from memtool.learning.transcripts import spoken
-from memtool.notes import likeness, titles
+from memtool.notes import likeness, parse, values
 from memtool.notes.edits import compose
 from memtool.notes.names import clean_scope, fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.notes.parse import parse_note
-from memtool.notes.text import clip
+from memtool.operations import lookup
+from memtool.operations.create import linked_namesakes
+from memtool.operations.lifecycle import retirements
 from memtool.recall.projects import claim_scope
-from memtool.recall.similar import near_duplicates
+from memtool.recall.search import near_duplicates
+from memtool.text import clip, plain
 from memtool.workspace import UPKEEP, Workspace
+from memtool.write import Change
+
+if TYPE_CHECKING:
+    from memtool.learning.results import (
+        Proposal,
+    )
+
 
 LONGEST = 4000
 _OWN_KINDS = (JOURNAL, "correction", "persona")
@@ -61,7 +66,7 @@ def lesson_text(problem: str, cause: str, remedy: str) -> str:
     return "\n\n".join(f"**{label}:** {text}" for label, text in parts.items())
 
 
-def propose(ws: Workspace, candidate: Candidate) -> Proposal:
+def propose_proposals(ws: Workspace, candidate: Candidate) -> Proposal:
     if candidate.type.strip().lower() in _OWN_KINDS:
         raise UsageError(f"a {candidate.type} cannot be proposed; use fact, decision, preference or rule")
     if len(candidate.text) > LONGEST:
@@ -77,7 +82,7 @@ def queue(
     """Write at most `most` new notes, in one commit. What the vault already has comes back as `known`."""
     results: list[Proposal] = []
     new: dict[str, Proposal] = {}
-    with changes.lock(ws), ws.one_scan():
+    with write.lock(ws), ws.one_scan():
         current, wanted = claim_scope(ws) if any(c.scope is None for c in candidates) else ("", [])
         proposed = _by_fingerprint(ws)
         for candidate in (_tidied(candidate, current) for candidate in candidates):
@@ -93,9 +98,7 @@ def queue(
         if new:
             message = f"Propose {results[0].id if len(results) == 1 else f'{len(new)} memories'}"
             automatic = ws.actor == UPKEEP
-            changes.write(
-                ws, wanted, operation=operation, message=message, automatic=automatic, dry_run=dry_run
-            )
+            write.save(ws, wanted, operation=operation, message=message, automatic=automatic, dry_run=dry_run)
     return results
 
 
@@ -159,14 +162,14 @@ def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -
     scope = (
         posixpath.join(candidate.scope or "", "rules") if candidate.type == "rule" else candidate.scope or ""
     )
-    title = candidate.title or titles.title_from(candidate.text)
-    path = naming.new_path(ws, scope, title, taken + linked_namesakes(snapshot, scope, title))
-    old = [snapshot.find(finding.locate(ws, name)) for name in candidate.supersedes]
+    title = candidate.title or parse.title_from(candidate.text)
+    path = lookup.new_path(ws, scope, title, taken + linked_namesakes(snapshot, scope, title))
+    old = [snapshot.find(lookup.locate(ws, name)) for name in candidate.supersedes]
     given = {"title": title, "type": candidate.type, "tags": candidate.tags}
     sureness = {} if candidate.confidence is None else {"confidence": candidate.confidence}
     fields = values.checked(given | sureness, ws.clock())
     if not candidate.title:
-        fields |= titles.derived(title)
+        fields |= parse.derived(title)
     fields |= {
         "created": ws.clock(),
         "memory": True,
@@ -174,8 +177,8 @@ def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -
         "sensitive": candidate.sensitive or None,
         "private": candidate.private or None,
         "source": credentials.redact(clip(candidate.source, 300)),
-        "based_on": [naming.wikilink(snapshot.files, finding.locate(ws, n)) for n in candidate.based_on],
-        "supersedes": [naming.wikilink(snapshot.files, note.path) for note in old],
+        "based_on": [lookup.wikilink(snapshot.files, lookup.locate(ws, n)) for n in candidate.based_on],
+        "supersedes": [lookup.wikilink(snapshot.files, note.path) for note in old],
         "fingerprint": mark,
     }
     data = policy.as_saved(ws, path, None, compose(fields, candidate.text))
@@ -203,3 +206,36 @@ def _result(candidate: Candidate, path: str, status: str) -> Proposal:
     return Proposal(
         path[:-3], path, candidate.type, candidate.text, status, candidate.confidence, candidate.sensitive
     )
+
+
+def propose(
+    ws: Workspace,
+    text: str,
+    *,
+    type: str = "fact",
+    title: str | None = None,
+    tags: str | Sequence[str] | None = None,
+    scope: str | None = None,
+    global_: bool = False,
+    confidence: float | None = None,
+    source: str | None = None,
+    based_on: Sequence[str] = (),
+    supersedes: Sequence[str] = (),
+    sensitive: bool = False,
+) -> "Proposal":
+    """Queue one memory, or with `type="rule"` one rule, for a person to review."""
+    from memtool.notes.names import clean_tags
+
+    candidate = Candidate(
+        text,
+        type,
+        title=title or "",
+        tags=clean_tags(tags),
+        scope="" if global_ else scope,
+        confidence=confidence,
+        source=source or "",
+        based_on=tuple(based_on),
+        supersedes=tuple(supersedes),
+        sensitive=sensitive,
+    )
+    return propose_proposals(ws, candidate)

@@ -1,21 +1,47 @@
-"""Reading rules. Status and text always come from one reading of the file, so they cannot disagree."""
+"""Rules: reading them, and what a person decides about one."""
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
-from memtool import policy
-from memtool.editing import finding, promoted
-from memtool.errors import UsageError
-from memtool.learning.places import all_of_type, find_of_type, linked, project_of, projects_in_force
-from memtool.learning.results import RULE_STATUSES, Copy, Overlap, Rule
-from memtool.notes import approval, likeness
+from memtool import policy, write
+from memtool.errors import ConflictError, MemtoolError, UsageError
+from memtool.learning import promoted
+from memtool.learning.results import (
+    RULE_STATUSES,
+    Approval,
+    Copy,
+    Overlap,
+    Rule,
+    all_of_type,
+    find_of_type,
+    linked,
+    project_of,
+    projects_in_force,
+)
+from memtool.notes import approval, lifecycle, likeness, parse
 from memtool.notes.dates import parse_date
-from memtool.notes.note import Note
+from memtool.notes.edits import edit as edited
+from memtool.notes.note import LARGEST_NOTE, Note
 from memtool.notes.parse import Parsed, parse_note
+from memtool.operations import lookup
+from memtool.operations.lifecycle import retirements
+from memtool.policy import require_person
 from memtool.recall import usage
 from memtool.workspace import Workspace
+from memtool.write import Change
+
+if TYPE_CHECKING:
+    from memtool.learning.results import (
+        Approval,
+        Overlap,
+        Rule,
+    )
+
 
 OVERLAP = 0.6
 OFTEN_HIT = 20
@@ -39,7 +65,7 @@ def find_rule(ws: Workspace, name: str) -> Rule:
         return _read_all(ws, [find_of_type(ws, name, "rule")])[0]
 
 
-def approved_rules(ws: Workspace) -> tuple[Rule, ...]:
+def approved_rules_rules(ws: Workspace) -> tuple[Rule, ...]:
     with ws.one_scan():
         here = projects_in_force(ws)
         return _in_force(_read_all(ws, [n for n in all_of_type(ws, "rule") if project_of(n.scope) in here]))
@@ -59,7 +85,7 @@ def _in_force(found: Iterable[Rule]) -> tuple[Rule, ...]:
 def _read_all(ws: Workspace, notes: Sequence[Note]) -> list[Rule]:
     known, found, is_agent = promoted.Copies(ws), [], policy.is_agent(ws)
     for note in notes:
-        parsed = parse_note(note.path, finding.read(ws, note.path))
+        parsed = parse_note(note.path, lookup.read(ws, note.path))
         rule = _describe(ws, parsed, known, linked(ws.snapshot(), note, "based_on"))
         found.append(_screened(rule, partial(ws.conceal_links, path=note.path)) if is_agent else rule)
     return found
@@ -132,3 +158,105 @@ def _shared(one: str, other: str) -> float:
 def stale_rules(ws: Workspace) -> list[str]:
     """The rules that a person may want to archive. They stay in force until one does."""
     return [rule.id for rule in list_rules(ws, "approved") if rule.suggest_archiving]
+
+
+def approve(ws: Workspace, name: str, expected: str | None = None, text: str | None = None) -> Approval:
+    """Put a rule in force, as it is or with a new `text`."""
+    require_person(ws, "approve a rule")
+    with write.lock(ws), ws.one_scan():
+        note = find_of_type(ws, name, "rule")
+        before = lookup.read(ws, note.path)
+        parsed = _as_read(note, before, expected)
+        if note.expires and note.expires <= ws.clock():
+            raise MemtoolError(f"{note.id} has expired; remove or change its `expires` key first")
+        after = before if text is None else _reworded(ws, parsed, before, text)
+        parsed, retiring, commit = parse_note(note.path, after), [], None
+        if parsed.note.lifecycle != "active" or not approval.is_approved(parsed):
+            after = lifecycle.with_keys(note.path, after, _approval_keys(ws, parsed))
+            retiring = retirements(ws, parsed.note)
+            commit = _write(ws, [Change(note.path, before, after), *retiring], f"Approve the rule {note.id}")
+        elif after != before:
+            commit = _write(ws, [Change(note.path, before, after)], f"Edit the rule {note.id}")
+    rule = find_rule(ws, note.id)
+    return Approval(rule, overlaps(ws, rule), tuple(change.path[:-3] for change in retiring), commit)
+
+
+def _approval_keys(ws: Workspace, parsed: Parsed) -> dict[str, object]:
+    keys = {approval.KEY: approval.text_hash(parsed), "approved_at": ws.clock()}
+    if parsed.note.text("promoted"):  # that was said of an earlier approval
+        keys |= {"promoted": None, "promoted_as": parsed.note.text("promoted_as") or parsed.note.id}
+    return keys | lifecycle.keys_for(parsed.note, "accept")
+
+
+def _write(ws: Workspace, wanted: list[Change], message: str) -> str | None:
+    receipt = write.save(ws, wanted, operation="rules", message=message)
+    promoted.mention(ws, wanted)
+    return receipt.commit
+
+
+def _as_read(note: Note, data: bytes, expected: str | None) -> Parsed:
+    parsed = parse_note(note.path, data)
+    if expected and expected != approval.text_hash(parsed):
+        raise ConflictError(f"{note.id} has changed since you read it; read it again. Nothing was changed")
+    return parsed
+
+
+def edit(ws: Workspace, name: str, text: str, expected: str | None = None) -> Rule:
+    require_person(ws, "edit a rule")
+    with write.lock(ws), ws.one_scan():
+        note = find_of_type(ws, name, "rule")
+        before = lookup.read(ws, note.path)
+        after = _reworded(ws, _as_read(note, before, expected), before, text)
+        _write(ws, [Change(note.path, before, after)], f"Edit the rule {note.id}")
+    return find_rule(ws, note.id)
+
+
+def _reworded(ws: Workspace, parsed: Parsed, data: bytes, text: str) -> bytes:
+    """`text` is the new body. It may open with the title, as `Rule.text` does."""
+    old = approval.rule_body(parsed)
+    if not (text := text.strip().removeprefix(approval.rule_text(parsed).removesuffix(old)).strip()):
+        raise UsageError("a rule needs some text; to be rid of it, reject or archive it")
+    marks: dict[str, object] = {"updated": ws.clock()}
+    if parsed.note.text("title") == parse.title_from(old):  # it only repeated the text
+        marks |= parse.derived(parse.title_from(text))
+    return data if old == text else edited(data, parsed.note.path, assign=marks, body=text)
+
+
+def retire(ws: Workspace, name: str, state: str) -> Rule:
+    """Make a rule `rejected` or `archived`."""
+    verb = "reject" if state == "rejected" else "archive"
+    require_person(ws, f"{verb} a rule")
+    with write.lock(ws), ws.one_scan():
+        note = find_of_type(ws, name, "rule")
+        before = lookup.read(ws, note.path)
+        change = Change(note.path, before, lifecycle.apply(note.path, before, verb))
+        _write(ws, [change], f"{verb.capitalize()} the rule {note.id}")
+    return find_rule(ws, note.id)
+
+
+def rules_from_files(ws: Workspace, paths: Sequence[str]) -> tuple[Rule, ...]:
+    return in_force_here(ws, _approved_notes(ws, paths))
+
+
+def _approved_notes(ws: Workspace, paths: Sequence[str]) -> Iterator[Parsed]:
+    """Parsing is the slow part, so only files that hold an approval's hash are parsed, in any encoding."""
+    for path in paths:
+        with suppress(OSError, MemtoolError):
+            with open(os.path.join(ws.root, path), "rb", buffering=0) as file:
+                data = file.read() if os.fstat(file.fileno()).st_size <= LARGEST_NOTE else b""
+            if approval.PREFIX.encode() in data.replace(b"\0", b"") and policy.may_open(ws, path, data):
+                yield parse_note(path, data)
+
+
+def approved_rules(ws: Workspace) -> "tuple[Rule, ...]":
+    """What may be injected here: the current project's rules, then the general ones, most hit first."""
+
+    return approved_rules_rules(ws)
+
+
+def rule_overlaps(ws: Workspace, id: str) -> "tuple[Overlap, ...]":
+    """The other rules that share over 0.6 of their words with this one."""
+
+    from memtool.learning import drafts
+
+    return overlaps(ws, drafts.rule(ws, id))

@@ -10,9 +10,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from memtool.encoding import plain
-from memtool.errors import MemtoolError
-from memtool.reporting import Reporter
+from memtool.errors import MemtoolError, Reporter
+from memtool.text import plain
 
 _TAIL = 2**20
 _AT_ONCE = 5.0  # seconds in which an agent may write to a transcript before the prompt is in it
@@ -44,9 +43,9 @@ def _without_hidden(text: str) -> str:
     """As in a note. In a message, a closed `<private>` holds in code too, since that is where pastes go."""
     if "%%" not in text and "<private" not in text.lower():
         return text
-    from memtool.notes import hidden
+    from memtool.notes import links
 
-    return re.sub(r"(?is)<private>(?:(?!<private>).)*?</private>", "", hidden.strip(text))
+    return re.sub(r"(?is)<private>(?:(?!<private>).)*?</private>", "", links.strip(text))
 
 
 def parse(text: str, name: str, reporter: Reporter) -> list[Turn] | None:

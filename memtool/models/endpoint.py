@@ -1,14 +1,18 @@
 """Embeddings from Ollama or an OpenAI-compatible server."""
 
+import os
+import sqlite3
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
 
 from memtool.errors import ModelError
-from memtool.models import failures, folders
+from memtool.locations import make_private
+from memtool.models import download, folders
 from memtool.models.folders import Floats
 from memtool.models.http import Endpoint
 
@@ -29,7 +33,6 @@ class EndpointModel:
 
     def encode(self, texts: Sequence[str], cache: Path | None = None) -> Floats:
         """A unit vector for each text. With a `cache` folder, no text is sent twice."""
-        from memtool.models.vector_cache import VectorCache
 
         if not texts:
             return np.zeros((0, 0), np.float32)
@@ -49,11 +52,11 @@ class EndpointModel:
 
     def problem(self) -> str | None:
         """Why the server is being left alone for now, if it is."""
-        return failures.recent(self.fingerprint, PAUSE_SECONDS)
+        return download.recent(self.fingerprint, PAUSE_SECONDS)
 
     def check(self) -> None:
         """Try the server now, whatever happened before."""
-        failures.forget(self.fingerprint)
+        download.forget(self.fingerprint)
         self._request(["memtool"])
 
     def _request(self, texts: list[str]) -> Floats:
@@ -66,7 +69,7 @@ class EndpointModel:
         except ModelError as error:
             # A quick failure costs nothing to repeat, and a server that was just started then works at once.
             if time.monotonic() - started >= SLOW_SECONDS:
-                failures.remember(self.fingerprint, str(error))
+                download.remember(self.fingerprint, str(error))
             raise
         try:
             if ollama:
@@ -86,3 +89,79 @@ class EndpointModel:
 def _acceptable(text: str) -> str:
     """The text as any server takes it: not empty, not too long, and valid Unicode."""
     return text.encode(errors="replace")[:_MOST_BYTES].decode(errors="ignore").strip() or "(empty)"
+
+
+MOST_BYTES = 2 << 30
+
+_SCHEMA = """
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, day INTEGER NOT NULL, vector BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS by_day ON vectors (day);
+"""
+
+
+class VectorCache:
+    """Only a saving, so it never raises: with no folder, or a damaged, busy or full one, it keeps nothing."""
+
+    def __init__(self, folder: Path | None, model: str) -> None:
+        self._model = model.encode()
+        self._path = folder / "vectors.sqlite" if folder else None
+        self._database: sqlite3.Connection | None = None
+        self._today = int(time.time() // 86400)
+        if self._path:
+            with self._tolerant():
+                make_private(self._path.parent)
+                if not self._path.exists():  # Closing a second descriptor would drop SQLite's locks.
+                    os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
+                self._database = sqlite3.connect(self._path, timeout=2)
+                self._database.executescript(_SCHEMA)
+
+    def get(self, texts: Iterable[str]) -> dict[str, Floats]:
+        found: dict[str, Floats] = {}
+        if database := self._database:
+            with self._tolerant(), database:
+                for text in texts:
+                    key = self._key(text)
+                    row = database.execute("SELECT day, vector FROM vectors WHERE key = ?", (key,)).fetchone()
+                    if row:
+                        found[text] = np.frombuffer(row[1], np.float32)
+                    if row and row[0] != self._today:
+                        database.execute("UPDATE vectors SET day = ? WHERE key = ?", (self._today, key))
+        return found
+
+    def put(self, vectors: Mapping[str, Floats]) -> None:
+        """Keep these. Once the file is at its limit, the longest unused make way."""
+        if database := self._database:
+            with self._tolerant(), database:
+                pages, free, size = (
+                    database.execute(f"PRAGMA {name}").fetchone()[0]
+                    for name in ("page_count", "freelist_count", "page_size")
+                )
+                if (pages - free) * size >= MOST_BYTES:
+                    oldest = "SELECT rowid FROM vectors ORDER BY day, rowid LIMIT ?"
+                    database.execute(f"DELETE FROM vectors WHERE rowid IN ({oldest})", (2 * len(vectors),))
+                rows = [(self._key(text), self._today, vector.tobytes()) for text, vector in vectors.items()]
+                database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+
+    def clear(self) -> None:
+        self.close()
+        if self._path:
+            with suppress(OSError):
+                self._path.unlink()
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
+    def _key(self, text: str) -> bytes:
+        return blake2b(text.encode(), key=self._model, digest_size=16).digest()
+
+    @contextmanager
+    def _tolerant(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError):  # Busy, full or read-only: the file itself is sound.
+            self.close()
+        except (sqlite3.DatabaseError, ValueError, TypeError):
+            self.clear()

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memtool.encoding import read_text
 from memtool.errors import ModelError, explain
+from memtool.text import read_text
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from memtool.errors import ModelError
-from memtool.models import folders, hub, store
+from memtool.errors import ModelError, Reporter
+from memtool.models import download, folders
+from memtool.models.download import Fetch
 from memtool.models.endpoint import EndpointModel
 from memtool.models.http import names_endpoint
 from memtool.models.static import StaticModel, is_static
-from memtool.models.store import Fetch
-from memtool.reporting import Reporter
 from memtool.settings import DEFAULT_MODEL, Settings
 
 Model = StaticModel | EndpointModel
@@ -67,18 +66,18 @@ def _open(settings: Settings, reporter: Reporter, when: Fetch) -> Model | None:
         return None
     if names_endpoint(name):
         return EndpointModel(name, settings.embedding_url, settings.embedding_key)
-    if folder := store.named_folder(name):
+    if folder := download.named_folder(name):
         return _from_folder(folder, reporter, when)
     if name == DEFAULT_MODEL:
         return _default(reporter, when)
-    return store.obtain(
+    return download.obtain(
         name, lambda: _cached(name, when), lambda scratch: _download(name, scratch, reporter), when
     )
 
 
 def _default(reporter: Reporter, when: Fetch) -> StaticModel:
     """The default model, or its stand-in. That stays until `fetch`, so no index is rebuilt unasked."""
-    refused = store.place(f"{DEFAULT_MODEL}.refused")
+    refused = download.place(f"{DEFAULT_MODEL}.refused")
     try_hub = when is Fetch.NOW
 
     def find() -> StaticModel | None:
@@ -90,14 +89,14 @@ def _default(reporter: Reporter, when: Fetch) -> StaticModel:
         try_hub = False
         try:
             _download(DEFAULT_MODEL, scratch, reporter)
-        except hub.RefusedError:
-            store.discard(store.place(DEFAULT_MODEL), scratch)
+        except download.RefusedError:
+            download.discard(download.place(DEFAULT_MODEL), scratch)
             if not _works(STAND_IN):
                 _download(STAND_IN, scratch, reporter)
             refused.touch()
             reporter.notice(f"the hub refuses {DEFAULT_MODEL}; using a local distillation of {STAND_IN}")
 
-    return store.obtain(DEFAULT_MODEL, find, make, when)
+    return download.obtain(DEFAULT_MODEL, find, make, when)
 
 
 def _from_folder(folder: Path, reporter: Reporter, when: Fetch) -> StaticModel:
@@ -108,15 +107,15 @@ def _from_folder(folder: Path, reporter: Reporter, when: Fetch) -> StaticModel:
     key = f"folder-{folders.digest(str(folder), folders.fingerprint(folder))}"
 
     def make(scratch: Path) -> None:
-        store.install(_distilled(folder, scratch, str(folder), reporter), store.place(key))
+        download.install(_distilled(folder, scratch, str(folder), reporter), download.place(key))
 
-    return store.obtain(str(folder), lambda: _cached(key, when), make, when)
+    return download.obtain(str(folder), lambda: _cached(key, when), make, when)
 
 
 def _cached(name: str, when: Fetch) -> StaticModel | None:
-    if not store.place(name).exists():
+    if not download.place(name).exists():
         return None
-    model = StaticModel(store.place(name), name)
+    model = StaticModel(download.place(name), name)
     if when is Fetch.NOW:
         model.check()
     return model
@@ -130,12 +129,12 @@ def _works(name: str) -> bool:
 
 
 def _download(name: str, scratch: Path, reporter: Reporter) -> None:
-    folder = scratch / store.place(name).name
-    hub.download(name, folder, reporter, lambda config: _check_usable(name, config))
+    folder = scratch / download.place(name).name
+    download.download(name, folder, reporter, lambda config: _check_usable(name, config))
     if not is_static(folders.read_config(folder)):
         folder = _distilled(folder, scratch, name, reporter)
     StaticModel(folder).check()
-    store.install(folder, store.place(name))
+    download.install(folder, download.place(name))
 
 
 def _check_usable(name: str, config: dict[str, Any]) -> None:
@@ -146,7 +145,7 @@ def _check_usable(name: str, config: dict[str, Any]) -> None:
 
 
 def _distilled(source: Path, scratch: Path, name: str, reporter: Reporter) -> Path:
-    from memtool.models.distil import distil
+    from memtool.models.bert import distil
 
     distil(source, scratch / "distilled", name, reporter)
     return scratch / "distilled"

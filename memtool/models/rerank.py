@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from memtool.encoding import plain
-from memtool.errors import ModelError
-from memtool.models import folders, hub, store
+from memtool.errors import ModelError, Reporter
+from memtool.models import download, folders
 from memtool.models.bert import Bert, check_architecture, run_batches
+from memtool.models.download import Fetch
 from memtool.models.folders import Floats
-from memtool.models.store import Fetch
-from memtool.reporting import Reporter
 from memtool.settings import Settings
+from memtool.text import plain
 
 MOST_TOKENS = 160  # For a query and a passage together. The time taken is in proportion.
 
@@ -59,16 +58,16 @@ def fetch_reranker(settings: Settings, reporter: Reporter) -> Reranker:
 
 def _open(settings: Settings, reporter: Reporter, when: Fetch) -> Reranker:
     name = settings.rerank_model.strip()
-    if folder := store.named_folder(name):
+    if folder := download.named_folder(name):
         return Reranker(folder)
-    target = store.place(f"{name}.reranker")
+    target = download.place(f"{name}.reranker")
 
     def make(scratch: Path) -> None:
-        hub.download(name, scratch / "model", reporter, lambda config: check_architecture(name, config))
+        download.download(name, scratch / "model", reporter, lambda config: check_architecture(name, config))
         Reranker(scratch / "model", name)  # Refuses what would not work, before it is kept.
-        store.install(scratch / "model", target)
+        download.install(scratch / "model", target)
 
     def find() -> Reranker | None:
         return Reranker(target, name) if target.exists() else None
 
-    return store.obtain(name, find, make, when, command="memtool model fetch --rerank")
+    return download.obtain(name, find, make, when, command="memtool model fetch --rerank")

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from memtool.encoding import decode, is_binary, plain
 from memtool.errors import MemtoolError
 from memtool.notes import header
+from memtool.text import decode, is_binary, plain
 
 
 def compose(fields: Mapping[str, object], body: str) -> bytes:

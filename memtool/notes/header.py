@@ -11,9 +11,9 @@ from typing import Any
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
-from memtool.encoding import plain
 from memtool.errors import MemtoolError
 from memtool.notes.dates import stamp
+from memtool.text import plain
 
 LARGEST_HEADER = 256 * 1024
 _DEEPEST = 20

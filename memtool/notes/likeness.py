@@ -11,9 +11,25 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Literal
 
-from memtool.notes import words
-from memtool.notes.text import clip
-from memtool.notes.wording import NOT, Word, Wording, is_telling, term_of
+from memtool.notes.wording import (
+    CONTRASTS,
+    ENGLISH,
+    EXCLUSIVE,
+    HEDGES,
+    INSTRUCTING,
+    NEGATIONS,
+    NEGATIVE_PREFIXES,
+    NOT,
+    NUMBERS,
+    OPPOSITES,
+    REVERSING,
+    SYMMETRIC,
+    Word,
+    Wording,
+    is_telling,
+    term_of,
+)
+from memtool.text import clip
 
 Text = str | Wording
 # same: one claim in nearly the same words, and the only verdict that may be acted on without asking.
@@ -28,7 +44,7 @@ _LONGEST_SUBJECT = 4  # words
 _MOST_REPLACED = 2  # terms; where more differ, the text was reworded
 _MOST_CLAUSES = 200  # that are compared each with each
 _LONG = 8  # shared terms, among which a few that differ are more likely a rewording
-_INTERCHANGEABLE = words.INSTRUCTING | words.NEGATIONS | {"don't", "do not"}
+_INTERCHANGEABLE = INSTRUCTING | NEGATIONS | {"don't", "do not"}
 _MOST_TRADED = 6  # terms by which two clauses may differ, if they are to have traded some
 _NOTHING = "(nothing)"
 
@@ -67,7 +83,7 @@ def same_claim(one: Text, other: Text) -> bool:
         return False
     if (added := longer.beyond(shorter)) is None:
         return False
-    if added and (words.ENGLISH.isdisjoint(longer.keys) or not all(word.plain for word in added)):
+    if added and (ENGLISH.isdisjoint(longer.keys) or not all(word.plain for word in added)):
         return False
     return not _negation(shorter, longer)
 
@@ -110,7 +126,7 @@ def _subjects(one: Wording, other: Wording) -> str:
         there = next((at for at, each in enumerate(theirs) if each.key == word.key), 0)
         names = _subject(mine[:here], other), _subject(theirs[:there], one)
         if all(names):
-            has_one_holder = word.shown in words.EXCLUSIVE or f"{names[0][-1]} is the " in one.text
+            has_one_holder = word.shown in EXCLUSIVE or f"{names[0][-1]} is the " in one.text
             return "" if has_one_holder or _opposites(*map(_joined, names)) else _sides(*names)
     return ""
 
@@ -119,7 +135,7 @@ def _subject(opening: list[Word], other: Wording) -> list[str]:
     """The words of an opening that the other text lacks; none if it holds a verb such as "use" or "is"."""
     if any(not terms(word.shown) and word.key not in ("my", "our", "your") for word in opening):
         return []
-    if opening and (opening[0].shown[0].isdigit() or opening[0].key in words.NUMBERS | words.HEDGES):
+    if opening and (opening[0].shown[0].isdigit() or opening[0].key in NUMBERS | HEDGES):
         return []
     return [word.shown for word in opening if terms(word.shown) - other.terms]
 
@@ -170,10 +186,10 @@ def _opposites(one: Wording, other: Wording) -> str:
     for mine, theirs in _matching_clauses(one, other):
         here, there = set(mine) - set(theirs), set(theirs) - set(mine)
         roots = sorted(term for term in here | there if len(term) > 3)
-        prefixed = [(root, prefix + root) for root in roots for prefix in words.NEGATIVE_PREFIXES]
+        prefixed = [(root, prefix + root) for root in roots for prefix in NEGATIVE_PREFIXES]
         is_same_otherwise = not _telling(here) or not _telling(there)
-        contrasts = _term_pairs(words.CONTRASTS) if is_same_otherwise else []
-        for a, b in (*_term_pairs(words.OPPOSITES), *contrasts, *prefixed, *(p[::-1] for p in prefixed)):
+        contrasts = _term_pairs(CONTRASTS) if is_same_otherwise else []
+        for a, b in (*_term_pairs(OPPOSITES), *contrasts, *prefixed, *(p[::-1] for p in prefixed)):
             if a in here and b in there:
                 return _sides(_shown(one, [a]), _shown(other, [b]))
     return ""
@@ -204,7 +220,7 @@ def _facts(one: Wording, other: Wording) -> str:
     mine, theirs = _own_facts(one, other), _own_facts(other, one)
     added = one.beyond(other) or other.beyond(one) or []
     is_narrowed = len(added) <= _MOST_REPLACED and any(word.fact for word in added)
-    is_narrowed = is_narrowed and words.NEGATIONS.isdisjoint(word.key for word in added)
+    is_narrowed = is_narrowed and NEGATIONS.isdisjoint(word.key for word in added)
     return _sides(mine, theirs) if (mine and theirs) or (is_narrowed and (mine or theirs)) else ""
 
 
@@ -228,7 +244,7 @@ def _hedges(one: Wording, other: Wording) -> str:
 
 def _own_hedges(one: Wording, other: Wording) -> list[str]:
     own = dict.fromkeys(word.shown.lower() for word in one.words if word.key not in other.vocabulary)
-    return [word for word in own if word in words.HEDGES | words.REVERSING and _is_shared(word, one, other)]
+    return [word for word in own if word in HEDGES | REVERSING and _is_shared(word, one, other)]
 
 
 def _is_shared(hedge: str, one: Wording, other: Wording) -> bool:
@@ -271,7 +287,7 @@ def _swap(one: Wording, other: Wording) -> str:
     for mine, theirs in _matching_clauses(one, other):
         shared = [term for term in mine if mine.count(term) == theirs.count(term) == 1]
         for at, pivot in enumerate(shared):
-            if pivot in words.SYMMETRIC:
+            if pivot in SYMMETRIC:
                 continue
             middle = theirs.index(pivot)
             left = [term for term in shared[:at] if is_telling(term) and theirs.index(term) > middle]

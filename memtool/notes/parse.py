@@ -1,17 +1,108 @@
-"""From a file's bytes to its notes and passages. Nothing here fails: what is wrong becomes a Problem."""
+"""From a file's bytes to its notes and passages. Nothing here fails: what is wrong becomes a Problem.
+
+Lines of the form `key:: value` straight under the heading are an entry's fields, as in Obsidian's Dataview.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memtool.encoding import is_binary, read_text
-from memtool.notes import header, titles
+from memtool.notes import header, links
 from memtool.notes.blocks import Block, cut_passages, find_blocks, mask_code
-from memtool.notes.entries import Entry, find_entries, journal_day
 from memtool.notes.links import find_links, find_tags
-from memtool.notes.names import clean_tags
-from memtool.notes.note import JOURNAL, Link, Note, Passage, Problem, strings
+from memtool.notes.names import anchor, clean_tags
+from memtool.notes.note import JOURNAL, Link, Note, Origin, Passage, Problem, strings
+from memtool.text import is_binary, read_text
+
+_JOURNAL = re.compile(r"(?:^|/)journal/(\d{4}-\d\d-\d\d)\.md$", re.IGNORECASE)
+_HEADING = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?(?:\s+|$)(.*)")
+FIELD = re.compile(r"(\w[\w-]*)::[ \t]*(.*)")
+
+
+@dataclass(frozen=True)
+class Entry:
+    anchor: str  # unique in its file
+    heading: str
+    time: str
+    topic: str
+    fields: dict[str, str]
+    start: int  # lines of the body, from 0: the heading, the text after the fields, and the end
+    text_start: int
+    end: int
+
+
+def journal_day(path: str) -> str | None:
+    return found[1] if (found := _JOURNAL.search(path)) else None
+
+
+def find_entries(lines: Sequence[str], blocks: Sequence[Block]) -> list[Entry]:
+    headed = [(b, found) for b in blocks if b.level == 2 and (found := _HEADING.match(b.heading))]
+    ends = [*(block.start for block, _ in headed[1:]), len(lines)]
+    entries = []
+    seen: Counter[str] = Counter()
+    for (block, found), end in zip(headed, ends, strict=False):
+        fields, position = {}, block.end
+        while position < end and (field := FIELD.fullmatch(lines[position])):
+            fields[field[1].lower()] = field[2].strip()
+            position += 1
+        name = anchor(block.heading)
+        while seen[name]:
+            seen[name] += 1
+            name = f"{name}-{seen[name]}"
+        seen[name] = 1
+        time = f"{int(found[1]):02}:{found[2]}"
+        entries.append(Entry(name, block.heading, time, found[3], fields, block.start, position, end))
+    return entries
+
+
+KEY = "auto_title"  # a checksum of the derived title; a title that is changed by hand no longer matches it
+_LONGEST_TITLE = 70
+
+
+def title_from(text: str, skipped: Collection[str] = ()) -> str:
+    """A title for a text that has none: its first sentence, cut at a word, outside the `skipped` lines."""
+    text = links.strip(text[:4000]).strip().removeprefix("**What went wrong:** ")
+    lines = (line for line in text.splitlines() if re.search(r"\w", line) and line[:3] != "```")
+    line = next((line for line in lines if line.strip() not in skipped), text.strip()[:_LONGEST_TITLE])
+    line = re.sub(r"^\s*(?:(?:#{1,6}|[-*+>]|\d+[.)]|\[.\])\s+)*", "", line)
+    line = re.sub(r"!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]", r"\1", line)
+    line = re.sub(r"!?\[([^\[\]]*)\]\([^()]*\)", r"\1", line)
+    line = " ".join(re.sub(r"`|\*\*", "", line).split())
+    if sentence := re.match(r"(.{10,}?(?<!\.\w)[.!?](?= [^a-z])|.{4,}?[。！？])", line):
+        line = sentence[0]
+    if len(line) <= _LONGEST_TITLE:
+        return line.rstrip(".。:") or line
+    cut = line[:_LONGEST_TITLE]
+    return (cut.rpartition(" ")[0] if " " in cut[_LONGEST_TITLE // 2 :] else cut).rstrip(",;:") + "…"
+
+
+def derived(title: str) -> dict[str, object]:
+    """The header keys for a title that came from the text."""
+    return {"title": title, KEY: checksum(title)}
+
+
+def checksum(title: str) -> str:
+    return f"t{zlib.crc32(title.strip().encode(errors='replace')):08x}"
+
+
+def retitled(note: Note, origin: Origin, body: str) -> Note:
+    """A note that has no checksum of its title, but whose history shows the title to be derived."""
+    if not origin.title or note.text("title") != origin.title:
+        return note
+    title = following(origin.title, body)
+    return replace(note, title=title, fields=note.fields | {"title": title})
+
+
+def following(title: str, body: str) -> str:
+    """What a derived title is for the text as it now stands. A template's headings say nothing."""
+    if title == title_from(body):
+        return title
+    headings = {line.strip() for line in body[:4000].splitlines() if re.match(r"#{2,6} ", line)}
+    return title_from(body, headings) or title
+
 
 _DATED_NAME = re.compile(r"\d{4}-\d\d-\d\d")
 _BRACKETED = re.compile(r"\[\[([^\[\],\n]+)")
@@ -51,8 +142,8 @@ def parse_file(path: str, data: bytes) -> tuple[list[Parsed], list[Problem]]:
     if (dated := _DATED_NAME.match(name)) and not {"created", "date"} & fields.keys():
         fields["date"] = dated[0]
     note = Note(path[:-3], path, "", fields)
-    if note.text(titles.KEY) == titles.checksum(note.text("title")):
-        fields["title"] = titles.following(note.text("title"), body)
+    if note.text(KEY) == checksum(note.text("title")):
+        fields["title"] = following(note.text("title"), body)
     title = note.text("title") or _first_heading(blocks) or name
     note = replace(note, title=" ".join(title.split())[:300])
     day = journal_day(path)

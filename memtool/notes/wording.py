@@ -4,16 +4,123 @@ import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from memtool.notes import words
 from memtool.notes.names import fold
 from memtool.notes.terms import EXACT, STOP_WORDS, is_dense, split_words, stem
+
+
+def _words_words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Their presence changes nothing.
+FILLERS = _words_words("a an the that please really very also")
+
+NEGATIONS = _words_words(
+    """no not never none nothing nobody nowhere neither nor cannot without avoid except unless instead rather
+    stop hardly barely scarcely rarely seldom dont doesnt didnt cant wont isnt arent shouldnt mustnt
+    false wrong untrue deprecated obsolete forbidden prohibited banned
+    nicht nie niemals kein keine keinen ohne ne pas jamais sans non nunca sin não nem mai senza niet geen
+    nooit не нет никогда без 不 没 沒 無 无 非 别 別 勿 未"""
+)
+
+NUMBERS = _words_words(
+    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million
+    billion dozen half quarter once twice double triple first second third fourth fifth last
+    monday tuesday wednesday thursday friday saturday sunday hourly daily nightly weekly monthly yearly
+    january february march april june july august september october november december"""
+)
+
+# A claim with one of these is weaker or narrower than the claim without it.
+HEDGES = _words_words(
+    """maybe perhaps probably possibly supposedly allegedly apparently reportedly likely unlikely might
+    sometimes often usually mostly occasionally generally typically normally largely mainly almost nearly
+    roughly approximately partly partially temporarily optionally formerly previously only some few most
+    several many half except unless"""
+)
+
+# With one of these, a sentence asks for the opposite of what it asks without.
+REVERSING = _words_words("skip omit remove delete disable drop revert undo ignore")
+
+# Adding one of these to a sentence leaves its claim standing. Any other word may change it.
+HARMLESS = _words_words(
+    """always remember note we you our your my its their this these those is has do just simply actually
+    definitely currently now then so it there here ensure"""
+)
+
+# The words of correcting and instructing, which say nothing of the subject.
+INSTRUCTING = _words_words(
+    """actually add adding already always asked forgot incorrect keep like make meant nope now one please
+    prefer right run running said still time times told ugh use used uses using wanted wrong never dont stop
+    avoid instead rather"""
+)
+CHINESE_INSTRUCTING = (
+    "不对|错了|不是这样|不正确|重做|我说过|应该|我们|[这那][个里样]|使用|一下|[的了是用要再请你我又都吧啊把]"
+)
+CHINESE_NEGATION = "不要|不是(?!这样)|不用|不能|不(?![对正是])|没有?|别(?![的人名])"
+
+# What follows these has one holder, so another name before them is another answer, not another subject.
+EXCLUSIVE = _words_words("owns leads manages maintains heads chairs")
+
+OPPOSITES = _words_words(
+    """before/after up/down more/less min/max enable/disable allow/deny include/exclude raise/lower hot/cold
+    high/low fast/slow start/end open/close add/remove good/bad public/private like/dislike love/hate
+    required/optional above/below over/under first/last left/right early/late earlier/later old/new
+    maximum/minimum most/least more/fewer higher/lower big/small long/short longer/shorter inside/outside
+    accept/reject allow/block add/drop keep/remove keep/delete keep/drop add/delete show/hide push/pull
+    import/export read/write ascending/descending uppercase/lowercase upgrade/downgrade sync/async
+    local/remote pass/fail on/off before/once before/when before/afterwards"""
+)
+
+# Any rewording may exchange these. They are opposites only in clauses that are otherwise the same.
+CONTRASTS = _words_words(
+    """and/or from/to all/some all/one every/one must/may must/can should/may should/can was/is were/are
+    was/will is/will has/will have/will in/out he/she i/you my/your"""
+)
+
+SYNONYMS = {
+    "is": ("are", "am"),
+    "has": ("have",),
+    "not": ("don't", "doesn't", "do not", "does not"),
+    "because": ("since",),
+    "before": ("prior to", "before you"),
+    "after": ("after you",),
+    "to": ("in order to",),
+    "ensure": ("make sure",),
+    "lower": ("reduce", "decrease"),
+    "raise": ("increase",),
+    "start": ("begin",),
+    "fast": ("quick",),
+    "big": ("large",),
+    "often": ("frequently",),
+    "almost": ("nearly",),
+    "partly": ("partially",),
+    "folder": ("directory",),
+    "repository": ("repo",),
+    "configuration": ("config",),
+}
+
+# Their final `s` is not a plural.
+NOT_PLURALS = _words_words("ldaps imaps amqps news does less this always perhaps sometimes")
+
+# A text with one of these is taken to be English.
+ENGLISH = _words_words(
+    "and with from to of for it on at by before after when you we use because always has is"
+)
+
+# Before a word, they make its opposite.
+NEGATIVE_PREFIXES = ("un", "non", "dis", "in", "im", "mis", "anti")
+
+# Things may change places around these, and the claim stands.
+SYMMETRIC = _words_words("and or a an the")
+
 
 NOT = "not"  # what every negation is in a clause
 _LONGEST_CLAUSE = 50  # terms; a longer one is cut, since comparing clauses takes their length squared
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _LINK = r"\[\[[^\[\]\n]{1,500}\]\]"
-_PHRASES = "|".join(word for group in words.SYNONYMS.values() for word in group if " " in word)
+_PHRASES = "|".join(word for group in SYNONYMS.values() for word in group if " " in word)
 # Large patterns stay strings, so that `re` compiles them only once they are needed.
 _CODE = r"(?s:```.*?```)|`[^`\n]+`"
 _TOKEN = rf"{_CODE}|{_LINK}|(?i:{_PHRASES})\b|[{_UNSPACED}]|\?|[^\s`?{_UNSPACED}]+|\n"
@@ -35,20 +142,20 @@ _NOT_PHRASE = r"(?i)\b(?:\w+n['’]t|instead of|rather than|no longer|no more)\b
 # "No use pnpm" opens with an objection, and "No comments" with a negation.
 _OBJECTION = r"(?i)^\W*(?:no+\W+)+(?=(?:use|run|do|don|not|never|always|i|we|you|it|the|please|just)\b)"
 _DOUBLE_NEGATION = r"(?i)\b(?:not|never|dont) (?:forget|stop|avoid)\b"
-_COMMON = STOP_WORDS | words.INSTRUCTING | words.NEGATIONS
-_CANONICAL = {word: first for first, group in words.SYNONYMS.items() for word in group}
+_COMMON = STOP_WORDS | INSTRUCTING | NEGATIONS
+_CANONICAL = {word: first for first, group in SYNONYMS.items() for word in group}
 
 
 def _stem(word: str) -> str:
     """Without the endings of number and aspect. Tense stays: "we used" is not "we use"."""
     word = _CANONICAL.get(word, word)
-    is_inflected = word.endswith(("s", "ing")) and word not in words.NOT_PLURALS
+    is_inflected = word.endswith(("s", "ing")) and word not in NOT_PLURALS
     if is_inflected and _VOWEL.search(word):  # https is not the plural of http
         word = _ENDING.sub("", word)
     return _CANONICAL.get(word, word)
 
 
-_NUMBERS = frozenset(map(_stem, words.NUMBERS))
+_NUMBERS = frozenset(map(_stem, NUMBERS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,11 +176,11 @@ def _word(token: str, opens_sentence: bool) -> Word | None:
     if not is_word and fold(shown) not in _CANONICAL:
         return Word(shown, shown, fact=shown not in "?-–—", plain=False)
     folded, is_name = fold(shown), capital and not opens_sentence
-    if folded in words.FILLERS and not (is_name and len(shown) == 1):  # as in "plan A"
+    if folded in FILLERS and not (is_name and len(shown) == 1):  # as in "plan A"
         return None
     key = _stem(folded)
     fact = key in _NUMBERS or (is_name and (len(shown) == 1 or folded not in STOP_WORDS))
-    return Word(key, shown, fact, plain=key in words.HARMLESS and not is_name)
+    return Word(key, shown, fact, plain=key in HARMLESS and not is_name)
 
 
 def _tidied(text: str) -> str:
@@ -97,7 +204,7 @@ def _words(text: str) -> list[Word]:
 @lru_cache(maxsize=2**16)
 def term_of(word: str) -> str:
     """A lower-case word as a clause has it."""
-    if word in words.NEGATIONS:
+    if word in NEGATIONS:
         return NOT
     word = _CANONICAL.get(word, word) if word not in _COMMON else word
     return word if word in _COMMON else stem(word)
@@ -105,7 +212,7 @@ def term_of(word: str) -> str:
 
 def _clauses(text: str) -> list[list[str]]:
     if not text.isascii():
-        text = re.sub(words.CHINESE_INSTRUCTING, " ", re.sub(words.CHINESE_NEGATION, " not ", text))
+        text = re.sub(CHINESE_INSTRUCTING, " ", re.sub(CHINESE_NEGATION, " not ", text))
     # As code, `make` or `not` is a name, and must not be taken for the common word.
     text = re.sub(r"`([a-z]+)`", lambda found: f"{found[1]}0" if found[1] in _COMMON else found[0], text)
     text = re.sub(_NOT_PHRASE, NOT, re.sub(_OBJECTION, "", text))

@@ -1,9 +1,26 @@
-"""What recall and list return."""
+"""What recall and list return: notes as hits."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
-from typing import overload
+from functools import lru_cache
+from typing import TYPE_CHECKING, Unpack, overload
+
+import numpy as np
+
+from memtool import policy
+from memtool.errors import UsageError
+from memtool.index.snapshot import Snapshot
+from memtool.notes import terms
+from memtool.notes.note import Passage
+from memtool.recall import usage
+from memtool.recall.filters import Filters, passing
+from memtool.workspace import Workspace
+
+if TYPE_CHECKING:
+    from memtool.recall.filters import Filters
 
 
 @dataclass(frozen=True)
@@ -47,3 +64,112 @@ class Results(Sequence[Hit]):
 
     def __iter__(self) -> Iterator[Hit]:
         return iter(self.results)
+
+
+SORTS = ("updated", "created", "path")
+
+
+def hit(
+    ws: Workspace, snapshot: Snapshot, row: int, passage_row: int | None = None, score: float = 0.0
+) -> Hit:
+    """A note with one of its passages, by default the first."""
+    columns = snapshot.columns
+    note, own = columns.note(row), columns.passages_of(row)
+    passage = columns.passage(own[0] if passage_row is None else passage_row) if own else Passage("", 1, "")
+    successor = None
+    if note.lifecycle in ("superseded", "archived"):
+        named = [edge.target for edge in snapshot.edges_from(note) if edge.key == "superseded_by"]
+        named += [edge.source for edge in snapshot.edges_to(note) if edge.key == "supersedes"]
+        successor = named[0] if named else None
+    confidence = None if note.confidence is None else usage.confidence(ws, snapshot, note)
+    return Hit(
+        id=note.id,
+        path=note.path,
+        title=note.title,
+        heading=passage.heading,
+        line=passage.line,
+        text=passage.text,
+        score=score,
+        type=note.type or None,
+        tags=note.tags,
+        lifecycle=note.lifecycle,
+        confidence=confidence,
+        scope=note.scope,
+        updated=note.changed,
+        superseded_by=successor,
+        saved_by=policy.saved_by(ws, note),
+    )
+
+
+def list_notes(
+    ws: Workspace, filters: Filters, limit: int | None, offset: int, sort: str, reviewed_only: bool
+) -> Results:
+    if sort not in SORTS:
+        raise UsageError(f"cannot sort by {sort!r}; choose from {', '.join(SORTS)}")
+    if min(limit or 0, offset) < 0:
+        raise UsageError("limit and offset cannot be negative")
+    with ws.as_agent_sees() if reviewed_only else nullcontext():
+        snapshot = ws.snapshot()
+    columns = snapshot.columns
+    chosen = passing(columns, filters, ws.clock()) & (columns["passages"] > 0)
+    rows = columns.rows[chosen[columns.rows]]
+    if sort == "path":
+        ordered = sorted(rows.tolist(), key=lambda row: columns.paths[columns.file_of[row]])
+    else:
+        times = np.where(np.isnan(columns[sort]), columns.changed, columns[sort])
+        ordered = rows[np.argsort(-times[rows], kind="stable")].tolist()
+    hits = tuple(hit(ws, snapshot, row) for row in ordered[offset:][: limit or None])
+    return Results(filters.get("scope") or "all", hits, len(rows))
+
+
+class Highlighter:
+    def __init__(self, query: str) -> None:
+        self._wanted = {term for chunk in query[:10_000].split() for term in _terms(chunk)}
+        # A stem may end differently from its word, but starts the same.
+        self._starts = {term[: max(len(term) - 2, 2)] for term in self._wanted if term[0] != terms.EXACT}
+        self._dense = {term for term in self._wanted if terms.is_dense(term)}
+
+    def matches(self, word: str) -> bool:
+        """Whether a word, as it stands in a note, has one of the query's terms."""
+        return not self._wanted.isdisjoint(_terms(word))
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where the matching words are, in order, in a text whose only white space is the space."""
+        lowered, found = text.lower(), set()
+        if not text.isascii():
+            for word in re.finditer(r"[^ ]+", text):
+                if (
+                    inside := [at for at in range(*word.span()) if text[at] in self._dense]
+                    if self._dense
+                    else []
+                ):
+                    found |= {(at, at + 1) for at in inside}
+                elif self.matches(word[0]):
+                    found.add(word.span())
+            return sorted(found)
+        for start in self._starts:
+            end = 0
+            while (at := lowered.find(start, end)) >= 0:
+                begin, end = lowered.rfind(" ", 0, at) + 1, (lowered.find(" ", at) + 1 or len(text) + 1) - 1
+                if self.matches(text[begin:end]):
+                    found.add((begin, end))
+        return sorted(found)
+
+
+@lru_cache(20_000)
+def _terms(chunk: str) -> tuple[str, ...]:
+    return tuple(terms.term(word) for word in terms.words(chunk) if word not in terms.STOP_WORDS)
+
+
+def list_(
+    ws: Workspace,
+    limit: int | None = None,
+    *,
+    offset: int = 0,
+    sort: str = "updated",
+    reviewed_only: bool = False,
+    **filters: Unpack["Filters"],
+) -> "Results":
+    """The notes that pass the filters, by `updated`, `created` (both newest first) or `path`."""
+
+    return list_notes(ws, filters, limit, offset, sort, reviewed_only)

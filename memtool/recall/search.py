@@ -1,23 +1,30 @@
 """Recall: filter, score, weigh by trust, and prefer the current project."""
 
+from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from memtool.errors import ModelError, UsageError
 from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
-from memtool.recall import relevance, trust, usage
-from memtool.recall.filters import Filters
-from memtool.recall.listing import hit
+from memtool.notes import likeness, terms
+from memtool.notes.note import Note
+from memtool.recall import keywords, ranking, usage
+from memtool.recall.filters import Filters, in_scope, passing
+from memtool.recall.meaning import Meaning, understand
 from memtool.recall.projects import PROJECTS, current_scope
 from memtool.recall.query import Query, read_query
-from memtool.recall.results import Hit, Results
-from memtool.recall.selection import in_scope, passing
-from memtool.recall.semantics import Meaning, understand
+from memtool.recall.results import Hit, Results, hit
 from memtool.workspace import Workspace
+
+if TYPE_CHECKING:
+    from memtool.recall.filters import Filters
+    from memtool.recall.results import Results
+
 
 RELEVANT = 0.35  # the score from which a note counts as an answer
 _RERANKED = 100
@@ -38,7 +45,7 @@ class Options:
     phrases: bool = True
 
 
-def recall(ws: Workspace, text: str, options: Options, filters: Filters) -> Results:
+def recall_search(ws: Workspace, text: str, options: Options, filters: Filters) -> Results:
     if options.limit < 0:
         raise UsageError(f"the limit cannot be negative: {options.limit}")
     if not 0 <= options.min_score <= 1:
@@ -79,10 +86,10 @@ def _search(
     if not allowed.any() or not options.limit:
         return []
     if query is None:
-        return [hit(ws, snapshot, row) for row in trust.foremost(ws, snapshot, allowed, own, options.limit)]
+        return [hit(ws, snapshot, row) for row in ranking.foremost(ws, snapshot, allowed, own, options.limit)]
     wanted = max(options.limit, _RERANKED if options.rerank else 0)
-    scored = relevance.score(snapshot.columns, query, meaning, allowed, wanted)
-    weights = trust.weights(ws, snapshot, scored.notes, own)
+    scored = ranking.score(snapshot.columns, query, meaning, allowed, wanted)
+    weights = ranking.weights(ws, snapshot, scored.notes, own)
     hits, scores, strengths = [], scored.scores, scored.strengths * weights
     order = np.lexsort((snapshot.columns.place[scored.notes], -strengths))
     order = order[scores[order] >= options.min_score][:wanted]
@@ -95,7 +102,7 @@ def _search(
             )
         hits.append(found)
     if options.rerank and hits:
-        from memtool.recall.reranking import reorder
+        from memtool.recall.ranking import reorder
 
         try:
             hits = reorder(ws, query, hits, strengths[order])
@@ -116,3 +123,71 @@ def _expanded(ws: Workspace, snapshot: Snapshot, hits: list[Hit], allowed: Array
             neighbours.append(replace(hit(ws, snapshot, row), via=found.id))
             seen.add(neighbours[-1].id)
     return hits + neighbours
+
+
+_SAMPLE = 20_000  # characters
+
+
+def near_duplicates(
+    ws: Workspace, snapshot: Snapshot, text: str, limit: int = 3, threshold: float = 0.7
+) -> list[tuple[Note, float]]:
+    """Active notes, with how far their terms overlap the text's. Words decide, so no model is loaded."""
+    columns, sample = snapshot.columns, text[:_SAMPLE]
+    wanted = Counter(terms.term(word) for word in terms.split_words(sample) if word not in terms.STOP_WORDS)
+    if not wanted or not columns.passage_count:
+        return []
+    matches = [keywords.look_up(columns, term) for term, _ in wanted.most_common(64)]
+    scores = keywords.bm25(columns, matches, np.ones(len(matches)))[1] * passing(columns, {}, ws.clock())
+    found = []
+    for row in np.argsort(-scores)[: limit + 5].tolist():
+        if scores[row] > 0:
+            note = columns.note(row)
+            body = "\n".join(columns.passage(each).text for each in columns.passages_of(row)[:50])
+            alike = max(likeness.overlap(sample, said[:_SAMPLE]) for said in (body, f"{note.title}\n{body}"))
+            found.append((note, round(alike, 2)))
+    return sorted((pair for pair in found if pair[1] >= threshold), key=lambda pair: (-pair[1], pair[0].id))[
+        :limit
+    ]
+
+
+def recall(
+    ws: Workspace,
+    query: str = "",
+    limit: int = 10,
+    *,
+    min_score: float = 0.0,
+    all_projects: bool = False,
+    fallback: bool = True,
+    reviewed_only: bool = False,
+    expand: bool = False,
+    rerank: bool = False,
+    explain: bool = False,
+    as_of: str | None = None,
+    count_use: bool = True,
+    phrases: bool = True,
+    **filters: Unpack["Filters"],
+) -> "Results":
+    """The notes that best answer `query`, each with its best passage.
+
+    `fallback` allows other projects' notes when the current one has none that fit. `reviewed_only`
+    leaves out what must not reach an agent: unreviewed captures and unapproved rules. Without
+    `phrases`, quotation marks are only text. Without `count_use`, the hits are not kept from decaying.
+    """
+
+    if as_of:
+        from memtool.operations.history import workspace_at
+
+        ws, count_use = workspace_at(ws, as_of), False
+    options = Options(
+        limit,
+        min_score,
+        all_projects,
+        fallback,
+        reviewed_only,
+        expand,
+        rerank,
+        explain,
+        count_use,
+        phrases,
+    )
+    return recall_search(ws, query, options, filters)

@@ -17,7 +17,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
-from memtool.history.screening import is_per_machine
+from memtool.git.screening import is_per_machine
 from memtool.index.scan import is_note
 from memtool.locations import VAULT_FILE
 

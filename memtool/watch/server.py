@@ -15,15 +15,13 @@ from datetime import datetime
 from typing import Any
 
 from memtool import __version__, files
-from memtool.errors import MemtoolError, explain
-from memtool.health import watcher as records
-from memtool.reporting import Reporter
+from memtool.errors import MemtoolError, Reporter, explain
+from memtool.operations import status
 from memtool.vault import Vault
-from memtool.watch import listener
+from memtool.watch import answers
 from memtool.watch.answers import Answers, CommandHandler
 from memtool.watch.events import Events
-from memtool.watch.jobs import Outcome
-from memtool.watch.schedule import Run, Schedule
+from memtool.watch.jobs import Outcome, Run, Schedule
 
 POLL_SECONDS = 5.0
 RESCAN_SECONDS = 600.0
@@ -60,9 +58,9 @@ def watch(
             if number and signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves SIGHUP
                 cleanup.callback(signal.signal, number, signal.signal(number, _stop))
         try:
-            cleanup.enter_context(files.locked(records.lock_file(vault.path), 0.5))
+            cleanup.enter_context(files.locked(status.lock_file(vault.path), 0.5))
         except files.LockBusyError:
-            pid = records.recorded(vault.path).pid
+            pid = status.recorded(vault.path).pid
             raise MemtoolError(f"a watcher is already running for {vault.path} (process {pid})") from None
         Watcher(vault, command, log, cleanup, sync=sync, poll=poll).run()
 
@@ -83,12 +81,12 @@ class Watcher:
         self._bell.setblocking(False)
         self._events = Events(vault.path, self._wake)
         self._answers = Answers(vault, command, log)
-        self._schedule = Schedule(sync=sync, earlier=records.recorded(vault.path).jobs)
+        self._schedule = Schedule(sync=sync, earlier=status.recorded(vault.path).jobs)
         self._running: Run | None = None
         self._index_at = self._rescan_at = math.inf
         self._attachments_at, self._version = 0.0, ""
         started = datetime.now().astimezone().isoformat(timespec="seconds")
-        self._state = records.WatcherState(True, os.getpid(), __version__, started, bool(poll), sync)
+        self._state = status.WatcherState(True, os.getpid(), __version__, started, bool(poll), sync)
 
     def run(self) -> None:
         self._cleanup.callback(self._close)
@@ -109,11 +107,11 @@ class Watcher:
                 if source is self._alarm:
                     source.recv(4096)
                 else:
-                    listener.serve_one(source, self._answer)
+                    answers.serve_one(source, self._answer)
 
     def _listen(self) -> list[socket.socket]:
         try:
-            opened = self._cleanup.enter_context(listener.listening(self._vault.path))
+            opened = self._cleanup.enter_context(answers.listening(self._vault.path))
         except (MemtoolError, OSError) as error:
             self._log.notice(f"recall will do its own work: {_reason(error)}")
             self._record(problem=_reason(error))
@@ -236,7 +234,7 @@ class Watcher:
     def _record(self, **changes: Any) -> None:
         self._state = replace(self._state, jobs=tuple(self._schedule.jobs.values()), **changes)
         with suppress(OSError):  # a full disk is no reason to stop answering
-            records.record(self._vault.path, self._state)
+            status.record(self._vault.path, self._state)
 
     def _close(self) -> None:
         self._events.stop()

@@ -8,7 +8,7 @@ from datetime import datetime
 from memtool import serial
 from memtool.vault import Vault
 from memtool.web import assets
-from memtool.web.guard import POLICY
+from memtool.web.app import POLICY
 
 _PAGE = """<!doctype html>
 <html lang="en">

@@ -11,7 +11,7 @@ import pytest
 
 from memtool import files, locations
 from memtool.agents import hook_common
-from memtool.cli import hook as hook_command
+from memtool.cli import hook
 from memtool.settings import Settings
 from tests.conftest import MEMTOOL
 
@@ -96,7 +96,7 @@ def test_a_vault_around_the_working_folder_is_never_used(cli, folder, write):
 
 def test_help_is_shown(cli):
     assert "session-start" in cli("hook", "--help").stdout
-    assert Settings().hook_seconds == hook_command.DEFAULT_SECONDS
+    assert Settings().hook_seconds == hook.DEFAULT_SECONDS
 
 
 def test_it_answers_with_input_left_open_every_lock_held_and_no_model(vault, folder, state, monkeypatch):

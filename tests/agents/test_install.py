@@ -10,7 +10,7 @@ import pytest
 
 from memtool import ConflictError, MemtoolError
 from memtool.agents import catalog, installer, jsonc
-from memtool.encoding import read_text
+from memtool.text import read_text
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and shells")
 

@@ -17,7 +17,7 @@ from memtool import Vault
 from memtool.agents.server import Service
 from memtool.agents.tools import TOOLS
 from memtool.cli import main
-from memtool.cli.commands import COMMANDS
+from memtool.cli.app import COMMANDS
 from memtool.learning.events import EVENTS
 from tests.watch.conftest import start  # noqa: F401
 

@@ -10,8 +10,7 @@ import pytest
 
 from memtool import MemtoolError, Vault, locations
 from memtool.agents import hooks
-from memtool.learning import spool
-from memtool.upkeep import overheard
+from memtool.learning import events, overheard
 
 SAID = "No, use the zanzibar account, not the old one"
 ERROR = "curl: (22) The requested URL returned error: 401 quokka"
@@ -26,10 +25,10 @@ def state(folder):
 @pytest.fixture
 def request_for(folder):
     def spooled(event, **fields):
-        request = spool.SEPARATOR.join(
+        request = events.SEPARATOR.join(
             [event, "", "", str(time.time() + 600), json.dumps(fields, default=str)]
         )
-        spool.add(str(folder), request)
+        events.add(str(folder), request)
         return request
 
     return spooled
@@ -189,21 +188,21 @@ def test_a_hook_with_no_time_at_all_loses_no_correction(vault, cli, folder, home
     talk = transcript(("assistant", "I used the old one."))
     payload = json.dumps({"session_id": "s", "prompt": SAID, "transcript_path": str(talk)})
     cli("hook", "prompt", "--vault", folder, input=payload)
-    assert len(spool.waiting(str(folder))) == 1
+    assert len(events.waiting(str(folder))) == 1
     transcript(("assistant", "I used the old one."), ("user", SAID), ("assistant", "Anything else?"))
     assert [(item.text, item.context) for item in vault.corrections()] == [(SAID, "I used the old one.")]
-    assert not spool.waiting(str(folder))
+    assert not events.waiting(str(folder))
 
 
 def test_an_event_that_is_handled_twice_counts_once(person, folder, request_for):
     request_for("prompt", prompt=SAID)
-    file = Path(*spool.waiting(str(folder)))
+    file = Path(*events.waiting(str(folder)))
     request = file.read_bytes()
     person.observe_spooled()
     file.write_bytes(request)  # as if killed before deleting it
-    spool.add(str(folder), "no request")
+    events.add(str(folder), "no request")
     assert [item.count for item in person.corrections()] == [1]
-    assert not spool.waiting(str(folder))
+    assert not events.waiting(str(folder))
 
 
 def test_a_captured_turn_has_no_hidden_span_and_no_password(hook, configure, folder):

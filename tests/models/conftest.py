@@ -2,9 +2,8 @@ import os
 
 import pytest
 
-from memtool.errors import ModelError
-from memtool.models import hub, store
-from memtool.reporting import Reporter
+from memtool.errors import ModelError, Reporter
+from memtool.models import download
 from tests.models.endpoint_server import HubServer
 
 
@@ -44,15 +43,15 @@ def fake_hub(model_cache, monkeypatch):
 def from_real_hub(real_models, monkeypatch):
     """Calls a function that may download into the tests' lasting cache. Only CI insists on a hub."""
     monkeypatch.setenv("MEMTOOL_MODEL_CACHE", str(real_models))
-    monkeypatch.setattr(store, "WAIT_SECONDS", 900)
+    monkeypatch.setattr(download, "WAIT_SECONDS", 900)
     if os.environ.get("CI"):
-        monkeypatch.setattr(store, "RETRY_SECONDS", 0)
+        monkeypatch.setattr(download, "RETRY_SECONDS", 0)
 
     def call(function, *arguments, **keywords):
         try:
             return function(*arguments, **keywords)
         except ModelError as error:
-            if os.environ.get("CI") or not ("cannot download" in str(error) or hub.offline()):
+            if os.environ.get("CI") or not ("cannot download" in str(error) or download.offline()):
                 raise
             pytest.skip(str(error))
 

@@ -9,12 +9,11 @@ import model2vec
 import numpy as np
 import pytest
 
-from memtool.errors import ModelError
+from memtool.errors import ModelError, Reporter
 from memtool.files import locked
-from memtool.models import hub, store
+from memtool.models import download
 from memtool.models.bert import Bert
 from memtool.models.library import STAND_IN, describe, fetch, load
-from memtool.reporting import Reporter
 from memtool.settings import DEFAULT_MODEL, Settings
 from tests.models.endpoint_server import Answer
 from tests.models.tiny import write_tiny_bert, write_tiny_model
@@ -117,7 +116,7 @@ def test_a_failure_is_not_repeated_for_a_day_unless_asked(fake_hub, potion, mode
 
 
 def test_a_silent_or_absent_hub_is_given_up_on(fake_hub, monkeypatch):
-    monkeypatch.setattr(hub, "SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(download, "SILENCE_SECONDS", 0.1)
     fake_hub.hang = True
     with pytest.raises(ModelError, match=r"no answer from the hub .*timed out"):
         get()
@@ -195,7 +194,7 @@ def test_a_killed_download_leaves_no_half_model(fake_hub, potion, model_cache):
 
 def test_waiting_for_another_process_ends_and_is_not_remembered(fake_hub, potion, model_cache, monkeypatch):
     fake_hub.models[DEFAULT_MODEL] = potion
-    monkeypatch.setattr(store, "WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(download, "WAIT_SECONDS", 0.05)
     with locked(model_cache / ".lock", 1), pytest.raises(ModelError, match="still fetching"):
         get()
     assert get().name == DEFAULT_MODEL

@@ -3,12 +3,12 @@
 import model2vec
 import numpy as np
 
-from memtool.models import hub, static, store
+from memtool.errors import Reporter
+from memtool.models import download, static
 from memtool.models.bert import Bert
 from memtool.models.folders import read_tokenizer
 from memtool.models.library import STAND_IN, load
 from memtool.models.rerank import load_reranker
-from memtool.reporting import Reporter
 from memtool.settings import Settings
 
 # The first three numbers of the first token's state, and the last three of the mean state.
@@ -29,10 +29,10 @@ def test_the_forward_pass_matches_transformers(from_real_hub, real_models):
     folder = real_models / "undistilled"
 
     def make(scratch):
-        hub.download(STAND_IN, scratch / "model", Reporter(), lambda config: None)
-        store.install(scratch / "model", folder)
+        download.download(STAND_IN, scratch / "model", Reporter(), lambda config: None)
+        download.install(scratch / "model", folder)
 
-    from_real_hub(store.obtain, STAND_IN, lambda: folder.exists() or None, make, store.Fetch.IF_DUE)
+    from_real_hub(download.obtain, STAND_IN, lambda: folder.exists() or None, make, download.Fetch.IF_DUE)
     ids = [read_tokenizer(folder).encode(text).ids for text in STATES]
     lengths = [len(sequence) for sequence in ids]
     states = np.split(Bert(folder).states(np.concatenate(ids), lengths), np.cumsum(lengths)[:-1])

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from memtool.errors import ModelError
+from memtool.errors import ModelError, Reporter
 from memtool.models.bert import Bert
 from memtool.models.rerank import Reranker, fetch_reranker, load_reranker
-from memtool.reporting import Reporter
 from memtool.settings import Settings
 from tests.models.tiny import write_tiny_bert
 

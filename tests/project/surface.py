@@ -18,13 +18,12 @@ import memtool
 from memtool import Reporter, Vault
 from memtool.agents.catalog import known_agents
 from memtool.agents.tools import TOOLS
-from memtool.cli.app import parser_for, run
-from memtool.cli.commands import COMMANDS
+from memtool.cli.app import COMMANDS, parser_for, run
 from memtool.cli.terminal import Terminal
 from memtool.exchange.sources import IMPORTERS
+from memtool.operations.edges import EDGES
 from memtool.recall.filters import Filters
 from memtool.settings import KEYS
-from memtool.upkeep.edges import EDGES
 from memtool.web.app import ROUTES
 
 CHECKOUT = Path(__file__).parents[2]

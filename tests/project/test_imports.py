@@ -3,31 +3,19 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 CHECKOUT = Path(__file__).parents[2]
-# A package may import those on lower rows, and none on its own. docs/architecture.md has the same table.
+# A package may import from its own row and from lower ones. docs/architecture.md has the same table.
 LAYERS = [
-    "cli",
-    "watch",
-    "agents web",
-    "vault",
-    "briefing exchange health views",
-    "learning",
-    "upkeep",
-    "backup editing",
-    "recall",
-    "changes",
-    "workspace",
-    "history index",
-    "policy",
-    "models notes",
-    "settings",
-    "credentials files marked patterns serial",
-    "locations",
-    "encoding errors reporting",
+    "vault cli agents watch web",
+    "operations learning exchange",
+    "workspace recall write policy",
+    "notes models git index",
+    "errors locations files text credentials serial settings patterns marked_blocks",
 ]
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row.split()}
 HEAVY = {"numpy", "git", "yaml", "markdown_it", "whoosh", "tokenizers", "mcp", "starlette", "huggingface_hub"}
@@ -58,9 +46,23 @@ def test_imports_point_downward(package):
         for name in imported(file)
         if name.startswith("memtool.")
         and (other := name.split(".")[1]) not in (package, "__version__")
-        and DEPTH.get(other, -1) <= DEPTH[package]
+        and DEPTH.get(other, -1) < DEPTH[package]
     ]
     assert not upward, "\n".join(upward)
+
+
+def test_no_modules_import_each_other():
+    modules = {
+        ".".join(file.relative_to(CHECKOUT).with_suffix("").parts): file
+        for file in CHECKOUT.glob("memtool/**/*.py")
+    }
+    needs = {
+        module: {
+            each for name in imported(file) for each in (name, name.rpartition(".")[0]) if each in modules
+        }
+        for module, file in modules.items()
+    }
+    assert set(TopologicalSorter(needs).static_order()) == modules.keys()
 
 
 def test_the_architecture_page_lists_the_layers_in_order():

@@ -3,7 +3,7 @@
 import os
 
 from memtool import Vault
-from memtool.cli.commands import COMMANDS
+from memtool.cli.app import COMMANDS
 from tests.project import reference, surface
 
 REGENERATING = bool(os.environ.get("REGENERATE_CONTRACTS"))

@@ -1,9 +1,8 @@
 import math
 
-from memtool.health.watcher import Job
+from memtool.operations.status import Job
 from memtool.settings import Settings
-from memtool.watch.jobs import Outcome
-from memtool.watch.schedule import Schedule
+from memtool.watch.jobs import Outcome, Schedule
 
 DEFAULTS = Settings()
 

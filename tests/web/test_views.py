@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from memtool import Vault, serial
-from memtool.views.markdown import Element, render, text_of
+from memtool.web.markdown import Element, render, text_of
 
 
 def rendered(text):

@@ -5,8 +5,7 @@ from typing import Protocol
 
 from memtool.errors import MemtoolError, UsageError
 from memtool.exchange.origin import Origin
-from memtool.exchange.records import Patch, Record
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Patch, Record, Skip
 from memtool.exchange.sources import (
     basic_memory,
     chatgpt,

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from memtool.exchange.origin import Origin
-from memtool.exchange.records import Copy, Page
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Copy, Page, Skip
 from memtool.exchange.rows import Row
 from memtool.exchange.sources import markdown
 

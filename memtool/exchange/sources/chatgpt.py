@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Draft, Skip
 from memtool.exchange.rows import Row, converted, has_keys, json_rows
 from memtool.exchange.sources import pasted
-from memtool.notes.titles import title_from
+from memtool.notes.parse import title_from
 
 EXPECTED = "a ChatGPT export: its zip, or a conversations.json whose records have a `mapping`"
 SCOPE = "chatgpt"

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from memtool.exchange.origin import Origin
-from memtool.exchange.records import Copy, Page
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Copy, Page, Skip
 from memtool.exchange.rows import Row
 from memtool.exchange.sources import markdown
 from memtool.notes.links import find_links

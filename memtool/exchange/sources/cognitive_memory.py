@@ -7,8 +7,7 @@ from dataclasses import replace
 from itertools import islice
 
 from memtool.exchange.origin import Origin
-from memtool.exchange.records import Draft
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Draft, Skip
 from memtool.exchange.rows import Row, converted, has_keys, json_rows
 from memtool.notes.names import slug
 

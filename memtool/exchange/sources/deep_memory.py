@@ -9,8 +9,7 @@ from datetime import datetime
 from functools import partial
 
 from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, Jotting, Place, fingerprint
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Draft, Jotting, Place, Skip, fingerprint
 from memtool.exchange.rows import Row, converted, each_file, has_keys, json_rows
 from memtool.exchange.sources import markdown
 from memtool.notes.blocks import mask_code

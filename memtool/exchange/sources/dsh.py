@@ -12,13 +12,12 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from memtool.encoding import read_text
 from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, Place, Relation
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Draft, Place, Relation, Skip
 from memtool.exchange.rows import Row, converted, each_file
 from memtool.learning import corrections
 from memtool.notes.names import clean_tags, slug
+from memtool.text import read_text
 
 EXPECTED = "dsh-long-memory's SQLite database, long-memory.db, with a `memories` table"
 SCOPE = "dsh-long-memory"

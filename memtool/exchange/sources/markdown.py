@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from memtool.exchange.origin import Origin
-from memtool.exchange.records import Copy, Page, Place
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Copy, Page, Place, Skip
 from memtool.exchange.rows import Row, each_file
 from memtool.notes import header
 from memtool.notes.links import find_links

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, Place, Relation
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Draft, Place, Relation, Skip
 from memtool.exchange.rows import Row, converted, has_keys, json_rows
 
 EXPECTED = "the MCP memory server's file: JSON lines whose `type` is entity or relation"

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 
 from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, fingerprint
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Draft, Skip, fingerprint
 from memtool.exchange.rows import Row, converted, has_keys, json_rows, text_of
 from memtool.notes.names import anchor
 

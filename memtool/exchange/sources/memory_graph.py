@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from memtool.exchange.origin import Origin
-from memtool.exchange.records import Patch, Place
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Patch, Place, Skip
 from memtool.exchange.rows import each_file, has_keys
 
 EXPECTED = "a memory-graph patch: one YAML file with `nodes` or `edges`"

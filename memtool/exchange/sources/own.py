@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator
 
 from memtool.exchange.origin import LARGEST_RECORD, BadRecordError, Origin
-from memtool.exchange.records import Copy
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Copy, Skip
 from memtool.exchange.rows import Row, converted, has_keys, json_rows
 from memtool.index.scan import is_note
 

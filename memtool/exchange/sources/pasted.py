@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from memtool.encoding import is_binary
 from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, Place, fingerprint
-from memtool.exchange.results import Skip
+from memtool.exchange.records import Draft, Place, Skip, fingerprint
 from memtool.exchange.rows import Row, converted, each_file, is_json, json_rows, text_of
 from memtool.notes.dates import parse_date
+from memtool.text import is_binary
 
 EXPECTED = "a list of memories: text with one to a line, or JSON strings or records with `content`"
 SCOPE = "imported"

@@ -1,1 +1,0 @@
-"""Creating, reading and changing single notes, on top of the write path."""

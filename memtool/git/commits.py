@@ -1,0 +1,427 @@
+"""Making one commit of chosen files, beside whatever the user has staged.
+
+The list only keeps the audit trail right. Without it, the same files are committed as plain edits.
+"""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from memtool import credentials, files, locations
+from memtool.git import screening
+from memtool.git.repository import (
+    UNRESOLVED,
+    Edit,
+    GitError,
+    Repository,
+    Status,
+    index_entries,
+    join_fields,
+    machine_name,
+    parse_differences,
+    split_fields,
+)
+from memtool.git.screening import Held, screen
+
+OPERATION, ACTOR, MACHINE = "Memtool-Operation", "Memtool-Actor", "Memtool-Machine"
+AUTOMATIC, UNDOES, COMMAND = "Memtool-Automatic", "Memtool-Undoes", "Memtool-Command"
+# With `core.splitIndex`, an index that is written without its checksum loses its entries (git 2.56).
+_CHECKSUM = ("-c", "index.skipHash=false")
+_HASHINGS = ("--filters", "--no-filters")  # git leaves a file that was committed with CRLF as it is
+_LOCK_PATIENCE = 0.5  # seconds; an editor's git plugin holds the index's lock for a moment at a time
+
+
+@dataclass(frozen=True)
+class Intent:
+    """What a commit says about itself."""
+
+    operation: str
+    message: str
+    actor: str
+    time: str  # ISO 8601, with its zone
+    automatic: bool = False
+    undoes: str = ""
+    command: str = ""  # its number among this machine's commands
+
+    @property
+    def subject(self) -> str:
+        return credentials.redact(self.message).strip().partition("\n")[0] or self.operation
+
+    def text(self, machine: str) -> bytes:
+        trailers = {
+            OPERATION: self.operation,
+            ACTOR: self.actor,
+            MACHINE: machine,
+            AUTOMATIC: "true" if self.automatic else "",
+            UNDOES: self.undoes,
+            COMMAND: "" if self.automatic else self.command,
+        }
+        block = "".join(f"{key}: {' '.join(value.split())}\n" for key, value in trailers.items() if value)
+        message = credentials.redact(self.message).strip() or self.operation
+        return f"{message}\n\n{block}".replace("\0", "").encode("utf-8", "replace")
+
+
+def authorship(config: Mapping[str, str], intent: Intent) -> dict[str, str]:
+    """The environment of a commit: its time, and a stand-in for what git lacks of an identity."""
+    found = {}
+    for role in ("author", "committer"):
+        found[f"GIT_{role.upper()}_DATE"] = intent.time
+        for part, default in (("name", "memtool"), ("email", os.environ.get("EMAIL") or "memtool@localhost")):
+            variable = f"GIT_{role}_{part}".upper()
+            if not (os.environ.get(variable) or config.get(f"{role}.{part}") or config.get(f"user.{part}")):
+                found[variable] = default
+    return found
+
+
+def wait_for_index(repository: Repository) -> None:
+    lock = repository.git_folder / "index.lock"
+    with suppress(OSError):
+        deadline = time.monotonic() + _LOCK_PATIENCE
+        while time.time() - lock.stat().st_mtime < 10 and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def require_ready(repository: Repository) -> None:
+    """Raise unless a commit may be made now."""
+    if repository.exists:
+        wait_for_index(repository)
+    if reason := repository.obstacle():
+        raise GitError(reason)
+
+
+@contextmanager
+def empty_index() -> Iterator[dict[str, str]]:
+    """The environment in which git works on an index of our own."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="memtool-") as folder:
+        yield {"GIT_INDEX_FILE": os.path.join(folder, "index")}
+
+
+@contextmanager
+def _copy_of_index(repository: Repository) -> Iterator[Path]:
+    repository.scratch.mkdir(exist_ok=True)
+    spare = repository.scratch / f"index-{os.urandom(4).hex()}"
+    try:
+        with suppress(FileNotFoundError):
+            shutil.copy2(repository.git_folder / "index", spare)  # git relies on its mtime
+        yield spare
+    finally:
+        spare.unlink(missing_ok=True)
+
+
+def commit(repository: Repository, head: str | None, paths: Sequence[str], intent: Intent) -> str | None:
+    """Commit these files as they are on disk, with the user's hooks, filters and signing.
+
+    `git commit --only` does the same, but in time that grows with the square of the number of files.
+    """
+    prefix, old = repository.prefix, head or repository.empty_tree()
+    as_found = _signature(repository.git_folder / "index")
+    with _copy_of_index(repository) as spare:
+        env = {"GIT_INDEX_FILE": str(spare)}
+        fields = split_fields(repository.run("diff-index", "--cached", "-z", old, "--", env=env))
+        if any(record.endswith(" U") for record in fields[::2]):
+            raise GitError(UNRESOLVED)
+        if staged := {difference.name: difference.old for difference in parse_differences(fields)}:
+            entries = index_entries(staged, old)
+            repository.run(*_CHECKSUM, "update-index", "-z", "--index-info", feed=entries, env=env)
+        names = join_fields(prefix + path for path in paths)
+        repository.run(
+            *_CHECKSUM, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=names, env=env
+        )
+        marker = repository.scratch / f"commit-{old}"
+        made = _run_commit(repository, marker, intent, env)
+        if made and (staged or not _adopt_index(repository, spare, as_found)):
+            with suppress(GitError):  # the marker stays, and the next write tries again
+                _catch_up(repository, marker)
+        else:
+            marker.unlink()
+    new = repository.resolve("HEAD") if made else None
+    # A hook or a damaged index can keep a file out, and git then still reports success or nothing to do.
+    taken = {difference.name for difference in repository.differences(old, new)} if new else set()
+    rest = [path for path in paths if prefix + path not in taken]
+    if rest and (lacking := next(unlike_head(repository, rest), None)):
+        raise GitError(f"git refused the commit: it left out {lacking}; see `git status`")
+    return new
+
+
+def unlike_head(repository: Repository, paths: Sequence[str]) -> Iterator[str]:
+    """Those of these files that the last commit does not hold as they are, whatever the index says."""
+    committed = {}
+    if head := repository.resolve("HEAD"):
+        listing = split_fields(repository.run("ls-tree", "-r", "-z", head, *repository.pathspecs(paths)))
+        committed = {name: about.split()[2] for about, name in (line.split("\t", 1) for line in listing)}
+    for path in paths:
+        file, name = repository.root / path, repository.prefix + path
+        if file.is_symlink() or not file.is_file() or name not in committed:
+            if (name in committed) != (file.is_symlink() or file.is_file()):
+                yield path
+            continue
+        if all(repository.text("hash-object", how, "--", name) != committed[name] for how in _HASHINGS):
+            yield path
+
+
+def _run_commit(repository: Repository, marker: Path, intent: Intent, env: Mapping[str, str]) -> bool:
+    """The marker holds the message and is git's input, so its lock lasts as long as git, even without us."""
+    env = {**env, **authorship(repository.config(), intent)}
+    quiet = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")  # leave nothing running; sync tidies up
+    with open(marker, "w+b", buffering=0) as message:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(message, fcntl.LOCK_EX)
+        message.write(intent.text(machine_name(repository.state)))
+        message.seek(0)
+        outcome = repository.attempt(
+            *quiet, *_CHECKSUM, "commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message, env=env
+        )
+    if outcome.status == 0:
+        return True
+    if b"nothing " in outcome.output or b"no changes added" in outcome.output:
+        return False
+    marker.unlink()
+    raise GitError(f"git refused the commit: {outcome.reason}")
+
+
+def _signature(file: Path) -> tuple[int, int, int] | None:
+    try:
+        found = file.stat()
+    except FileNotFoundError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def _adopt_index(repository: Repository, spare: Path, as_found: object) -> bool:
+    """Make our index the user's, by git's own locking protocol, if theirs has not changed meanwhile."""
+    index, lock = repository.git_folder / "index", repository.git_folder / "index.lock"
+    try:
+        os.link(spare, lock)
+    except OSError:
+        return False
+    if _signature(index) != as_found:
+        lock.unlink()
+        return False
+    os.replace(lock, index)
+    return True
+
+
+def advance_index(repository: Repository, old: str, new: str) -> None:
+    """Carry the user's index from one commit to another, keeping what they staged."""
+    wait_for_index(repository)
+    repository.run(*_CHECKSUM, "read-tree", "-m", "-i", old, new)
+    repository.attempt(*_CHECKSUM, "update-index", "-q", "--refresh")
+
+
+def _catch_up(repository: Repository, marker: Path) -> None:
+    """Bring the index up to a commit of ours that it missed; it would look like a staged reversal."""
+    require_ready(repository)
+    if head := repository.resolve("HEAD"):
+        with suppress(GitError):  # the user has staged those files since
+            advance_index(repository, marker.name.removeprefix("commit-"), head)
+        require_ready(repository)
+    marker.unlink()
+
+
+def finish_interrupted(repository: Repository) -> None:
+    """Tidy up after a process that was killed while it committed."""
+    markers, lock = list(repository.scratch.glob("commit-*")), repository.git_folder / "index.lock"
+    for marker in markers:
+        with files.locked(marker, 30):  # its git may live on, and would commit a missing index as empty
+            pass
+    spares = list(repository.scratch.glob("index-*"))
+    if lock.exists() and any(map(lock.samefile, spares)):  # provably our own: see _adopt_index
+        lock.unlink()
+    for marker in markers:
+        _catch_up(repository, marker)
+    for spare in spares:
+        spare.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Owed:
+    paths: tuple[str, ...]
+    intent: Intent
+    batched: bool = False  # it waits for the next round of automatic commits
+    allow_secrets: bool = False
+
+
+def parse(entry: Mapping[str, Any]) -> Owed:
+    return Owed(tuple(entry["paths"]), Intent(**entry["intent"]), entry["batched"], entry["allow_secrets"])
+
+
+def load(state: Path) -> list[Owed]:
+    try:
+        return [parse(entry) for entry in json.loads((state / "pending.json").read_bytes())]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def save(state: Path, owed: Sequence[Owed]) -> None:
+    with suppress(OSError):
+        if owed:
+            files.write_atomically(state / "pending.json", json.dumps(list(map(asdict, owed))).encode())
+        else:
+            (state / "pending.json").unlink(missing_ok=True)
+
+
+def add(state: Path, new: Owed) -> None:
+    """Record a commit. Batched writes of one kind by one actor become a single commit."""
+    owed = [old for old in load(state) if old != new]
+    for position, old in enumerate(owed):
+        alike = (old.intent.operation, old.intent.actor) == (new.intent.operation, new.intent.actor)
+        if alike and old.batched and new.batched:
+            owed[position] = replace(old, paths=tuple(dict.fromkeys(old.paths + new.paths)))
+            break
+    else:
+        owed.append(new)
+    save(state, owed)
+
+
+EDIT = "edit"
+_LISTED = 50
+
+
+@dataclass(frozen=True)
+class Recorded:
+    commit: str | None
+    paths: tuple[str, ...]
+    held: tuple[Held, ...]
+    replaced: tuple[str, ...] = ()  # files of which the commit before held a version
+
+
+def stamp(now: datetime) -> str:
+    return (now if now.tzinfo else now.astimezone()).isoformat(timespec="seconds")
+
+
+def ready_status(repository: Repository, paths: Sequence[str] | None, *, ignored: bool = False) -> Status:
+    """The state of these paths, if a commit may be made now."""
+    require_ready(repository)
+    status = repository.status(paths, ignored=ignored)
+    if status.unresolved:
+        raise GitError(UNRESOLVED)
+    return status
+
+
+def record(repository: Repository, owed: Owed) -> Recorded:
+    """Commit those of a command's files that changed and may be committed."""
+    status = ready_status(repository, owed.paths)
+    free, held = screen(repository, status.edits, allow_secrets=owed.allow_secrets, chosen=True)
+    paths = tuple(edit.path for edit in free)
+    made = commit(repository, status.head, paths, owed.intent) if paths else None
+    replaced = tuple(edit.path for edit in free if edit.committed)
+    return Recorded(made, paths if made else (), tuple(held), replaced)
+
+
+def left_out(repository: Repository, paths: Sequence[str], recorded: Recorded) -> list[Held]:
+    """A command's files that its commit lacks, each with the reason."""
+    known = {*recorded.paths, *(held.path for held in recorded.held)}
+    rest = [path for path in paths if path not in known]
+    lacking = list(unlike_head(repository, rest)) if rest else []
+    causes = {held.path: held for held in screening.among(repository, lacking)}
+    return [*recorded.held, *(causes.get(p) or Held(p, "ignored", "git does not see it") for p in lacking)]
+
+
+def pay_owed(repository: Repository, due: Callable[[Owed], bool]) -> list[Recorded]:
+    """Make the owed commits that are due, oldest first. One that git refuses is left as plain edits."""
+    owed, made = load(repository.state), []
+    for entry in list(filter(due, owed)):
+        try:
+            made.append(record(repository, entry))
+        except GitError:
+            ready_status(repository, entry.paths)  # raises if no commit at all can be made
+        owed.remove(entry)
+        save(repository.state, owed)
+    return made
+
+
+def record_edits(
+    repository: Repository, head: str | None, edits: Sequence[Edit], actor: str, now: datetime
+) -> str | None:
+    """Commit screened hand edits, with a message that says what changed."""
+    intent = Intent(EDIT, describe(repository.root, edits), actor, stamp(now), automatic=True)
+    return commit(repository, head, [edit.path for edit in edits], intent)
+
+
+def blob_id(data: bytes, like: str) -> str:
+    """The id that git gives to these bytes, in a repository whose ids look like `like`."""
+    import hashlib
+
+    return hashlib.new(
+        "sha1" if len(like) == 40 else "sha256", b"blob %d\0%b" % (len(data), data)
+    ).hexdigest()
+
+
+def find_moves(root: Path, edits: Sequence[Edit]) -> dict[str, str]:
+    """Old path to new, for deleted files whose content or file name has turned up elsewhere."""
+    gone = {e.path: e.committed.id for e in edits if e.committed and not os.path.lexists(root / e.path)}
+    if not gone:
+        return {}
+    by_content: dict[str, list[str]] = {}
+    by_name: dict[str, list[str]] = {}
+    for path, identifier in gone.items():
+        by_content.setdefault(identifier, []).append(path)
+        by_name.setdefault(os.path.basename(path), []).append(path)
+    moves, like = {}, next(iter(gone.values()))
+    for path in (edit.path for edit in edits if not edit.committed):
+        try:
+            same = by_content.get(blob_id((root / path).read_bytes(), like), [])
+        except OSError:
+            continue
+        candidates = same or by_name.get(os.path.basename(path), [])
+        while candidates and candidates[-1] in moves:
+            candidates.pop()
+        if candidates:
+            moves[candidates.pop()] = path
+    return moves
+
+
+def describe(root: Path, edits: Sequence[Edit]) -> str:
+    moves = find_moves(root, edits)
+    arrived = set(moves.values())
+    done: dict[str, list[str]] = {"add": [], "edit": [], "move": [], "delete": []}
+    for edit in edits:
+        name = _shown(edit.path)
+        if edit.path in moves:
+            done["move"].append(f"{name} to {_shown(moves[edit.path])}")
+        elif edit.committed:
+            done["edit" if os.path.lexists(root / edit.path) else "delete"].append(name)
+        elif edit.path not in arrived:
+            done["add"].append(name)
+    lines = [f"{verb} {name}" for verb, names in done.items() for name in names]
+    subject = ", ".join(lines)
+    if len(lines) > 1 and len(subject) > 72:
+        counts = ", ".join(f"{verb} {len(names)}" for verb, names in done.items() if names)
+        more = [f"and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
+        first = next(len(names) for names in reversed(done.values()) if names)
+        subject = "\n".join([f"{counts} file{'s' * (first > 1)}\n", *lines[:_LISTED], *more])
+    return subject[:1].upper() + subject[1:]
+
+
+def _shown(path: str) -> str:
+    return " ".join(path.removesuffix(".md").split())
+
+
+def rescue(state: Path, texts: Mapping[str, bytes], now: datetime) -> Path:
+    """Copy files that git does not hold to a new private folder."""
+    folder = state / "rescued" / f"{now:%Y-%m-%d-%H%M%S}-{os.urandom(2).hex()}"
+    for private in (state, folder.parent, folder):
+        locations.make_private(private)
+    for path, data in texts.items():
+        files.write_atomically(folder / path, data, 0o600)
+    return folder
+
+
+def prune(root: Path, folder: Path) -> None:
+    """Remove a folder that has been left empty, and those above it, as git does."""
+    with suppress(OSError):
+        while folder != root and folder != Path.cwd():
+            folder.rmdir()
+            folder = folder.parent

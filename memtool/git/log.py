@@ -1,0 +1,227 @@
+"""Reading the audit trail: who changed what and when, for a vault or for one file through its renames."""
+
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from memtool import files, locations
+from memtool.errors import MemtoolError
+from memtool.git import commits, merge_trees
+from memtool.git.commits import AUTOMATIC, OPERATION
+from memtool.git.repository import Difference, Repository, parse_differences, split_fields
+
+_FORMAT = "--format=%x00%x00%H%x00%P%x00%aI%x00%an %x00%B "
+# Each of these overrides a setting of the user's that would change what is printed.
+_PLAIN = ("--no-show-signature", "--no-notes", "--no-color", "--no-follow", "--encoding=UTF-8", "--root")
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    action: str  # added, edited, moved or deleted
+    previous: str | None = None  # where a moved file was
+
+
+@dataclass(frozen=True)
+class Event:
+    """One commit."""
+
+    commit: str
+    time: str  # ISO 8601, with its zone
+    message: str  # the subject
+    actor: str  # person, upkeep or agent:<name>; a commit made with plain git is a person's
+    operation: str  # the command; "edit" for edits made in an editor, "git" for a commit made with plain git
+    machine: str | None
+    author: str
+    automatic: bool
+    undoes: str | None
+    parents: tuple[str, ...]
+    changes: tuple[FileChange, ...]
+    command: str | None = None  # the number that its machine gave to the command
+
+    @property
+    def moment(self) -> datetime:
+        return datetime.fromisoformat(self.time)
+
+
+def read(repository: Repository, *arguments: str, files: bool = True) -> list[Event]:
+    """What `git log` selects with these arguments, newest first."""
+    options = ["--raw", "--no-abbrev", "--find-renames", "--no-relative"] if files else []
+    output = repository.run("log", "-z", "--date-order", _FORMAT, *_PLAIN, *options, *arguments)
+    records = re.split(r"\0\0+(?=[0-9a-f]{40,64}\0)", os.fsdecode(output))[1:]
+    return [_event(record, repository.prefix) for record in records]
+
+
+def _event(record: str, prefix: str) -> Event:
+    commit, parents, time, author, message, *raw = record.rstrip("\0").split("\0")
+    # Only the last paragraph counts, so that a note's title cannot pass itself off as a trailer.
+    trailers = dict(re.findall(r"(?m)^(Memtool-\w+): (.*)$", message.strip().rpartition("\n\n")[2]))
+    differences = parse_differences(raw) if raw and not raw[0].lstrip().startswith("::") else []
+    return Event(
+        commit,
+        time,
+        message.strip().partition("\n")[0],
+        trailers.get(commits.ACTOR, "person"),
+        trailers.get(commits.OPERATION, "git"),
+        trailers.get(commits.MACHINE),
+        author.strip(),
+        commits.AUTOMATIC in trailers,
+        trailers.get(commits.UNDOES),
+        tuple(parents.split()),
+        tuple(_change(found, prefix) for found in differences if found.name.startswith(prefix)),
+        trailers.get(commits.COMMAND),
+    )
+
+
+def _change(difference: Difference, prefix: str) -> FileChange:
+    path = difference.name.removeprefix(prefix)
+    if difference.source != difference.name:
+        return FileChange(path, "moved", difference.source.removeprefix(prefix))
+    return FileChange(path, "added" if not difference.old else "edited" if difference.new else "deleted")
+
+
+def pages(repository: Repository, *arguments: str) -> Iterator[Event]:
+    """The vault's commits without their files, fetched in ever larger pages."""
+    skip, size = 0, 100
+    while events := read(
+        repository,
+        f"--skip={skip}",
+        f"--max-count={size}",
+        *arguments,
+        "HEAD",
+        *repository.pathspecs(),
+        files=False,
+    ):
+        yield from events
+        if len(events) < size:
+            return
+        skip, size = skip + size, size * 5
+
+
+def with_files(repository: Repository, events: Sequence[Event]) -> list[Event]:
+    found: list[Event] = []
+    for start in range(0, len(events), 500):  # a command line holds only so many
+        chosen = [event.commit for event in events[start : start + 500]]
+        found += read(repository, "--no-walk=unsorted", *chosen, *repository.pathspecs())
+    changes = {event.commit: event.changes for event in found}
+    return [replace(event, changes=changes.get(event.commit, ())) for event in events]
+
+
+def follow(repository: Repository, path: str) -> list[Event]:
+    """The commits that touched a file under any of its names, each with just that change.
+
+    `git log --follow` loses its way at merges, which are everyday things in a vault that is synced.
+    """
+    found: dict[str, Event] = {}
+    waiting: list[tuple[str, set[str]]] = [(path, set())]
+    while waiting:
+        name, others = waiting.pop()
+        touching = read(repository, "--full-history", "HEAD", *repository.pathspecs([name]))
+        touching = [event for event in touching if event.commit not in others and event.commit not in found]
+        own = [event for event in touching if event.changes]
+        if not own and not found:  # it was made by a merge, as the copy of a clash is
+            own = [replace(event, changes=(FileChange(name, "added"),)) for event in touching[-1:]]
+        begun = False
+        for event in own:
+            change = event.changes[0] if event.changes[0].action == "edited" else _as_move(repository, event)
+            if begun and change.previous == name:  # an earlier note had this name, and moved away
+                others |= ancestors(repository, event.commit)
+            if event.commit in others:
+                continue
+            begun = begun or (change.path == name and change.action in ("added", "moved"))
+            found[event.commit] = replace(event, changes=(change,))
+            if change.previous and change.previous != name:  # what came after the move is another note's
+                after = repository.text("rev-list", "--ancestry-path", f"{event.commit}..HEAD", "--")
+                waiting.append((change.previous, set(after.split())))
+    if len({event.changes[0].path for event in found.values()}) < 2:
+        return list(found.values())
+    return [found[c] for c in repository.text("rev-list", "--date-order", "HEAD", "--").split() if c in found]
+
+
+def ancestors(repository: Repository, commit: str) -> set[str]:
+    return set(repository.text("rev-list", commit, "--").split())
+
+
+def _as_move(repository: Repository, event: Event) -> FileChange:
+    """An addition or deletion as one end of a move, if the rest of its commit shows that it was."""
+    change = event.changes[0]
+    whole = with_files(repository, [event])[0].changes
+    return next((other for other in whole if change.path in (other.path, other.previous)), change)
+
+
+def deleted_paths(repository: Repository) -> list[str]:
+    """Every path that a commit has deleted or moved away from."""
+    options = ("--format=", "--name-only", "-z", "--no-renames", "--diff-filter=D", "--no-relative", *_PLAIN)
+    names = os.fsdecode(repository.run("log", *options, "HEAD", *repository.pathspecs())).split("\0")
+    return list(dict.fromkeys(name.removeprefix(repository.prefix) for name in names if name))
+
+
+def commit_at(repository: Repository, moment: datetime) -> str | None:
+    """Everything that any machine had committed by then, merged if it had not been yet."""
+    limit = moment.timestamp()
+    tips, covered = [], set()
+    for line in repository.text(
+        "rev-list", "--topo-order", "--timestamp", "--parents", "HEAD", "--"
+    ).splitlines():
+        seconds, commit, *parents = line.split()
+        if commit in covered or int(seconds) <= limit:
+            tips += [] if commit in covered else [commit]
+            covered.update(parents)
+    return merge_trees.combine(repository, tips) if tips else None
+
+
+def new_place(repository: Repository, folder: str) -> str | None:
+    """The folder that now has most of the notes which git last saw in one that is gone."""
+    with suppress(OSError, MemtoolError):
+        if not repository.exists or not (head := repository.resolve("HEAD")):
+            return None
+        cache = repository.state / "moved-folders" / locations.vault_key(str(repository.root / folder))
+        asked_at, _, place = os.fsdecode(files.read_if_present(cache) or b"").partition(" ")
+        if asked_at == head and (repository.root / place).is_dir():
+            return place or None
+        place, is_committed = _search(repository, folder, head)
+        if place or is_committed:  # else the notes may yet turn up, with no new commit
+            locations.make_private(repository.state)
+            files.write_atomically(cache, os.fsencode(f"{head} {place}"), 0o600)
+        return place or None
+    return None
+
+
+def _search(repository: Repository, folder: str, head: str) -> tuple[str, bool]:
+    """The place or "", and whether the last commit lacks the folder too."""
+    commit = head
+    if not (notes := _notes_at(repository, commit, folder)):
+        commit = repository.text("rev-list", "-1", head, *repository.pathspecs([folder]))
+        # A command that filed or deleted the last note did not rename the folder.
+        if not commit or _is_by_a_command(repository, commit):
+            return "", True
+        commit += "^"
+        notes = _notes_at(repository, commit, folder)
+    names, earlier = {posixpath.basename(note) for note in notes}, _notes_at(repository, commit, "")
+    votes: Counter[str] = Counter()
+    for parent, subfolders, found in os.walk(repository.root):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        for name in names.intersection(found):
+            path = Path(parent, name).relative_to(repository.root).as_posix()
+            if path not in earlier:
+                votes.update(path.removesuffix(f"/{note}") for note in notes if path.endswith(f"/{note}"))
+    place, count = max(sorted(votes.items()), key=lambda vote: vote[1], default=("", 0))
+    return place if count * 2 >= len(notes) else "", commit != head
+
+
+def _is_by_a_command(repository: Repository, commit: str) -> bool:
+    text = repository.text("cat-file", "commit", commit)
+    return f"\n{OPERATION}: " in text and f"\n{AUTOMATIC}: " not in text
+
+
+def _notes_at(repository: Repository, commit: str, folder: str) -> set[str]:
+    """Their paths within the folder."""
+    tree = f"{commit}:{repository.prefix}{folder}"
+    paths = split_fields(repository.attempt("ls-tree", "-rz", "--name-only", tree).output)
+    return {path for path in paths if path.lower().endswith(".md")}

@@ -1,0 +1,296 @@
+"""Which changed files may go into a commit, and why the others may not.
+
+A sync can bring a file of the same name as an ignored one, or lift the rule that ignored it. Each such
+file is listed with the versions that other machines gave its name. Any other version in the last commit
+is the user's own doing, and ends the protection.
+"""
+
+import json
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from memtool import credentials, files
+from memtool.git import kinds
+from memtool.git.kinds import NewFiles
+from memtool.git.repository import SUBMODULE, Edit, GitError, Repository, Status, join_fields, split_fields
+from memtool.text import is_binary, read_text
+
+Listed = dict[str, list[str]]  # a name, and the ids of those versions
+
+
+def _file(repository: Repository) -> Path:
+    return repository.git_folder / "memtool-local.json"
+
+
+def load(repository: Repository) -> Listed:
+    data = files.read_if_present(_file(repository))
+    try:
+        return dict(json.loads(data or b"{}"))
+    except (ValueError, TypeError):
+        raise GitError(f"{_file(repository)} is damaged; check `git status`, then delete that file") from None
+
+
+def add(repository: Repository, names: Mapping[str, list[str]]) -> None:
+    if names:
+        listed = load(repository)
+        _save(repository, listed | {name: listed.get(name, []) + ids for name, ids in names.items()})
+
+
+def _save(repository: Repository, listed: Listed) -> None:
+    files.write_atomically(_file(repository), json.dumps(listed).encode())
+
+
+def stays(repository: Repository, listed: Listed, edit: Edit) -> bool:
+    versions = listed.get(repository.prefix + edit.path)
+    return versions is not None and not edit.added and (not edit.committed or edit.committed.id in versions)
+
+
+def release(repository: Repository, status: Status) -> bool:
+    """Drop the entries that have served, given the whole vault's status. True if that changed a file.
+
+    Where the user has moved their file away, the other machine's takes its place.
+    """
+    if not (listed := load(repository)):
+        return False
+    names = {repository.prefix + edit.path for edit in status.edits if stays(repository, listed, edit)}
+    vacant = {name for name in names if not os.path.lexists(repository.top / name)}
+    if vacant:
+        repository.attempt("checkout-index", "-u", "-z", "--stdin", feed=join_fields(vacant))
+    if (rest := {name: listed[name] for name in names - vacant}) != listed:
+        _save(repository, rest)
+    return bool(vacant)
+
+
+LARGEST_FILE = 100 * 2**20  # hosts refuse more, and one such commit would block every later push
+
+# Kept out even of a vault whose .gitignore does not name them.
+_PER_MACHINE = re.compile(
+    r"(?:^|/)(?:\.obsidian[^/]*/(?:workspace[^/]*$|cache|plugins/[^/]+/(?!(?:main\.js|manifest\.json|styles\.css)$))"
+    r"|\.trash/|\.idea/|\.vscode/|\.smart-env/"
+    r"|(?:\.env(?:\.(?!example$|sample$)[^/]+)?|\.DS_Store|Thumbs\.db|desktop\.ini|4913|\.#[^/]+|#[^/]+#"
+    r"|\.[^/]+\.sw[a-p]|[^/]+(?:~|\.memtool-tmp))$)"
+)
+_NOT_WANTED = "it is no note, attachment or setting; `git add` it to back it up, or name it in .gitignore"
+_FOREIGN = "it holds dependencies or a program's files; `git add` what to back up, or name it in .gitignore"
+_UNIGNORED = "git ignored it until a sync changed that; `git add` it to back it up, or name it in .gitignore"
+_SHADOWING = (
+    "it was kept out of git here, and another machine has a file of this name; move yours out of the "
+    "vault and sync to get theirs, or `git commit` it to share yours"
+)
+_FENCED = r"(?ms)^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)"
+
+
+@dataclass(frozen=True)
+class Held:
+    """A file, or a folder with its slash, that stays out of commits until someone acts."""
+
+    path: str
+    # credential, staged, conflict, deletion, size, unreadable, repository, kind, folder, local or overlooked;
+    # and for what is left out on purpose: ignored, excluded or submodule
+    kind: str
+    reason: str
+
+
+def is_per_machine(path: str) -> bool:
+    """Editor state, plugin data, `.env` files and droppings."""
+    return _PER_MACHINE.search(path) is not None
+
+
+def has_conflict_markers(text: str) -> bool:
+    if ">>>>>>> " not in text:
+        return False
+    prose = re.sub(_FENCED, "", text)
+    return all(re.search(f"(?m)^{marker}", prose) for marker in ("<{7} ", "={7}$", ">{7} "))
+
+
+def screen(
+    repository: Repository, edits: Sequence[Edit], *, allow_secrets: bool = False, chosen: bool = False
+) -> tuple[list[Edit], list[Held]]:
+    """The edits that may be committed, and those held back. Ignored and per-machine files are in neither.
+
+    Files that a command wrote are `chosen`, and may be of any kind.
+    """
+    edits = [edit for edit in edits if not edit.ignored and not is_per_machine(edit.path)]
+    edits, unwanted = _sort_by_name(repository, edits, chosen)
+    held: dict[str, Held] = {}
+    suspects: dict[str, list[credentials.Credential]] = {}
+    for edit in edits:
+        text = _inspect(repository, edit)
+        if isinstance(text, Held):
+            held[edit.path] = text
+        elif has_conflict_markers(text) and not has_conflict_markers(_committed_text(repository, [edit])):
+            held[edit.path] = Held(edit.path, "conflict", "it holds git's conflict markers; edit them out")
+        elif not allow_secrets and (found := credentials.find(text)):
+            suspects[edit.path] = found
+    # A credential that history already holds was let in on purpose, and may be edited around or moved.
+    known = _committed_text(repository, edits) if suspects else ""
+    for path, found in suspects.items():
+        if new := next((credential for credential in found if credential.value not in known), None):
+            reason = f"line {new.line} looks like a credential ({new.kind}); remove it"
+            held[path] = Held(path, "credential", f"{reason}, or run `memtool sync --allow-secrets`")
+    return [edit for edit in edits if edit.path not in held], [*held.values(), *unwanted]
+
+
+def _sort_by_name(
+    repository: Repository, edits: Sequence[Edit], chosen: bool
+) -> tuple[list[Edit], list[Held]]:
+    """The edits that belong in the vault's history, and the rest. A folder of dependencies is named once."""
+    listed, new_files = load(repository), NewFiles(repository.root)
+    gone = {e.committed.id for e in edits if e.committed and not os.path.lexists(repository.root / e.path)}
+    wanted, held = [], {}
+    for edit in edits:
+        path = edit.path
+        if stays(repository, listed, edit):
+            held[path] = Held(path, "local", _SHADOWING if edit.committed else _UNIGNORED)
+        elif edit.added and not repository.enclosing and not new_files.are_wanted(path):
+            wanted.append(replace(edit, staged=False))  # `git add` is how the user asks for it
+        elif edit.committed or edit.staged or chosen or new_files.are_wanted(path):
+            wanted.append(edit)
+        elif folder := new_files.foreign_folder(path):
+            held[folder] = Held(folder, "folder", _FOREIGN)
+        elif path.endswith("/") or (gone and repository.id_on_disk(path) in gone):  # or only moved
+            wanted.append(edit)
+        else:
+            held[path] = Held(path, "kind", _NOT_WANTED)
+    return wanted, list(held.values())
+
+
+def _goes_to_lfs(repository: Repository, path: str) -> bool:
+    feed = join_fields([repository.prefix + path])
+    attribute = split_fields(repository.run("check-attr", "-z", "--stdin", "filter", feed=feed))[2]
+    return attribute == "lfs" and "filter.lfs.clean" in repository.config()
+
+
+def _inspect(repository: Repository, edit: Edit) -> str | Held:
+    """A changed file's text, which is empty if it has none, or what is wrong with the file."""
+    root, path = repository.root, edit.path
+    if edit.staged:
+        return Held(path, "staged", "you staged it in git; commit it, or run `git restore --staged` on it")
+    if path.endswith("/"):
+        return Held(path, "repository", "it is a git repository of its own; add it to .gitignore")
+    try:
+        found = os.lstat(root / path)
+        if not stat.S_ISREG(found.st_mode):
+            return ""
+        if found.st_size > LARGEST_FILE and not edit.committed and not _goes_to_lfs(repository, path):
+            return Held(path, "size", "it is over 100 MB; commit it with git, or add it to .gitignore")
+        with open(root / path, "rb") as file:
+            start = file.read(4096)
+            if len(start) == 4096 and is_binary(read_text(start)):  # not worth reading on
+                return ""
+            return read_text(start + file.read(min(found.st_size, LARGEST_FILE)))
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except OSError as error:
+        return Held(path, "unreadable", f"it cannot be read: {error.strerror}")
+
+
+def _committed_text(repository: Repository, edits: Sequence[Edit]) -> str:
+    blobs = repository.read_blobs(edit.committed.id for edit in edits if edit.committed)
+    return "\n".join(read_text(data) for data in blobs.values() if len(data) <= LARGEST_FILE)
+
+
+def among(repository: Repository, paths: Sequence[str]) -> list[Held]:
+    """Those of these files that git does not look at."""
+    present = [path for path in paths if os.path.lexists(repository.root / path)]
+    if not present:
+        return []
+    submodules, overlooked = _special_entries(repository)
+    found = {held.path: held for held in overlooked if held.path in present}
+    for path in present:
+        for folder in map(str, PurePosixPath(path).parents[:-1]):
+            if folder in submodules or os.path.lexists(repository.root / folder / ".git"):
+                reason = f"{folder}/ is a git repository of its own; commit and push there"
+                found[path] = Held(path, "repository", reason)
+    return [*found.values(), *ignored_among(repository, [path for path in present if path not in found])]
+
+
+def held(repository: Repository) -> list[Held]:
+    """Submodules with work that is only here, and edits that git was told to overlook."""
+    submodules, overlooked = _special_entries(repository)
+    reason = "it is a submodule, with work that its own remote lacks; commit and push there"
+    unsent = [path for path in submodules if _has_unsent_work(repository, path)]
+    return [*(Held(f"{path}/", "repository", reason) for path in unsent), *overlooked]
+
+
+def left_out(repository: Repository, already: Sequence[Held]) -> list[Held]:
+    """What the user has chosen to keep from the vault's remote: ignored notes, and submodules."""
+    options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", "--ignore-submodules=all")
+    records = split_fields(repository.run("status", *options, *repository.pathspecs()))
+    paths = (record[3:].removeprefix(repository.prefix) for record in records if record.startswith("!"))
+    new_files = kinds.NewFiles(repository.root)
+    found = ignored_among(repository, [p for p in paths if _has_content(repository.root, new_files, p)])
+    if (repository.top / ".gitmodules").exists():
+        reason = "it is a submodule, and only its own remote holds its files"
+        found += (Held(f"{path}/", "submodule", reason) for path in _special_entries(repository)[0])
+    named = {entry.path for entry in already}
+    return [entry for entry in found if entry.path not in named]
+
+
+def ignored_among(repository: Repository, paths: Sequence[str]) -> list[Held]:
+    """The kind is `ignored` for a rule of the vault's .gitignore files, and `excluded` for any other."""
+    if not paths:
+        return []
+    prefix = repository.prefix
+    feed = join_fields(f"./{prefix}{path}" for path in paths)  # so that none is read as pathspec magic
+    outcome = repository.attempt("check-ignore", "--verbose", "-z", "--stdin", feed=feed)
+    if outcome.status > 1:
+        raise GitError(f"git: {outcome.reason}")
+    fields, found = split_fields(outcome.output), []
+    for source, line, rule, name in zip(*(fields[column::4] for column in range(4)), strict=True):
+        if not rule.startswith("!"):
+            is_own = source.startswith(prefix) and source.endswith(".gitignore") and not os.path.isabs(source)
+            reason = f"git ignores it, by line {line} of {source}"
+            found.append(Held(name.removeprefix(f"./{prefix}"), "ignored" if is_own else "excluded", reason))
+    return found
+
+
+def _has_content(root: Path, new_files: kinds.NewFiles, path: str) -> bool:
+    """Whether an ignored file, or anything in an ignored folder, is a note or an attachment."""
+
+    def inside() -> Iterator[str]:
+        for folder, subfolders, names in os.walk(root / path):
+            start = Path(folder).relative_to(root).as_posix()
+            subfolders[:] = [name for name in subfolders if not new_files.foreign_folder(f"{start}/{name}/")]
+            yield from names
+
+    if is_per_machine(path) or "/." in f"/{path}" or new_files.foreign_folder(path):
+        return False
+    return any(map(kinds.is_content, inside() if path.endswith("/") else [path]))
+
+
+def _special_entries(repository: Repository) -> tuple[list[str], list[Held]]:
+    """The index's submodules, and its edited files that are marked assume-unchanged or skip-worktree."""
+    submodules, overlooked = [], []
+    for record in split_fields(repository.run("ls-files", "--stage", "-v", "-z", *repository.pathspecs())):
+        if record.startswith(("H 100", "M ")):
+            continue
+        about, _, name = record.partition("\t")
+        tag, mode, identifier, _ = about.split(" ")
+        path = name.removeprefix(repository.prefix)
+        if mode == SUBMODULE:
+            submodules.append(path)
+        elif mode.startswith("100") and not is_per_machine(path):
+            flag = "skip-worktree" if tag in "Ss" else "assume-unchanged"
+            if repository.id_on_disk(path) not in (None, identifier):
+                reason = f"git overlooks its edits until you run `git update-index --no-{flag}` on it"
+                overlooked.append(Held(path, "overlooked", reason))
+    return submodules, overlooked
+
+
+def _has_unsent_work(repository: Repository, path: str) -> bool:
+    folder = repository.root / path
+    if not (folder / ".git").exists():  # not checked out, so git sees nothing that is put there
+        return folder.is_dir() and not all(map(is_per_machine, os.listdir(folder)))
+    submodule = Repository(folder, repository.state)
+    try:
+        status = submodule.status()
+        if status.unresolved or not all(is_per_machine(edit.path) for edit in status.edits):
+            return True
+        return bool(submodule.text("rev-list", "-1", "HEAD", "--not", "--remotes") or held(submodule))
+    except GitError:
+        return True

@@ -1,0 +1,311 @@
+"""Everything that is wrong with a vault, by file and line. Nothing is changed."""
+
+import os
+import posixpath
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from memtool import files, locations, settings
+from memtool.errors import MemtoolError, Reporter
+from memtool.git import checkout, driver, remotes
+from memtool.git.repository import GitError, Repository, split_fields
+from memtool.git.screening import has_conflict_markers, is_per_machine
+from memtool.notes import header, names
+from memtool.notes.blocks import find_blocks
+from memtool.notes.dates import parse_date
+from memtool.notes.note import LARGEST_NOTE, LIFECYCLES, Link, Note, Problem, fraction
+from memtool.notes.parse import find_entries
+from memtool.operations import backup, clashes
+from memtool.operations.disclosure import HiddenPaths, masked_disclosure
+from memtool.operations.status import watcher_state
+from memtool.text import read_text
+from memtool.workspace import Workspace
+
+if TYPE_CHECKING:
+    from memtool.notes.note import Problem
+
+
+def link_problems(root: Path, notes: Sequence[Note], paths: Iterable[str]) -> Iterator[Problem]:
+    """`paths` are all the visible files, since an attachment or an ignored note is a good target too."""
+    on_disk = names.Files(paths)
+    aliases = {names.fold(alias): note for note in notes for alias in note.aliases}
+    anchors = cache(lambda path: _anchors(root, path))
+    for note in notes:
+        for link in note.links:
+            found, shown = on_disk.resolve(link, note.path), _shown(link)
+            if len(found) > 1:
+                choices = ", ".join(sorted(found)[:5]) + (", ..." if len(found) > 5 else "")
+                yield Problem(note.path, link.line, "ambiguous-link", f"{shown} could mean {choices}")
+            elif not found and (reason := _why_missing(root, note, link)):
+                if named := aliases.get(names.fold(link.target)):
+                    reason = f"names an alias; write [[{on_disk.shortest(named.path)}|{link.target}]]"
+                yield Problem(note.path, link.line, "broken-link", f"{shown} {reason}")
+            elif found and link.anchor and not _has(anchors(found[0]), link.anchor):
+                what = "block" if link.anchor.startswith("^") else "heading"
+                yield Problem(
+                    note.path, link.line, "broken-anchor", f"{shown}: {found[0]} has no such {what}"
+                )
+
+
+def _shown(link: Link) -> str:
+    target = f"{link.target}#{link.anchor}" if link.anchor else link.target
+    return f"the link to {target}" if link.markdown else f"[[{target}]]"
+
+
+def _why_missing(root: Path, note: Note, link: Link) -> str | None:
+    """None if it leads to a folder or a hidden file, which a Markdown link may."""
+    path = posixpath.normpath(posixpath.join(note.scope, link.target)).lstrip("/")
+    try:
+        return None if link.markdown and os.path.lexists(files.inside(root, path)) else "leads to no file"
+    except MemtoolError:
+        return "leads outside the vault"
+
+
+def _anchors(root: Path, path: str) -> set[str] | None:
+    """What may follow `#` in a link to a file; None if anything may, as with a PDF's pages."""
+    try:
+        file = files.inside(root, path)
+        if not path.lower().endswith(".md") or not file.is_file() or file.stat().st_size > LARGEST_NOTE:
+            return None
+        body = header.split(read_text(file.read_bytes())).body
+    except (MemtoolError, OSError):
+        return None
+    blocks, found = find_blocks(body), set()
+    for block in blocks:
+        if block.level:
+            words, repeats = _letters(block.heading), 0
+            while f"{words}{repeats or ''}" in found:  # GitHub numbers repeated headings
+                repeats += 1
+            found.add(f"{words}{repeats or ''}")
+    found |= {_letters(entry.anchor) for entry in find_entries(body.split("\n"), blocks)}
+    return found | {mark.lower() for mark in re.findall(r"(?m)(\^[\w-]+)[ \t|]*$", body)}
+
+
+def _has(anchors: set[str] | None, anchor: str) -> bool:
+    if anchors is None or _letters(anchor) in anchors:
+        return True
+    parts = (part.lower() if part.startswith("^") else _letters(part) for part in anchor.split("#"))
+    return all(part in anchors for part in parts if part)
+
+
+def _letters(heading: str) -> str:
+    """Obsidian and GitHub differ in the punctuation that they keep, so none is compared."""
+    return names.anchor(re.sub(r"\]\([^()]*\)", "", heading)).replace("-", "")
+
+
+def visible_files(root: Path) -> Iterator[str]:
+    """Notes and attachments alike, outside hidden folders."""
+    for folder, folders, found in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        prefix = f"{Path(folder).relative_to(root).as_posix()}/".removeprefix("./")
+        yield from (prefix + name for name in found if not name.startswith("."))
+
+
+def name_problems(paths: Sequence[str]) -> Iterator[Problem]:
+    """A folder is reported once, and not for each file in it."""
+    from memtool.git.screening import is_per_machine
+
+    everything = {path for path in paths if not is_per_machine(path)}
+    folders = {path.rpartition("/")[0] for path in everything}
+    everything |= {folder[: end.start()] for folder in folders for end in re.finditer("/|$", folder)} - {""}
+    spellings = defaultdict(list)
+    for path in sorted(everything):
+        folder, _, name = path.rpartition("/")
+        spellings[folder, names.fold(name)].append(path)
+        if reason := names.unportable(name):
+            yield Problem(path, 0, "name", f"this name will not work on every system: {reason}")
+    for first, *others in spellings.values():
+        for path in others:
+            yield Problem(path, 0, "case-clash", f"macOS and Windows cannot tell this name from {first}")
+
+
+_HOOK_DAYS, _HOOK_LINES = 7, 5
+_FRACTION = (lambda text: fraction(text) is not None, "a number from 0 to 1, or high, medium or low")
+_DATE = (lambda text: parse_date(text) is not None, "a date such as 2026-03-01")
+_SWITCHES = ("true", "yes", "on", "1", "false", "no", "off", "0")
+_VALUES: dict[str, tuple[Callable[[str], bool], str]] = {
+    "confidence": _FRACTION,
+    "importance": _FRACTION,
+    "created": _DATE,
+    "updated": _DATE,
+    "expires": _DATE,
+    "lifecycle": (lambda text: text.lower() in LIFECYCLES, f"one of {', '.join(LIFECYCLES)}"),
+    "protected": (lambda text: text.lower() in _SWITCHES, "true or false"),
+}
+
+
+def doctor_doctor(ws: Workspace) -> tuple[Problem, ...]:
+    """Paths are relative to the vault, except those of this machine's own files."""
+    from memtool.operations.edges import edge_problems
+
+    snapshot = ws.snapshot()
+    notes, paths = snapshot.notes(), list(visible_files(ws.root))
+    hidden = HiddenPaths(ws)
+    unseen = hidden.among(paths)
+    paths = [path for path in paths if path not in unseen]
+    problems = [
+        *ws.snapshot(whole=True).problems,
+        *link_problems(ws.root, notes, paths),
+        *edge_problems(snapshot),
+        *_value_problems(ws.root, notes),
+        *name_problems(paths),
+        *git_problems(ws),
+        *_settings_problems(ws.root),
+        *_machine_problems(ws),
+        *_hook_problems(ws),
+        *_unfinished_write(ws),
+    ]
+    ordered = sorted(dict.fromkeys(problems), key=lambda problem: (problem.path, problem.line))
+    unseen = hidden.among(problem.path for problem in ordered)
+    shown = [problem for problem in ordered if problem.path not in unseen]
+    if len(shown) < len(ordered):
+        message = "files hidden from agents have problems too; the user's own `memtool doctor` lists them"
+        shown.append(Problem(".", 0, "private", message))
+    return masked_disclosure(ws, tuple(shown))
+
+
+def _value_problems(root: Path, notes: Sequence[Note]) -> Iterator[Problem]:
+    for note in notes:
+        for key in _VALUES.keys() & note.fields.keys():
+            is_valid, wanted = _VALUES[key]
+            if (text := note.text(key)) and not is_valid(text):
+                message = f"{key} is {text[:80]!r}, which is ignored; it must be {wanted}"
+                with suppress(MemtoolError):
+                    line = _line(files.inside(root, note.path), rf"[\"']?{key}[\"']?[ \t]*:", note.line)
+                    yield Problem(note.path, line, "value", message)
+
+
+def _line(file: Path, pattern: str, start: int = 1) -> int:
+    """The first line from `start` on that begins with `pattern`."""
+    with suppress(OSError):
+        for number, line in enumerate(read_text(file.read_bytes()).split("\n")[start - 1 :], start):
+            if re.match(pattern, line, re.IGNORECASE):
+                return number
+    return start
+
+
+def _settings_problems(root: Path) -> list[Problem]:
+    problems = []
+    shown = {str(root / locations.VAULT_FILE): locations.VAULT_FILE}
+
+    class Listener(Reporter):
+        def notice(self, message: str) -> None:
+            file = next((file for file in shown if message.startswith(f"{file}: ")), locations.config_file())
+            message = message.removeprefix(f"{file}: ")
+            key = re.match(r"(?:there is no setting ')?([^ ']*)", message)
+            leaf = re.escape(key[1].rpartition(".")[2]) if key else ""
+            line = _line(Path(file), rf"[^#=]*\b{leaf}[\"']?[ \t]*=")
+            problems.append(Problem(shown.get(file, file), line, "setting", message))
+
+    settings.load(root, Listener())
+    return problems
+
+
+def _machine_problems(ws: Workspace) -> Iterator[Problem]:
+    from memtool.models.library import describe
+
+    if problem := describe(ws.settings).problem:
+        yield Problem(locations.models_home(), 0, "model", f"recall works by keyword only: {problem}")
+    for job in watcher_state(ws.root).jobs:
+        if job.error and job.name not in ("commit", "sync"):  # those are among git's problems
+            yield Problem(str(ws.state / "watch"), 0, "watcher", f"could not {job.name}: {job.error}")
+
+
+def _unfinished_write(ws: Workspace) -> Iterator[Problem]:
+    """Opening the vault finishes a killed write, so one that is still there could not be finished."""
+    if (left := ws.state / "unfinished").exists():
+        message = "a write is under way, or was killed and cannot be finished yet; `memtool status` says why"
+        yield Problem(str(left), 0, "interrupted", message)
+
+
+def _hook_problems(ws: Workspace) -> list[Problem]:
+    """The latest of each distinct failure. Each line of the log begins with its time."""
+    log, latest = ws.state / "hooks.log", {}
+    since = ws.clock() - timedelta(days=_HOOK_DAYS)
+    for number, line in enumerate(read_text(files.read_if_present(log) or b"").split("\n"), 1):
+        time, _, failure = line.partition(" ")
+        if (moment := parse_date(time)) and moment >= since:
+            latest[failure] = Problem(str(log), number, "hook", f"a hook failed at {time}: {failure[:300]}")
+    return sorted(latest.values(), key=lambda problem: problem.line)[-_HOOK_LINES:]
+
+
+def git_problems(ws: Workspace) -> list[Problem]:
+    """Problems of the vault as a whole have the path `.git`."""
+    problems = [
+        Problem(clash.path, 0, "clash", f"{clash.summary}; settle it with `memtool review`")
+        for clash in clashes.clashes_clashes(ws)
+    ]
+    if ws.repository.unmanaged():  # a choice, which `status` reports
+        return problems
+    try:
+        problems.extend(_repository_problems(ws))
+    except GitError as error:
+        problems.append(Problem(".git", 0, "git", str(error)))
+    return list(dict.fromkeys(problems))
+
+
+def _repository_problems(ws: Workspace) -> Iterator[Problem]:
+    repository = ws.repository
+    if reason := repository.obstacle():
+        yield Problem(".git", 0, "git", reason)
+    status, config, known = repository.status(), repository.config(), backup.load(ws.state)
+    for path in status.unresolved:
+        yield Problem(path, _marker_line(ws, path) or 0, "conflict", _explain_conflict(repository, path))
+    for held in backup.sort_edits(repository, status)[1]:
+        line = re.match(r"line (\d+)", held.reason)
+        yield Problem(held.path, int(line[1]) if line else 0, held.kind, f"not committed: {held.reason}")
+    if checkout.is_interrupted(repository):
+        yield Problem(".git", 0, "git", "a sync was interrupted; `memtool sync` finishes it")
+    if known.error:
+        yield Problem(".git", 0, "sync", f"the last sync failed: {known.error}")
+    for path in _paths(repository, "ls-files", "-z"):
+        if is_per_machine(path):
+            remedy = f"run `git rm --cached {shlex.quote(path)}` and commit"
+            yield Problem(path, 0, "tracked", f"this belongs to one machine, but git tracks it; {remedy}")
+    explained = {*status.unresolved, *(edit.path for edit in status.edits)}
+    for path in _paths(repository, "grep", "-lzI", "--full-name", "--no-color", "-e", "^>>>>>>> "):
+        if path not in explained and (number := _marker_line(ws, path)):
+            yield Problem(path, number, "conflict", "git's conflict markers were committed; edit them out")
+    if remotes.find_upstream(config, status.branch or "") and not driver.works(config):
+        remedy = "`memtool init` or `memtool sync` sets it up"
+        yield Problem(
+            ".git", 0, "driver", f"with no merge driver, `git pull` merges notes as plain text; {remedy}"
+        )
+
+
+def _paths(repository: Repository, *command: str) -> list[str]:
+    names = split_fields(repository.attempt(*command, *repository.pathspecs()).output)
+    return [name.removeprefix(repository.prefix) for name in names]
+
+
+def _marker_line(ws: Workspace, path: str) -> int | None:
+    text = clashes.text_of(ws.root, path) or ""
+    found = re.search(r"(?m)^<{7} ", text)
+    return text.count("\n", 0, found.start()) + 1 if found and has_conflict_markers(text) else None
+
+
+def _explain_conflict(repository: Repository, path: str) -> str:
+    entries = split_fields(repository.run("ls-files", "--unmerged", "-z", *repository.pathspecs([path])))
+    stages = {entry.split("\t")[0][-1] for entry in entries}
+    cause = (
+        "changed on both sides"
+        if {"2", "3"} <= stages
+        else "deleted or moved on one side, changed on the other"
+    )
+    return (
+        f"git stopped because this was {cause}. Edit it, `git add` it and continue; "
+        "or abort, and `memtool sync` will keep both texts"
+    )
+
+
+def doctor(ws: Workspace) -> "tuple[Problem, ...]":
+    """What is wrong, by file and line."""
+
+    return doctor_doctor(ws)

@@ -1,0 +1,173 @@
+"""`show`: one note with its links."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from memtool import policy
+from memtool.errors import MemtoolError, NotFoundError
+from memtool.notes import blocks
+from memtool.notes.note import Note
+from memtool.notes.parse import Parsed, parse_file
+from memtool.operations import lookup
+from memtool.text import read_text
+from memtool.workspace import Workspace
+
+if TYPE_CHECKING:
+    from memtool.index.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Linked:
+    """The note at the other end of an edge."""
+
+    id: str
+    title: str
+    key: str  # the frontmatter key that holds the link; empty in the body
+    line: int  # in the note that holds it
+
+
+@dataclass(frozen=True)
+class Shown:
+    id: str
+    path: str
+    title: str
+    type: str | None
+    tags: tuple[str, ...]
+    lifecycle: str
+    confidence: float | None  # after decay
+    fields: dict[str, Any]
+    section: str | None  # the heading that was asked for
+    body: str  # or the section or journal entry that was asked for
+    line: int  # where `body` starts in the file
+    content: str  # the whole file
+    version: str  # for `update(expected=...)`
+    links: tuple[Linked, ...]
+    backlinks: tuple[Linked, ...]
+    superseded_by: str | None
+    awaits_review: bool  # it is, or holds, a captured entry that nobody has reviewed
+    saved_by: str | None = None  # the agent that saved it
+
+
+def show_showing(ws: Workspace, name: str, section: str | None = None) -> Shown:
+    with ws.one_scan():
+        return _shown(ws, name, section)
+
+
+def _shown(ws: Workspace, name: str, section: str | None) -> Shown:
+    from memtool.recall.usage import confidence
+
+    snapshot = ws.snapshot()
+    id_, path, anchor = _find(ws, snapshot, name)
+    data = lookup.read(ws, path)
+    if (visible := policy.visible(ws, path, data)) is None:
+        raise NotFoundError(f"there is no note {name!r}")
+    shown = describe(path, data, id_, section or anchor, visible)
+    note = snapshot.get(id_)
+    if note is None:  # an ignored file, which has no place in the graph
+        return shown
+    links = _linked(snapshot, [(edge.target, edge.key, edge.line) for edge in snapshot.edges_from(note)])
+    backlinks = _linked(snapshot, [(edge.source, edge.key, edge.line) for edge in snapshot.edges_to(note)])
+    return replace(
+        shown,
+        saved_by=policy.saved_by(ws, note),
+        confidence=confidence(ws, snapshot, note),
+        links=links,
+        backlinks=backlinks,
+        superseded_by=successor(snapshot, note),
+    )
+
+
+def describe(
+    path: str,
+    data: bytes,
+    id_: str | None = None,
+    section: str | None = None,
+    visible: policy.Visible | None = None,
+) -> Shown:
+    """What a file's bytes alone, or their `visible` part, say about a note or about the entry `id_` in it."""
+    visible = visible or policy.Visible(read_text(data), parse_file(path, data)[0])
+    items = visible.notes
+    if not items:
+        raise MemtoolError(f"{path}: not a text file")
+    parsed = next((item for item in items if id_ in (None, item.note.id)), None)
+    if parsed is None:
+        raise NotFoundError(f"{id_} no longer exists")
+    note, content = parsed.note, visible.content
+    body, line = parsed.body, note.line
+    if not note.is_entry:
+        line = content.count("\n") - body.count("\n") + 1
+    if section:
+        body, offset = _section(parsed, section)
+        line += 0 if note.is_entry else offset
+    return Shown(
+        id=note.id,
+        path=path,
+        title=note.title,
+        type=note.type or None,
+        tags=note.tags,
+        lifecycle=note.lifecycle,
+        confidence=note.confidence,
+        fields=note.fields,
+        section=section or None,
+        body=body,
+        line=line,
+        content=content,
+        version=lookup.version_of(data),
+        links=(),
+        backlinks=(),
+        superseded_by=None,
+        awaits_review=any(item.note.awaits_review for item in ([parsed] if note.is_entry else items)),
+    )
+
+
+def successor(snapshot: "Snapshot", note: Note) -> str | None:
+    """The note that replaced this one, whichever of the two says so."""
+    named = [edge.target for edge in snapshot.edges_from(note) if edge.key == "superseded_by"]
+    claims = (snapshot.get(edge.source) for edge in snapshot.edges_to(note) if edge.key == "supersedes")
+    return next(
+        iter(named + [other.id for other in claims if other and other.lifecycle not in policy.HELD]), None
+    )
+
+
+def _find(ws: Workspace, snapshot: "Snapshot", name: str) -> tuple[str, str, str]:
+    """The id and path that a name means, and the heading after its `#`, if it has one."""
+    if path := lookup.exact_path(ws, name):
+        return path[:-3], path, ""
+    try:
+        note = snapshot.find(name)
+    except NotFoundError:
+        base, _, heading = re.sub(r"^\[\[([^|]*).*\]\]$", r"\1", name.strip()).partition("#")
+        if not (base and heading):
+            raise
+        note = snapshot.find(base)
+        return note.id, note.path, heading
+    return note.id, note.path, ""
+
+
+def _section(parsed: Parsed, heading: str) -> tuple[str, int]:
+    span = blocks.section(parsed.body, heading.lstrip("# "))
+    if span is None:
+        names = [block.heading for block in blocks.find_blocks(parsed.body) if block.level]
+        listed = f"it has: {', '.join(names[:20])}" if names else "it has no headings"
+        raise NotFoundError(f"{parsed.note.id} has no section {heading!r}; {listed}")
+    return "\n".join(parsed.body.split("\n")[slice(*span)]).rstrip("\n") + "\n", span[0]
+
+
+def _linked(snapshot: "Snapshot", ends: list[tuple[str, str, int]]) -> tuple[Linked, ...]:
+    found: dict[tuple[str, str], Linked] = {}
+    for id_, key, line in ends:
+        if other := snapshot.get(id_):
+            found.setdefault((id_, key), Linked(id_, other.title, key, line))
+    return tuple(found.values())
+
+
+def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None = None) -> "Shown":
+    """A note with its links. `at` is a commit or a date; links are then left out."""
+
+    if at is None:
+        return show_showing(ws, id, section)
+    from memtool.operations.history import read_at
+
+    path, data = read_at(ws, id, at)
+    return describe(path, data, section=section)

@@ -1,0 +1,309 @@
+"""Commit, fetch, merge, push.
+
+Recall counts and import ledgers hold digests. Those that 0.1.0 wrote hold names, until a sync converts them.
+"""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from memtool import files, policy, write
+from memtool.errors import MemtoolError, explain
+from memtool.git import commits, driver, remotes
+from memtool.git.remotes import RemoteError, Upstream
+from memtool.git.repository import GitError, Repository
+from memtool.git.screening import Held
+from memtool.operations import backup, init
+from memtool.operations.disclosure import masked_disclosure
+from memtool.recall.usage import digest, is_digest
+from memtool.text import read_text
+from memtool.workspace import Workspace
+from memtool.write import Change
+
+if TYPE_CHECKING:
+    pass
+
+
+_ATTEMPTS = 8
+_WAIT_FOR_OTHER_SYNC = 300.0
+
+
+@dataclass(frozen=True)
+class Synced:
+    """A sync that worked: the remote holds `commit`."""
+
+    remote: str
+    branch: str
+    commit: str | None  # None while neither side has any
+    committed: tuple[str, ...] = ()  # files whose edits were committed first
+    received: tuple[str, ...] = ()  # files that changed here
+    sent: int = 0  # commits
+    clashes: tuple[str, ...] = ()  # files with a clash that is new here
+    held: tuple[Held, ...] = ()  # changed files that were held back
+    left_out: tuple[Held, ...] = ()  # notes that git ignores, and submodules
+
+    @property
+    def exceptions(self) -> str:
+        """What to add to the word "synced" to make it true."""
+        return backup.exceptions((*self.held, *self.left_out))
+
+
+def sync_syncing(
+    ws: Workspace,
+    remote: str | None = None,
+    *,
+    allow_secrets: bool = False,
+    allow_deletions: bool = False,
+    interactive: bool = False,
+) -> Synced:
+    """Returns only when the remote holds our commit. Git may prompt only if `interactive`."""
+    if allow_secrets or allow_deletions:
+        policy.require_person(ws, "allow secrets" if allow_secrets else "confirm a deletion")
+    repository = ws.repository
+    if reason := repository.unmanaged():
+        raise MemtoolError(f"cannot sync: {reason}")
+    if url := None if remote is None else remotes.address(remote):
+        remotes.make_bare(repository, url)
+    # The write lock is held only for local work, so that a slow network never delays a `remember`.
+    with files.locked(ws.state / "sync.lock", _WAIT_FOR_OTHER_SYNC):
+        try:
+            with write.lock(ws):
+                commits.require_ready(repository)
+                init.adopt_excluded_files(ws)
+                _update_records(ws)
+                local, status = backup.commit_now(
+                    ws, allow_secrets=allow_secrets, allow_deletions=allow_deletions
+                )
+            config, branch = repository.config(), status.branch or ""
+            driver.register(repository, config)
+            upstream = _upstream(ws, config, branch, url, interactive)
+            result = Synced(remotes.shown(upstream.url), upstream.branch, None, local.paths, held=local.held)
+            if url:
+                backup.update(ws.state, synced="")
+            result = _exchange(ws, config, upstream, result, interactive)
+            result = replace(result, left_out=backup.left_out(ws, result.held))
+        except (MemtoolError, OSError) as error:
+            reason = explain(error) if isinstance(error, OSError) else str(error)
+            if reason != remotes.NO_REMOTE and (url is None or not isinstance(error, RemoteError)):
+                backup.update(ws.state, error=reason)
+            raise (RemoteError if isinstance(error, RemoteError) else MemtoolError)(
+                f"not synced: {masked_disclosure(ws, reason)}"
+            ) from None
+        synced = f"{result.commit} {upstream.tracking}" if result.commit else ""
+        backup.update(ws.state, error=None, last_sync=commits.stamp(ws.clock()), synced=synced)
+        return masked_disclosure(ws, result)
+
+
+def _update_records(ws: Workspace) -> None:
+    from memtool.recall import projects, usage
+
+    write.save(ws, usage.flush(ws), operation="usage", message="Share recall counts", automatic=True)
+    message = "Follow the folders of projects"
+    write.save(ws, projects.follow_folders(ws), operation="sync", message=message, automatic=True)
+    _remove_names(ws)
+
+
+def _remove_names(ws: Workspace) -> None:
+    from memtool.recall import usage
+
+    wanted = [*usage.convert_shared(ws), *convert_import_ledgers(ws.root)]
+    write.save(ws, wanted, operation="usage", message="Take note names out of records", automatic=True)
+
+
+def _upstream(
+    ws: Workspace, config: Mapping[str, str], branch: str, url: str | None, interactive: bool
+) -> Upstream:
+    known = remotes.find_upstream(config, branch)
+    if url is None and known and known.chosen:
+        return known
+    if url := url or (known.url if known else None):
+        return remotes.connect(
+            ws.repository,
+            known.remote if known else "origin",
+            url,
+            branch,
+            ws.reporter,
+            interactive=interactive,
+        )
+    raise GitError(remotes.NO_REMOTE)
+
+
+def _exchange(
+    ws: Workspace, config: Mapping[str, str], upstream: Upstream, result: Synced, interactive: bool
+) -> Synced:
+    repository = ws.repository
+    for attempt in range(_ATTEMPTS):
+        theirs = remotes.fetch(repository, upstream, interactive=interactive)
+        head = repository.resolve(f"refs/heads/{upstream.local}")
+        ahead, behind = _distance(repository, head, theirs)
+        if theirs and ahead:
+            _refuse_if_rewritten(ws, upstream, theirs)
+        if theirs and behind:
+            result = _receive(ws, config, upstream, theirs, result)
+            head = repository.resolve(f"refs/heads/{upstream.local}")
+            ahead = _distance(repository, head, theirs)[0]
+        if not (head and ahead) or remotes.push(repository, upstream, head, interactive=interactive):
+            if ahead and f"remote.{upstream.remote}.pushurl" in config:
+                _check_arrival(repository, upstream, head, interactive)
+            return replace(result, commit=head, sent=ahead)
+        time.sleep(attempt * 0.2 * os.urandom(1)[0] / 255)
+    raise RemoteError(f"the remote changed or stayed locked through {_ATTEMPTS} attempts to push; try again")
+
+
+def _refuse_if_rewritten(ws: Workspace, upstream: Upstream, theirs: str) -> None:
+    """The fetch notices a purge too, but not once the user or an editor has run `git fetch`."""
+    commit, _, branch = backup.load(ws.state).synced.partition(" ")
+
+    def is_within(tip: str) -> bool:
+        return ws.repository.attempt("merge-base", "--is-ancestor", commit, tip).status == 0
+
+    if branch == upstream.tracking and commit != theirs and not is_within(theirs) and is_within("HEAD"):
+        raise remotes.rewritten(upstream)
+
+
+def _check_arrival(repository: Repository, upstream: Upstream, head: str | None, interactive: bool) -> None:
+    """A remote with a push address of its own may lead to two different repositories."""
+    repository.run("update-ref", "-d", upstream.tracking)
+    if _distance(repository, head, remotes.fetch(repository, upstream, interactive=interactive))[0]:
+        raise RemoteError(
+            f"git pushed to remote.{upstream.remote}.pushurl, and {remotes.shown(upstream.url)} does not "
+            "hold the commit; make both addresses lead to one repository"
+        )
+
+
+def _distance(repository: Repository, head: str | None, theirs: str | None) -> tuple[int, int]:
+    """How many commits only we have, and how many only they have."""
+    if head == theirs:
+        return 0, 0
+    if head and theirs:
+        ahead, behind = repository.text(
+            "rev-list", "--count", "--left-right", f"{head}...{theirs}", "--"
+        ).split()
+        return int(ahead), int(behind)
+    count = int(repository.text("rev-list", "--count", head or theirs or "", "--"))
+    return (count, 0) if head else (0, count)
+
+
+def _receive(
+    ws: Workspace, config: Mapping[str, str], upstream: Upstream, theirs: str, result: Synced
+) -> Synced:
+    from memtool.git import checkout, screening
+    from memtool.operations import clashes
+
+    repository = ws.repository
+    with write.lock(ws):
+        late, status = backup.commit_now(ws)  # whatever was saved while the network was busy
+        if status.branch != upstream.local:
+            raise GitError(f"git left the branch {upstream.local} in the meantime")
+        head = late.commits[-1] if late.commits else status.head
+        known = set(clashes.find_copies(ws))
+        try:
+            new = _merge_commit(ws, config, head, theirs) if head else theirs
+            with write.under_way(ws):
+                differences = checkout.move_to(repository, head, new)
+        finally:
+            write.files_changed(ws)
+        _remove_names(ws)
+        held = late.held
+        if screening.load(repository):  # the merge may have added to these
+            held = tuple(backup.sort_edits(repository, repository.status())[1])
+        clashed = [clashes.path_of(copy) for copy in clashes.find_copies(ws) if copy not in known]
+    prefix = repository.prefix
+    received = [d.name.removeprefix(prefix) for d in differences if d.name.startswith(prefix)]
+    return replace(
+        result,
+        committed=tuple(dict.fromkeys([*result.committed, *late.paths])),
+        received=tuple(dict.fromkeys([*result.received, *received])),
+        clashes=tuple(dict.fromkeys([*result.clashes, *clashed])),
+        held=held,
+    )
+
+
+def _merge_commit(ws: Workspace, config: Mapping[str, str], head: str, theirs: str) -> str:
+    from memtool.git import merge_trees
+
+    repository = ws.repository
+    bases = merge_trees.merge_bases(repository, head, theirs)
+    if bases in ([head], [theirs]):
+        return theirs if bases == [head] else head
+    merged = merge_trees.merge_trees(repository, merge_trees.combine(repository, bases), head, theirs)
+    message = "Merge notes from another machine\n\n" + "".join(
+        f"Clash in {name}\n" for name in merged.clashes
+    )
+    intent = commits.Intent("sync", message, ws.actor, commits.stamp(ws.clock()), automatic=True)
+    signed = config.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
+    return repository.text(
+        *("commit-tree", *(["-S"] if signed else []), "-p", head, "-p", theirs, merged.tree),
+        feed=intent.text(write.machine_name(ws)),
+        env=commits.authorship(config, intent),
+    )
+
+
+IMPORTS = ".memtool/imports"
+
+
+def import_ledgers(root: Path) -> Iterator[tuple[str, bytes]]:
+    """The path and contents of each."""
+    for file in sorted(files.inside(root, IMPORTS).glob("*.jsonl")):
+        if not file.is_symlink():
+            yield f"{IMPORTS}/{file.name}", file.read_bytes()
+
+
+def import_rows(data: bytes) -> Iterator[tuple[str, str, str]]:
+    """The source, text digest and path of each line that is whole."""
+    for line in read_text(data).split("\n"):
+        try:
+            row = json.loads(line)
+            yield str(row["source"]), str(row["digest"]), str(row["path"])
+        except (ValueError, TypeError, KeyError, RecursionError):
+            continue
+
+
+def import_line(source: str, text_digest: str, path: str) -> str:
+    return json.dumps({"source": digest(source), "digest": text_digest, "path": digest(path)}) + "\n"
+
+
+def convert_import_ledgers(root: Path) -> Iterator[Change]:
+    """Only those that name a note which is gone, since a changed ledger stops `undo` of its import."""
+    for path, data in import_ledgers(root):
+        rows = list(import_rows(data))
+        if any(not is_digest(note) and not os.path.lexists(root / note) for _, _, note in rows):
+            yield Change(path, data, "".join(import_line(*row) for row in rows).encode())
+
+
+def commit_batched_batches(ws: Workspace) -> None:
+    if commits.load(ws.state) and not ws.repository.unmanaged():
+        with write.lock(ws):
+            commits.pay_owed(ws.repository, lambda owed: True)
+
+
+def commit_batched(ws: Workspace) -> None:
+    """Commit what was written with `commit=False`. With nothing of the kind, git is not run."""
+
+    commit_batched_batches(ws)
+
+
+def sync(
+    ws: Workspace,
+    remote: str | None = None,
+    *,
+    allow_secrets: bool = False,
+    allow_deletions: bool = False,
+    interactive: bool = False,
+) -> "Synced":
+    """Commit, fetch, merge and push; `remote` sets the URL first. It raises unless the remote has it all.
+
+    Files that may not be committed are in the result's `held`. Git may prompt only if `interactive`.
+    """
+
+    return sync_syncing(
+        ws,
+        remote,
+        allow_secrets=allow_secrets,
+        allow_deletions=allow_deletions,
+        interactive=interactive,
+    )

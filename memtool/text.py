@@ -1,0 +1,105 @@
+"""Bytes to text and back, in whatever encoding and line ending a file was saved."""
+
+import codecs
+import io
+from typing import IO
+
+from memtool.errors import MemtoolError
+
+# Other code pages are left out, since a Western note with few accents is often taken for one of them.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "iso8859-1", "cp1251", "cp932", "euc-jp", "gb18030"),
+)
+_ODDS = {"cp1252": 1.5, "iso8859-1": 1.5}  # a few accents fit several code pages, and these are the commonest
+_SAMPLE = 2**20
+_CONTROLS = [chr(code) for code in range(32) if chr(code) not in "\t\n\r\f\x1b"]
+_MARK = "\ufeff"
+_REMEDY = "Save it as UTF-8 in your editor, and try again"
+
+
+class EncodingError(MemtoolError):
+    """Text cannot be saved in the encoding that its file has."""
+
+
+class Style:
+    """How a file is saved, so that an edit can be saved the same way."""
+
+    def __init__(self, codec: str = "utf-8", mark: str = "", damaged: bool = False) -> None:
+        self.codec = codec
+        self.mark = mark
+        self.damaged = damaged  # its text does not give its bytes back
+
+    def encode(self, text: str, path: str = "the file") -> bytes:
+        """The text in this style. The encoding is a guess, so a file is never converted to another."""
+        if self.damaged:
+            raise EncodingError(f"{path}: it is not valid {self.codec}; nothing was changed. {_REMEDY}")
+        try:
+            return (self.mark + text).encode(self.codec, "surrogateescape")
+        except UnicodeEncodeError:
+            raise EncodingError(
+                f"{path}: it seems to be saved as {self.codec}, which cannot hold the new text; "
+                f"nothing was changed. {_REMEDY}"
+            ) from None
+
+
+def _codec(data: bytes) -> str:
+    import chardet
+
+    guesses = chardet.detect_all(
+        data, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False, max_bytes=_SAMPLE
+    )
+    found = max(guesses, key=lambda guess: guess["confidence"] * _ODDS.get(guess["encoding"] or "", 1))
+    codec = codecs.lookup(found["encoding"] or "utf-8").name
+    if codec in ("utf-16", "utf-32"):  # these would forget the byte order
+        return codec + ("-le" if data[0] == 0xFF else "-be")
+    return "utf-8" if codec in ("ascii", "utf-8-sig") else codec
+
+
+def decode(data: bytes) -> tuple[str, Style]:
+    """Any bytes as text, line endings untouched. `style.encode(text)` gives them back, or refuses."""
+    text, codec, damaged = data.decode("utf-8", "replace"), "utf-8", False
+    if "\ufffd" in text or "\0" in text:  # loading chardet takes longer than a recall, so UTF-8 skips it
+        codec = _codec(data)
+        errors = "surrogateescape" if codec == "utf-8" else "replace"
+        text = data.decode(codec, errors)
+        damaged = text.encode(codec, errors) != data
+    return text.removeprefix(_MARK), Style(codec, _MARK if text.startswith(_MARK) else "", damaged)
+
+
+def open_text(file: IO[bytes]) -> IO[str]:
+    """A seekable file of any size as text with LF line endings, in the encoding that its start has."""
+    codec = _codec(file.read(_SAMPLE + 4))
+    file.seek(0)
+    text = io.TextIOWrapper(file, codec, "replace")
+    if text.read(1) != _MARK:
+        text.seek(0)
+    return text
+
+
+def plain(text: str) -> str:
+    """Text with LF line endings and no lone surrogates."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def read_text(data: bytes) -> str:
+    """Any bytes as clean text, for when they will not be written back."""
+    return plain(decode(data)[0])
+
+
+def is_binary(text: str) -> bool:
+    """Whether decoded text is really a picture or an archive. A few NULs, as a crash leaves, are not."""
+    sample = text[:4096].rstrip("\0")
+    controls = sum(map(sample.count, _CONTROLS))
+    return controls > max(2, len(sample) / 50)
+
+
+def clip(text: str, limit: int) -> str:
+    """One line of at most `limit` characters, cut at a word where there are words."""
+    line = " ".join(text[: 20 * limit].split())
+    if len(line) <= limit:
+        return line
+    cut = line[: limit - 1]
+    return (cut.rpartition(" ")[0] if " " in cut[limit // 2 :] else cut) + "…"

@@ -1,0 +1,322 @@
+"""`Vault`, which every front end calls. It opens a vault, and binds each operation to it as a method."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from datetime import datetime
+from functools import wraps
+from importlib import import_module
+from pathlib import Path
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, cast, overload
+
+from memtool import locations, policy, settings
+from memtool.errors import MemtoolError, Reporter, UsageError
+from memtool.settings import Settings
+from memtool.workspace import PERSON, Workspace
+
+
+class _Name:
+    """A dotted name that is not imported yet, since importing every operation takes longer than a recall."""
+
+    def __init__(self, dotted: str) -> None:
+        self._dotted = dotted
+
+    def __getattr__(self, part: str) -> "_Name":
+        return _Name(f"{self._dotted}.{part}")
+
+    def _load(self) -> Any:
+        module, _, name = self._dotted.rpartition(".")
+        return getattr(import_module(module), name)
+
+
+if TYPE_CHECKING:
+    import memtool.exchange.export
+    import memtool.exchange.importing
+    import memtool.learning.briefing
+    import memtool.learning.corrections
+    import memtool.learning.decisions
+    import memtool.learning.drafts
+    import memtool.learning.extract
+    import memtool.learning.observe
+    import memtool.learning.persona
+    import memtool.learning.promotion
+    import memtool.learning.proposals
+    import memtool.learning.review
+    import memtool.learning.rules
+    import memtool.operations.backup
+    import memtool.operations.clashes
+    import memtool.operations.config
+    import memtool.operations.consolidate
+    import memtool.operations.create
+    import memtool.operations.disclosure
+    import memtool.operations.doctor
+    import memtool.operations.graph
+    import memtool.operations.history
+    import memtool.operations.journal
+    import memtool.operations.lifecycle
+    import memtool.operations.move
+    import memtool.operations.patch
+    import memtool.operations.refine
+    import memtool.operations.show
+    import memtool.operations.status
+    import memtool.operations.sync
+    import memtool.operations.undo
+    import memtool.operations.update
+    import memtool.recall.projects
+    import memtool.recall.results
+    import memtool.recall.search
+    import memtool.web.markdown
+    import memtool.web.overview
+    import memtool.web.pages
+else:
+    memtool = _Name("memtool")
+
+Options = ParamSpec("Options")
+Result = TypeVar("Result")
+
+
+class _Operation(Generic[Options, Result]):
+    """A function of a Workspace, as a method of Vault with the same signature and docstring."""
+
+    def __init__(self, function: Callable[Concatenate[Workspace, Options], Result]) -> None:
+        self._name = cast(_Name, function)
+
+    @overload
+    def __get__(self, vault: None, owner: type) -> Callable[Concatenate["Vault", Options], Result]: ...
+    @overload
+    def __get__(self, vault: "Vault", owner: type) -> Callable[Options, Result]: ...
+    def __get__(self, vault: "Vault | None", owner: type) -> Callable[..., Result]:
+        function: Callable[Concatenate[Workspace, Options], Result] = self._name._load()
+
+        @wraps(function)
+        def method(self: Vault, /, *args: Options.args, **options: Options.kwargs) -> Result:
+            return function(self._workspace, *args, **options)
+
+        return method if vault is None else MethodType(method, vault)
+
+
+def _now() -> datetime:
+    return datetime.now().astimezone()
+
+
+class Vault:
+    """A folder of Markdown notes. Each command of `memtool` is the method of the same name."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        actor: str = PERSON,
+        cwd: str | os.PathLike[str] | None = None,
+        reporter: Reporter | None = None,
+        clock: Callable[[], datetime] = _now,
+        offline: bool = False,
+        actor_variable: str = "",
+    ) -> None:
+        """Open the vault at `path`, or the one that the command would use.
+
+        `actor` is recorded in commits, `cwd` decides the current project, `reporter` hears notices and
+        progress, and `offline` forbids downloads and endpoints. One thread at a time may use a Vault.
+        An actor named `agent:...` sees and does only what an agent may; `actor_variable` is the environment
+        variable that showed it to be one, which refusals then name.
+        """
+        root = Path(locations.find_vault(path))
+        if not root.is_dir():
+            cause = "is not a folder" if root.exists() else "does not exist"
+            raise MemtoolError(f"the vault {root} {cause}; create one with `memtool init`, or pass --vault")
+        reporter = reporter or Reporter()
+        folder = None if cwd is None else Path(cwd)
+        self._workspace = Workspace(
+            root, settings.load(root, reporter), reporter, clock, actor, folder, offline, actor_variable
+        )
+        self._end_killed_write()
+
+    @classmethod
+    def init(
+        cls,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        starter: bool = False,
+        source: str | None = None,
+        reporter: Reporter | None = None,
+    ) -> Self:
+        """Make a new or existing folder a vault and open it. `source` is a git remote to clone first."""
+        from memtool.operations import init
+
+        root = Path(locations.find_vault(path))
+        if root.exists() and not root.is_dir():
+            raise UsageError(f"{root} is a file; a vault is a folder")
+        if source:
+            init.clone(source, root, reporter or Reporter())
+        root.mkdir(parents=True, exist_ok=True)
+        vault = cls(root, reporter=reporter)
+        init.prepare(vault._workspace)
+        if starter:
+            init.add_starter(vault._workspace)
+        return vault
+
+    def require_person(self, action: str) -> None:
+        """Raise unless a person is acting: for what a front end does itself, such as serving the browser."""
+        policy.require_person(self._workspace, action)
+
+    def one_scan(self) -> AbstractContextManager[None]:
+        """For a while, check the disk once and not before every answer: for one request of several calls."""
+        return self._workspace.one_scan()
+
+    @contextmanager
+    def acting_as(self, actor: str, variable: str = "") -> Iterator[None]:
+        """For a while, see and do what `actor` may, as the watcher does for each client."""
+        ws = self._workspace
+        earlier = ws.actor, ws.actor_variable
+        ws.actor, ws.actor_variable = actor, variable
+        try:
+            yield
+        finally:
+            ws.actor, ws.actor_variable = earlier
+
+    @contextmanager
+    def as_agent(self, name: str, cwd: str | os.PathLike[str] | None, *, scope: str = "") -> Iterator[None]:
+        """For a while, act for an agent that works in `cwd`, or in `scope`."""
+        ws = self._workspace
+        earlier = ws.actor, ws.cwd, ws.settings
+        plain = "".join(letter if letter.isalnum() else "-" for letter in name.lower()).strip("-")[:40]
+        ws.actor, ws.cwd = f"agent:{plain or 'unknown'}", Path(cwd) if cwd else None
+        ws.settings = replace(ws.settings, scope=scope) if scope else ws.settings
+        try:
+            yield
+        finally:
+            ws.actor, ws.cwd, ws.settings = earlier
+
+    def _end_killed_write(self) -> None:
+        """No command may see half of a write whose process was killed. Usually this is one stat."""
+        if os.path.exists(self._workspace.state / "unfinished"):
+            from memtool import write
+
+            write.end_killed_write(self._workspace)
+
+    @property
+    def path(self) -> Path:
+        return self._workspace.root
+
+    def reload(self) -> None:
+        """Read the settings again, as a long-lived process should before each request."""
+        self._end_killed_write()
+        self._workspace.settings = settings.load(self.path, self._workspace.reporter)
+
+    @property
+    def settings(self) -> Settings:
+        return self._workspace.settings
+
+    def follow(self, unchanged: Callable[[], bool] | None) -> None:
+        """Skip the scan of the disk whenever `unchanged` vouches for the time since its last call."""
+        self._workspace.keeper.unchanged = unchanged
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep every other memtool writer out, so that several calls see no write but their own."""
+        from memtool import write
+
+        with write.lock(self._workspace):
+            yield
+
+    @contextmanager
+    def lent(
+        self, *, reporter: Reporter, cwd: str | os.PathLike[str] | None = None, offline: bool = False
+    ) -> Iterator[None]:
+        """For one request, act as if opened with these arguments, but keep what is loaded."""
+        ws = self._workspace
+        own = (ws.reporter, ws.cwd, ws.offline, ws.actor)
+        ws.reporter, ws.cwd, ws.offline = reporter, None if cwd is None else Path(cwd), ws.offline or offline
+        try:
+            yield
+        finally:
+            ws.reporter, ws.cwd, ws.offline, ws.actor = own
+
+    masked = _Operation(memtool.operations.disclosure.masked)
+    commit_batched = _Operation(memtool.operations.sync.commit_batched)
+    remember = _Operation(memtool.operations.create.remember)
+    draft = _Operation(memtool.operations.create.draft)
+    show = _Operation(memtool.operations.show.show)
+    update = _Operation(memtool.operations.update.update)
+    move = _Operation(memtool.operations.move.move)
+    forget = _Operation(memtool.operations.lifecycle.forget)
+    link = _Operation(memtool.operations.graph.link)
+    unlink = _Operation(memtool.operations.graph.unlink)
+    neighbors = _Operation(memtool.operations.graph.neighbors)
+    tree = _Operation(memtool.operations.graph.tree)
+    apply = _Operation(memtool.operations.patch.apply)
+    sync = _Operation(memtool.operations.sync.sync)
+    commit_edits = _Operation(memtool.operations.backup.commit_edits)
+    backup_state = _Operation(memtool.operations.backup.backup_state)
+    backup_warning = _Operation(memtool.operations.backup.backup_warning)
+    history = _Operation(memtool.operations.history.history)
+    diff = _Operation(memtool.operations.history.diff)
+    restore = _Operation(memtool.operations.undo.restore)
+    undo = _Operation(memtool.operations.undo.undo)
+    clashes = _Operation(memtool.operations.clashes.clashes)
+    settle_clash = _Operation(memtool.operations.clashes.settle_clash)
+    index = _Operation(memtool.operations.status.index)
+    status = _Operation(memtool.operations.status.status)
+    doctor = _Operation(memtool.operations.doctor.doctor)
+    config = _Operation(memtool.operations.config.config)
+    save_settings = _Operation(memtool.operations.config.save_settings)
+    restore_settings = _Operation(memtool.operations.config.restore_settings)
+    model = _Operation(memtool.operations.config.model)
+    jot = _Operation(memtool.operations.journal.jot)
+    refine = _Operation(memtool.operations.refine.refine)
+    set_scope = _Operation(memtool.operations.config.set_scope)
+    protect = _Operation(memtool.operations.lifecycle.protect)
+    unprotect = _Operation(memtool.operations.lifecycle.unprotect)
+    archive = _Operation(memtool.operations.lifecycle.archive)
+    unarchive = _Operation(memtool.operations.lifecycle.unarchive)
+    consolidate = _Operation(memtool.operations.consolidate.consolidate)
+
+    recall = _Operation(memtool.recall.search.recall)
+    list = _Operation(memtool.recall.results.list_)
+    scope = _Operation(memtool.recall.projects.scope)
+
+    context = _Operation(memtool.learning.briefing.context)
+    reminders = _Operation(memtool.learning.briefing.reminders)
+    observe_prompt = _Operation(memtool.learning.observe.observe_prompt)
+    observe_spooled = _Operation(memtool.learning.observe.observe_spooled)
+    observe_error = _Operation(memtool.learning.observe.observe_error)
+    corrections = _Operation(memtool.learning.corrections.corrections)
+    correction = _Operation(memtool.learning.corrections.correction)
+    ignore_correction = _Operation(memtool.learning.corrections.ignore_correction)
+    promote_correction = _Operation(memtool.learning.corrections.promote_correction)
+    delete_correction = _Operation(memtool.learning.corrections.delete_correction)
+    reopen_overheard = _Operation(memtool.learning.drafts.reopen_overheard)
+    rules = _Operation(memtool.learning.drafts.rules)
+    rule = _Operation(memtool.learning.drafts.rule)
+    approved_rules = _Operation(memtool.learning.rules.approved_rules)
+    rule_overlaps = _Operation(memtool.learning.rules.rule_overlaps)
+    approve_rule = _Operation(memtool.learning.drafts.approve_rule)
+    edit_rule = _Operation(memtool.learning.drafts.edit_rule)
+    reject_rule = _Operation(memtool.learning.drafts.reject_rule)
+    archive_rule = _Operation(memtool.learning.drafts.archive_rule)
+    promote_rule = _Operation(memtool.learning.promotion.promote_rule)
+    persona = _Operation(memtool.learning.persona.persona)
+    persona_text = _Operation(memtool.learning.persona.persona_text)
+    extract = _Operation(memtool.learning.extract.extract)
+    propose = _Operation(memtool.learning.proposals.propose)
+    review = _Operation(memtool.learning.decisions.review)
+    review_item = _Operation(memtool.learning.review.review_item)
+    review_counts = _Operation(memtool.learning.review.review_counts)
+    review_accept = _Operation(memtool.learning.decisions.review_accept)
+    review_reject = _Operation(memtool.learning.decisions.review_reject)
+
+    import_notes = _Operation(memtool.exchange.importing.import_notes)
+    export = _Operation(memtool.exchange.export.export)
+
+    notes_version = _Operation(memtool.web.overview.notes_version)
+    outline = _Operation(memtool.web.overview.outline)
+    overview = _Operation(memtool.web.overview.overview)
+    graph = _Operation(memtool.web.overview.graph)
+    term_graph = _Operation(memtool.web.overview.term_graph)
+    complete_query = _Operation(memtool.web.pages.complete_query)
+    page = _Operation(memtool.web.pages.page)
+    preview = _Operation(memtool.web.pages.preview)
+    combine_edits = _Operation(memtool.web.pages.combine_edits)
+    image = _Operation(memtool.web.markdown.image)

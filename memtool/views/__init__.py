@@ -1,1 +1,0 @@
-"""What the browser and the dashboard show, as plain data."""
