@@ -1,17 +1,21 @@
 """Careful file handling: staying inside a folder, atomic replacement, and locks between processes."""
 
+import json
 import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 from memtool.errors import MemtoolError, UsageError
 from memtool.locations import make_private
 
 TEMPORARY_SUFFIX = ".memtool-tmp"
+
+T = TypeVar("T")
 
 
 def inside(root: Path, relative: str) -> Path:
@@ -59,6 +63,20 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     path = Path(os.path.realpath(path))
     os.replace(stage(path, data, mode), path)
     sync_folder(path.parent)
+
+
+def read_json(path: Path, build: Callable[[Any], T]) -> T | None:
+    """`build` applied to one of memtool's own JSON files. None if it is missing, damaged or of another shape."""
+    try:
+        return build(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError, LookupError, AttributeError):
+        return None
+
+
+def write_json(path: Path, value: object) -> None:
+    """Replace one of memtool's own JSON files atomically. Only its user can read it or enter its folder."""
+    make_private(path.parent)
+    write_atomically(path, json.dumps(value).encode(), 0o600)
 
 
 def sync_folder(folder: Path) -> None:

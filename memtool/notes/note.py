@@ -16,6 +16,16 @@ MEMORY_TYPES = ("fact", "decision", "insight", "pattern", "preference", "experie
 _NO = ("false", "no", "off", "0")
 
 
+def note_id(path: str) -> str:
+    """The id of the note at a path: `a/b.md` is `a/b`. Any other text is returned as it is."""
+    return path[:-3] if path[-3:].lower() == ".md" else path
+
+
+def note_name(path: str) -> str:
+    """The file name of a note, without its folder or `.md`."""
+    return note_id(path.rpartition("/")[2])
+
+
 @dataclass(frozen=True)
 class Problem:
     path: str
