@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from memtool.cli.app import parser_for
-from memtool.cli.commands import GROUPS
+from memtool.cli.app import GROUPS, parser_for
 from memtool.settings import KEYS
 
 FILE = Path(__file__).parents[2] / "docs" / "commands.md"

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from memtool import Vault
-from memtool.upkeep.edges import EDGES, KINDS
+from memtool.operations.edges import EDGES, KINDS
 
 DOCS = Path(__file__).parents[2] / "docs"
 
