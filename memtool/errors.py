@@ -39,3 +39,13 @@ class Reporter:
 
     def progress(self, task: str, done: int, total: int) -> None:
         """`done` of `total` units of a task; `total` is 0 when unknown. It ends when they are equal."""
+
+
+class Collector(Reporter):
+    """Keeps the notices, for a front end that returns them with its answer."""
+
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+
+    def notice(self, message: str) -> None:
+        self.notices.append(message)

@@ -66,7 +66,7 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def read_json(path: Path, build: Callable[[Any], T]) -> T | None:
-    """`build` applied to one of memtool's own JSON files. None if it is missing, damaged or of another shape."""
+    """`build` applied to one of memtool's own JSON files. None if it is missing, damaged or misshapen."""
     try:
         return build(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError, LookupError, AttributeError):

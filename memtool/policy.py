@@ -72,6 +72,12 @@ AnyChange = TypeVar("AnyChange", bound=FileChange)
 # Who is asking
 
 
+def agent_actor(name: str) -> str:
+    """The actor for an agent's own name for itself, made fit for a header and a commit trailer."""
+    plain = "".join(letter if letter.isalnum() else "-" for letter in name.lower()).strip("-")[:40]
+    return f"agent:{plain or 'unknown'}"
+
+
 def is_agent(ws: Caller) -> bool:
     return ws.actor.startswith("agent:")
 

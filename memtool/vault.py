@@ -197,6 +197,11 @@ class Vault:
             write.end_killed_write(self._workspace)
 
     @property
+    def workspace(self) -> Workspace:
+        """What the operations are handed. For memtool's own front ends."""
+        return self._workspace
+
+    @property
     def path(self) -> Path:
         return self._workspace.root
 

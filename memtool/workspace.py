@@ -1,8 +1,9 @@
 """One open vault: what every operation below the facade is handed."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 from memtool import locations, policy
 from memtool.errors import Reporter
 from memtool.notes.note import Origin
+from memtool.notes.project_records import read_records
 from memtool.settings import Settings
 
 if TYPE_CHECKING:
@@ -78,6 +80,37 @@ class Workspace:
         return snapshot.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
 
     @contextmanager
+    def request(
+        self,
+        *,
+        actor: str = "",
+        actor_variable: str = "",
+        cwd: str | os.PathLike[str] | None = None,
+        scope: str = "",
+        reporter: Reporter | None = None,
+        offline: bool = False,
+    ) -> Iterator[None]:
+        """Serve one caller of a long-lived process, and keep what is loaded for the next.
+
+        What is not given stays as it is, except `cwd`: the server's folder is not the caller's project.
+        """
+        own = (self.actor, self.actor_variable, self.cwd, self.reporter, self.offline)
+        own_settings = self.settings
+        if actor:
+            self.actor, self.actor_variable = actor, actor_variable
+        if scope:
+            self.settings = replace(self.settings, scope=scope)
+        self.cwd = Path(cwd) if cwd else None
+        self.reporter = reporter or self.reporter
+        self.offline = offline or self.offline
+        try:
+            yield
+        finally:
+            self.actor, self.actor_variable, self.cwd, self.reporter, self.offline = own
+            if scope:
+                self.settings = own_settings
+
+    @contextmanager
     def as_agent_sees(self) -> Iterator[None]:
         """For text that a person asks for, but that is meant for an agent or a model."""
         actor = self.actor
@@ -100,9 +133,7 @@ class Workspace:
         return self._origins.saved
 
     def project_folders(self) -> set[str]:
-        from memtool.git.origins import project_folders
-
-        return project_folders(self.root)
+        return {project.scope for project in read_records(self.root).values()}
 
     def conceal_links(self, text: str, path: str) -> str:
         """The text of the note at `path`, without the links that would name a private note to an agent."""

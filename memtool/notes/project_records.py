@@ -1,0 +1,45 @@
+"""The vault's records of projects: one JSON file each, which ties a repository to a folder of notes."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from memtool.errors import UsageError
+from memtool.notes.names import clean_scope
+from memtool.text import read_text
+
+RECORDS = ".memtool/projects"
+_LARGEST_RECORD = 2**16
+
+
+@dataclass(frozen=True)
+class Project:
+    scope: str  # its folder in the vault
+    remote: str = ""
+    commit: str = ""
+    folder: str = ""
+
+
+def read_records(root: Path) -> dict[str, Project]:
+    """By file name. A record that cannot be read is left out."""
+    found = {}
+    with suppress(OSError), os.scandir(os.path.join(root, RECORDS)) as listing:
+        for file in sorted(listing, key=lambda file: file.name):
+            is_record = file.name.endswith(".json") and file.is_file(follow_symlinks=False)
+            if is_record and (project := _read(file.path, file.stat().st_mtime_ns, file.stat().st_size)):
+                found[file.name] = project
+    return found
+
+
+@lru_cache(4096)
+def _read(path: str, modified: int, size: int) -> Project | None:
+    """`modified` and `size` are only for the cache, so that a changed file is read again."""
+    with suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError, UsageError):
+        with open(path, "rb") as file:
+            record = json.loads(read_text(file.read(_LARGEST_RECORD)))
+        if scope := clean_scope(record["scope"]):
+            return Project(scope, *(str(record.get(key, "")) for key in ("remote", "commit", "folder")))
+    return None
