@@ -25,8 +25,10 @@ class ModelError(MemtoolError):
     """A model cannot be loaded, fetched or reached."""
 
 
-def explain(error: OSError) -> str:
-    """An operating system error as `file: cause`."""
+def explain(error: Exception) -> str:
+    """An error's message; one of the operating system as `file: cause`."""
+    if not isinstance(error, OSError):
+        return str(error)
     cause = error.strerror or str(error)
     return f"{error.filename}: {cause}" if error.filename else cause
 
@@ -42,10 +44,14 @@ class Reporter:
 
 
 class Collector(Reporter):
-    """Keeps the notices, for a front end that returns them with its answer."""
+    """Keeps the notices, for a front end that returns them with its answer. `shown_by` gets progress."""
 
-    def __init__(self) -> None:
+    def __init__(self, shown_by: Reporter | None = None) -> None:
         self.notices: list[str] = []
+        self._shown_by = shown_by or Reporter()
 
     def notice(self, message: str) -> None:
         self.notices.append(message)
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        self._shown_by.progress(task, done, total)

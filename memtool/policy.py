@@ -1,4 +1,23 @@
-"""Who may see and do what. The index, the workspace and `changes.write` ask here; no front end decides.
+"""Who may see and do what. The read path and the write path ask here; no front end decides.
+
+A person sees everything. An agent's limits, and where each is decided:
+
+    Text                                        An agent may read             Decided in
+    an active note                              all but credentials           for_agents
+    %%comments%%, <private>…</private>          nothing                       for_agents
+    a note under a `private` pattern            nothing, nor its path         is_out_of_reach
+    `private: true`, or an unreadable header    nothing, nor its path         is_withheld
+    what is pending, rejected or unapproved     nothing until it is accepted  is_withheld
+
+    Write                                       For an agent                  Decided in
+    a fact                                      is marked as the agent's      as_saved
+    an instruction, or a guess                  waits for review              as_saved
+    the persona, a private or unreadable note   is refused                    _closed_notes
+    approving, or lifting protection, privacy   is refused                    _persons_decisions
+    a note's kind, or an approved rule          is refused                    _fixed_properties
+    the library, journals, protected notes      may only be added to          _append_only
+    deleting, allowing secrets                  is refused                    check_write
+    a setting                                   may not be loosened           check_setting
 
 Every recall imports this module, so the parsers are imported only where they are needed.
 """
@@ -7,7 +26,7 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +35,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 from memtool import credentials, files, patterns
 from memtool.errors import MemtoolError
 from memtool.notes.names import fold
-from memtool.notes.note import JOURNAL, LOW_CONFIDENCE, Note, Origin
+from memtool.notes.note import JOURNAL, LOW_CONFIDENCE, Note, Origin, note_id
 from memtool.settings import Settings
 from memtool.text import read_text
 
@@ -24,20 +43,13 @@ if TYPE_CHECKING:
     from memtool.notes.parse import Parsed
 
 PERSON = "person"
-HELD = ("pending", "rejected")
 PERSONA = "persona.md"
 SAVED_BY = "saved_by"
+HELD = ("pending", "rejected")  # the states of a note that no person has accepted
 INSTRUCTIONS = ("rule", "preference")
-_VERDICTS = ("approved", "reviewed")
+_REVIEW_KEYS = ("approved", "reviewed")
 _DAILY = re.compile(r"(?:^|/)\d{4}[-_.]\d\d[-_.]\d\d\.md$", re.IGNORECASE)
-_OPENING_SETTINGS = (
-    "capture.all",
-    "capture.corrections",
-    "git.enclosing",
-    "extract.model",
-    "extract.every_minutes",
-)
-_PUTTING_BACK = ("init", "undo", "restore", "settle")  # operations that may write where recall does not look
+_MAY_WRITE_IGNORED = ("init", "undo", "restore", "settle")  # operations that put files back as they were
 
 
 class Caller(Protocol):
@@ -171,10 +183,6 @@ def is_withheld(parsed: "Parsed") -> bool:
     return note.type == "rule" and not is_approved(parsed)
 
 
-def _is_guess(note: Note) -> bool:
-    return note.confidence is not None and note.confidence < LOW_CONFIDENCE
-
-
 def visible(ws: Caller, path: str, data: bytes) -> Visible | None:
     """A file, or an old version of it, as this caller may read it. None if it does not exist for them."""
     from memtool.notes.parse import parse_file
@@ -192,7 +200,7 @@ def visible(ws: Caller, path: str, data: bytes) -> Visible | None:
 
 
 def _with_title(content: str, note: Note) -> str:
-    """A derived title that the text has left behind is an old fact, so it is not shown in the header."""
+    """The text with the note's present title in its header. An outdated derived title states an old fact."""
     from memtool.notes import header
 
     parts = header.split(content)
@@ -203,7 +211,8 @@ def _with_title(content: str, note: Note) -> str:
 
 
 def _retitled(ws: Caller, notes: "list[Parsed]") -> "list[Parsed]":
-    from memtool.notes.parse import retitled
+    """Bring up to date a title that only the note's history shows to be derived."""
+    from memtool.notes.titles import retitled
 
     if not notes or not notes[0].note.is_unmarked or not (origin := ws.origins().get(notes[0].note.path)):
         return notes
@@ -233,11 +242,11 @@ def for_agents(path: str, text: str, notes: "Sequence[Parsed]", original: str = 
 
     if not notes or is_withheld(notes[0]):
         return None
-    content = _screened(text)
+    content = _without_secrets(text)
     shown = list(notes) if content == (original or text) else parse_file(path, content.encode())[0]
     if not shown or shown[0].unreadable:
         return None
-    # Screening keeps each line's number, so an entry is known by its line even if its heading has changed.
+    # Each line has kept its number, so an entry is known by its line even if its heading has changed.
     allowed = {item.note.line for item in notes[1:] if not is_withheld(item)}
     if len(allowed) == len(notes) - 1:
         return Visible(content, shown)
@@ -251,14 +260,14 @@ def for_agents(path: str, text: str, notes: "Sequence[Parsed]", original: str = 
     return Visible(content, [replace(shown[0], body=header.split(content).body), *entries])
 
 
-def _screened(text: str) -> str:
+def _without_secrets(text: str) -> str:
     """A file's text without hidden spans and credentials, and with every line in its place."""
-    from memtool.notes import header, links
+    from memtool.notes import header, hidden
 
     parts = header.split(text)
-    head = re.sub(r"(?:%%|<).*", lambda rest: links.strip(rest[0]), parts.head)
+    head = re.sub(r"(?:%%|<).*", lambda rest: hidden.strip(rest[0]), parts.head)
     # Square brackets would make a list of a YAML value.
-    return _redacted(head, "(redacted)") + _redacted(links.strip(parts.body), credentials.REDACTED)
+    return _redacted(head, "(redacted)") + _redacted(hidden.strip(parts.body), credentials.REDACTED)
 
 
 def _redacted(text: str, mark: str) -> str:
@@ -276,8 +285,8 @@ def check_write(
     ws: Caller, changes: Sequence[AnyChange], operation: str, *, allow_secrets: bool = False
 ) -> list[AnyChange]:
     """The changes as this caller may make them, or an error. It compares files, whatever the route."""
-    if operation not in _PUTTING_BACK:
-        _refuse_unsearchable(ws, changes)
+    if operation not in _MAY_WRITE_IGNORED:
+        _refuse_ignored(ws, changes)
     if not is_agent(ws) or operation == "init":
         return list(changes)
     if allow_secrets and operation not in ("import", "undo"):  # these waive the check on their own behalf
@@ -290,16 +299,16 @@ def check_write(
         if not _is_note(path):
             checked.append(change)
             continue
-        if operation == "undo":  # of its own command, as `undo` has checked
+        if operation == "undo":  # `undo` has checked that the command was the agent's own
             if is_private(ws, path):
                 raise _refusal(ws, path, "write a private note")
         elif after is None:
             if change is not moved:
                 raise _refusal(ws, path, "delete a note")
-        elif operation == "import":  # the user's own data, in which the importer trusts no approval
+        elif operation == "import":  # the words are the user's, so they are not marked as the agent's
             if before is not None and not may_open(ws, path, before):
                 raise _refusal(ws, path, "write a note that is hidden from it")
-            after = _held_for_review(path, before, after)
+            after = _pending_if_needed(path, before, after)
         else:
             source = moved if moved and before is None else change
             after = as_saved(ws, path, source.before, after, origin=source.path)
@@ -318,7 +327,7 @@ def as_saved(ws: Caller, path: str, before: bytes | None, after: bytes, *, origi
     from memtool.notes.edits import edit
     from memtool.notes.parse import parse_note
 
-    after = _held_for_review(path, before, after, origin)
+    after = _pending_if_needed(path, before, after, origin)
     new = parse_note(path, after)
     if new.unreadable or _is_diary(new.note) or new.note.text(SAVED_BY) == ws.actor:
         return after
@@ -329,7 +338,8 @@ def as_saved(ws: Caller, path: str, before: bytes | None, after: bytes, *, origi
     return edit(after, path, assign={SAVED_BY: ws.actor})
 
 
-def _held_for_review(path: str, before: bytes | None, after: bytes, origin: str = "") -> bytes:
+def _pending_if_needed(path: str, before: bytes | None, after: bytes, origin: str = "") -> bytes:
+    """An agent's new or reworded instruction, or its guess, is saved as pending."""
     from memtool.notes.edits import edit
     from memtool.notes.parse import parse_note
 
@@ -337,19 +347,23 @@ def _held_for_review(path: str, before: bytes | None, after: bytes, origin: str 
     old = None if before is None else parse_note(origin or path, before)
     if new.note.lifecycle != "active":
         return after
-    is_reworded = old is None or _substance(old) != _substance(new)
+    is_reworded = old is None or _meaning(old) != _meaning(new)
     is_new_guess = _is_guess(new.note) and (old is None or (bool(new.note.memory) and is_reworded))
     if is_new_guess or (is_reworded and new.note.type in INSTRUCTIONS):
         return edit(after, path, assign={"lifecycle": "pending"})
     return after
 
 
-def _substance(parsed: "Parsed") -> tuple[object, ...]:
+def _meaning(parsed: "Parsed") -> tuple[object, ...]:
     """What a note says, how surely, and where and how long it applies."""
     note = parsed.note
     keys = ("title", "description", "summary", "expires")
     said = (parsed.body.strip(), *map(note.text, keys))
     return *said, note.type, note.lifecycle, _is_guess(note), posixpath.dirname(note.path)
+
+
+def _is_guess(note: Note) -> bool:
+    return note.confidence is not None and note.confidence < LOW_CONFIDENCE
 
 
 def _is_note(path: str) -> bool:
@@ -360,7 +374,7 @@ def _is_diary(note: Note) -> bool:
     return note.type in (JOURNAL, "daily") or _DAILY.search(note.path) is not None
 
 
-def _refuse_unsearchable(ws: Caller, changes: Sequence[FileChange]) -> None:
+def _refuse_ignored(ws: Caller, changes: Sequence[FileChange]) -> None:
     paths = [change.path for change in changes if _is_note(change.path) and change.path[0] != "."]
     unsearched = set(patterns.ignored(ws.root, ws.settings.ignore, paths))
     for change in changes:
@@ -371,51 +385,25 @@ def _refuse_unsearchable(ws: Caller, changes: Sequence[FileChange]) -> None:
             )
 
 
-def check_setting(ws: Caller, name: str, old: Any, new: Any) -> None:
-    """An agent may change a setting, unless that shows, records, trusts or sends away more than before."""
-    if not is_agent(ws) or old == new:
-        return
-    if name in ("private", "ignore"):
-        added = [line for line in new if line not in old]
-        is_kept = [line for line in new if line in old] == list(old)
-        is_looser = not is_kept or any(line[:1] == "!" for line in added)
-    elif name == "capture.projects":
-        is_looser = not set(new) <= set(old)
-    elif name == "extract.accept_above":
-        is_looser = new < old
-    elif name in ("model", "rerank.model"):
-        is_looser = str(new).strip().lower().startswith(("openai:", "ollama:"))
-    elif name == "vault":  # the default vault supplies every agent's rules
-        is_looser = True
-    else:
-        is_looser = bool(new) and (name in _OPENING_SETTINGS or name.endswith(".url"))
-    if is_looser:
-        require_person(ws, f"loosen the setting `{name}`")
-
-
-def check_source(ws: Caller, source: "str | os.PathLike[str]") -> None:
-    """An import or extraction from inside the vault could copy a private note to where agents read."""
-    if is_agent(ws):
-        real = Path(source).expanduser().resolve()
-        if real.is_relative_to(ws.root) or ws.root.is_relative_to(real):
-            require_person(ws, "read the vault's own files as a source")
-
-
 def _check_note(ws: Caller, source: FileChange, path: str, after: bytes, *, relinking: bool) -> None:
+    """Raise for the first forbidden action. `relinking` is for the edits that a move makes to links."""
     from memtool.notes.parse import parse_file, parse_note
 
     old = parse_file(source.path, source.before)[0] if source.before is not None else []
     new = parse_file(path, after)[0] or [parse_note(path, after)]
-    refused = [*_refused_anywhere(ws, old, new), *_refused_verdicts(old, new)]
+    refused = [*_closed_notes(ws, old, new), *_persons_decisions(old, new)]
     if old and source.before is not None:
         text = read_text(source.before)
         seen = for_agents(source.path, ws.conceal_links(text, source.path), old, text)
-        refused += _refused_edits(ws, old[0], new[0], seen is not None and seen.content == text, relinking)
+        sees_all = seen is not None and seen.content == text
+        refused += _fixed_properties(ws, old[0], new[0], relinking)
+        refused += _append_only(ws, old[0], new[0], sees_all, relinking)
     if refused:
         raise _refusal(ws, source.path, refused[0])
 
 
-def _refused_anywhere(ws: Caller, old: "list[Parsed]", new: "list[Parsed]") -> Iterator[str]:
+def _closed_notes(ws: Caller, old: "list[Parsed]", new: "list[Parsed]") -> Iterator[str]:
+    """Notes that an agent may not write at all. Like the checks below, it yields each forbidden action."""
     for parsed in (*old[:1], new[0]):
         note = parsed.note
         if note.type == "persona" or note.path.lower() == PERSONA:
@@ -426,16 +414,16 @@ def _refused_anywhere(ws: Caller, old: "list[Parsed]", new: "list[Parsed]") -> I
             yield "write a note whose frontmatter cannot be read"
 
 
-def _refused_verdicts(old: "list[Parsed]", new: "list[Parsed]") -> Iterator[str]:
+def _persons_decisions(old: "list[Parsed]", new: "list[Parsed]") -> Iterator[str]:
     """What only review decides, and protection: for the file and for each of its entries."""
-    earlier, later = ({item.note.id[len(item.note.path) - 3 :]: item for item in each} for each in (old, new))
-    for anchor, item in later.items():
+    earlier, later = _by_anchor(old), _by_anchor(new)
+    for anchor, note in later.items():
         was = earlier.get(anchor)
-        for key in _VERDICTS:
-            if key in item.note.fields and (was is None or was.note.fields.get(key) != item.note.fields[key]):
+        for key in _REVIEW_KEYS:
+            if key in note.fields and (was is None or was.fields.get(key) != note.fields[key]):
                 yield f"set `{key}`"
-    for anchor, item in earlier.items():
-        note, now = item.note, later[anchor].note if anchor in later else None
+    for anchor, note in earlier.items():
+        now = later.get(anchor)
         if note.lifecycle in HELD and (now is None or now.lifecycle != note.lifecycle):
             yield f"take a note out of `{note.lifecycle}`"
         if note.awaits_review and not (now and now.awaits_review):
@@ -446,40 +434,51 @@ def _refused_verdicts(old: "list[Parsed]", new: "list[Parsed]") -> Iterator[str]
             yield "remove privacy"
 
 
-def _refused_edits(
-    ws: Caller, old: "Parsed", new: "Parsed", is_whole: bool, relinking: bool
-) -> Iterator[str]:
-    """`is_whole` says that the agent can see all of the note. `relinking` is for the edits of a move."""
+def _by_anchor(parsed: "list[Parsed]") -> dict[str, Note]:
+    """A file, under "", and its entries. Unlike an id, an anchor stays the same when the file moves."""
+    return {item.note.id.removeprefix(note_id(item.note.path)): item.note for item in parsed}
+
+
+def _fixed_properties(ws: Caller, old: "Parsed", new: "Parsed", relinking: bool) -> Iterator[str]:
+    """What kind of note it is, who saved it, and what a rule says."""
     was, now = old.note, new.note
-    is_appended = new.body.lstrip("\n").startswith(old.body.strip("\n").rstrip())
-    is_retired = was.lifecycle == "active" and now.lifecycle not in ("active", "pending")
-    is_retired |= was.text("expires") != now.text("expires") and was.protected
-    keeps_keys = all(_keeps(was, now, key) for key in was.fields.keys() - {"updated", SAVED_BY})
-    only_adds = (relinking or (is_appended and keeps_keys)) and was.lifecycle == now.lifecycle
-    is_promoted = not is_memory(ws, was) and is_memory(ws, now)
-    if is_promoted or was.text("memory") != now.text("memory") or (was.memory and not now.memory):
+    becomes_memory = not is_memory(ws, was) and is_memory(ws, now)
+    if becomes_memory or was.text("memory") != now.text("memory") or (was.memory and not now.memory):
         yield "change a note's kind, between memory and library"
-    if was.type != now.type and {was.type, now.type} & {*INSTRUCTIONS}:
+    if was.type != now.type and (was.type in INSTRUCTIONS or now.type in INSTRUCTIONS):
         yield f"change the type of a {was.type or 'note'}"
     if was.text(SAVED_BY) and now.text(SAVED_BY) not in (was.text(SAVED_BY), ws.actor):
         yield f"change `{SAVED_BY}`"
     if was.type == "rule":
-        if is_retired or was.text("approved") != now.text("approved"):
+        if _is_retired(was, now) or was.text("approved") != now.text("approved"):
             yield "retire a rule"
-        if was.lifecycle == "active" and _substance(old) != _substance(new):
+        if was.lifecycle == "active" and _meaning(old) != _meaning(new):
             yield "change an approved rule, only propose another that supersedes it"
         if not relinking and not _targets(was) <= _targets(now):
             yield "remove a link from a rule"
-    if was.protected and (is_retired or not (relinking or is_appended)):
+
+
+def _append_only(ws: Caller, old: "Parsed", new: "Parsed", sees_all: bool, relinking: bool) -> Iterator[str]:
+    """Notes that an agent may add to, but not replace or retire. `sees_all`: no part is hidden from it."""
+    was, now = old.note, new.note
+    keeps_text = relinking or new.body.lstrip("\n").startswith(old.body.strip("\n").rstrip())
+    keeps_keys = relinking or all(_keeps(was, now, key) for key in was.fields.keys() - {"updated", SAVED_BY})
+    if was.protected and (_is_retired(was, now) or not keeps_text):
         yield "replace or retire a protected note"
-    if only_adds:
+    if keeps_text and keeps_keys and was.lifecycle == now.lifecycle:
         return
     if _is_diary(was):
         yield "change a journal or a daily note, except by adding to it"
     if not is_memory(ws, was):
         yield "replace or archive a note of the user's library, only append to it"
-    if not is_whole and (is_retired or not (relinking or (is_appended and keeps_keys))):
+    if not sees_all and (_is_retired(was, now) or not (keeps_text and keeps_keys)):
         yield "replace or archive a note that has parts hidden from it, only append to it"
+
+
+def _is_retired(was: Note, now: Note) -> bool:
+    """For a protected note, a new date of expiry counts too."""
+    leaves_recall = was.lifecycle == "active" and now.lifecycle not in ("active", "pending")
+    return leaves_recall or (was.protected and was.text("expires") != now.text("expires"))
 
 
 def _keeps(was: Note, now: Note, key: str) -> bool:
@@ -497,3 +496,52 @@ def _refusal(ws: Caller, path: str, action: str) -> MemtoolError:
     return MemtoolError(
         f"{path}: an agent cannot {action}; only the user can{_how_known(ws)}. Nothing was changed"
     )
+
+
+# Settings and sources
+
+
+def _hides_less(old: Sequence[str], new: Sequence[str]) -> bool:
+    """Patterns may only be added. Removing, reordering or negating one could show a note."""
+    kept = [line for line in new if line in old]
+    return kept != list(old) or any(line.startswith("!") for line in new if line not in old)
+
+
+def _names_endpoint(old: object, new: object) -> bool:
+    return str(new).strip().lower().startswith(("openai:", "ollama:"))
+
+
+def _is_set(old: object, new: object) -> bool:
+    return bool(new)
+
+
+# For each guarded setting, whether going from its old value to the new loosens it. So does any `*.url`.
+_LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
+    "vault": lambda old, new: True,  # the default vault supplies every agent's rules
+    "private": _hides_less,
+    "ignore": _hides_less,
+    "model": _names_endpoint,
+    "rerank.model": _names_endpoint,
+    "git.enclosing": _is_set,
+    "capture.all": _is_set,
+    "capture.corrections": _is_set,
+    "capture.projects": lambda old, new: not set(new) <= set(old),
+    "extract.model": _is_set,
+    "extract.every_minutes": _is_set,
+    "extract.accept_above": lambda old, new: new < old,
+}
+
+
+def check_setting(ws: Caller, name: str, old: Any, new: Any) -> None:
+    """An agent may change a setting, unless that shows, records, trusts or sends away more than before."""
+    loosens = _is_set if name.endswith(".url") else _LOOSENS.get(name)
+    if is_agent(ws) and old != new and loosens and loosens(old, new):
+        require_person(ws, f"loosen the setting `{name}`")
+
+
+def check_source(ws: Caller, source: str | os.PathLike[str]) -> None:
+    """An import or extraction from inside the vault could copy a private note to where agents read."""
+    if is_agent(ws):
+        real = Path(source).expanduser().resolve()
+        if real.is_relative_to(ws.root) or ws.root.is_relative_to(real):
+            require_person(ws, "read the vault's own files as a source")

@@ -138,18 +138,23 @@ def load(root: Path, reporter: Reporter) -> Settings:
                 if name == "private":
                     private[place] = values["private"]
             except UsageError as error:
-                _pass_over(file, name, error, reporter)
+                _report_bad_entry(file, name, error, reporter)
                 if name == "capture.corrections" and place != "vault":
                     values["capture_corrections"] = False
     # The lists add up, and the user's come last, so that a cloned vault cannot lift their patterns.
-    lists = [private.get("vault", ()), *_unsettled(root), private.get("user", ()), private.get("local", ())]
+    lists = [
+        private.get("vault", ()),
+        *_private_in_clash_copies(root),
+        private.get("user", ()),
+        private.get("local", ()),
+    ]
     values["private"] = tuple(pattern for patterns in lists for pattern in patterns)
     if model := os.environ.get("MEMTOOL_MODEL"):
         values["model"] = model
     return Settings(**values)
 
 
-def _unsettled(root: Path) -> Iterator[tuple[str, ...]]:
+def _private_in_clash_copies(root: Path) -> Iterator[tuple[str, ...]]:
     """The private patterns of each other version of memtool.toml that a sync has kept beside it."""
     with suppress(FileNotFoundError, NotADirectoryError):
         for name in sorted(name for name in os.listdir(root) if name.startswith("memtool.clash-")):
@@ -164,7 +169,7 @@ def _read(file: str) -> dict[str, object]:
     return locations.read_toml(file)
 
 
-def _pass_over(file: str, name: str, error: UsageError, reporter: Reporter) -> None:
+def _report_bad_entry(file: str, name: str, error: UsageError, reporter: Reporter) -> None:
     """Report a bad entry. One that seems meant to hide notes stops the command instead."""
     import difflib
 

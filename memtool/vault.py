@@ -1,5 +1,6 @@
 """`Vault`, which every front end calls. It opens a vault, and binds each operation to it as a method."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -81,20 +82,31 @@ class _Operation(Generic[Options, Result]):
     """A function of a Workspace, as a method of Vault with the same signature and docstring."""
 
     def __init__(self, function: Callable[Concatenate[Workspace, Options], Result]) -> None:
-        self._name = cast(_Name, function)
+        self._function = cast(_Name, function)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
 
     @overload
     def __get__(self, vault: None, owner: type) -> Callable[Concatenate["Vault", Options], Result]: ...
     @overload
     def __get__(self, vault: "Vault", owner: type) -> Callable[Options, Result]: ...
     def __get__(self, vault: "Vault | None", owner: type) -> Callable[..., Result]:
-        function: Callable[Concatenate[Workspace, Options], Result] = self._name._load()
+        function: Callable[Concatenate[Workspace, Options], Result] = self._function._load()
 
         @wraps(function)
         def method(self: Vault, /, *args: Options.args, **options: Options.kwargs) -> Result:
             return function(self._workspace, *args, **options)
 
-        return method if vault is None else MethodType(method, vault)
+        if vault is not None:
+            return MethodType(method, vault)
+        # `help(Vault)` reads this signature, which would otherwise begin with `ws`.
+        declared = inspect.signature(function)
+        first, *others = declared.parameters.values()
+        first = first.replace(name="self", annotation=first.empty)
+        vars(method)["__signature__"] = declared.replace(parameters=[first, *others])
+        method.__name__ = self._name
+        return method
 
 
 def _now() -> datetime:

@@ -27,6 +27,8 @@ UPKEEP = "upkeep"
 
 @dataclass
 class Workspace:
+    """The vault's folder and settings, who is asking, and its index and repository, opened on first use."""
+
     root: Path  # a real path
     settings: Settings
     reporter: Reporter
@@ -66,11 +68,12 @@ class Workspace:
         return self._view(found, whole)
 
     def glance(self) -> "Snapshot":
-        """As fresh as `snapshot` and quicker, but good only for words."""
+        """As fresh as `snapshot` and quicker, but it may lack vectors, so it is for keyword search only."""
         self.keeper.names_files = not policy.is_agent(self)
         return self._view(self.keeper.glance(self.settings, self.reporter), False)
 
     def _view(self, found: "Snapshot", whole: bool) -> "Snapshot":
+        """What the actor may see of an index. Git is asked about unmarked notes once for each index."""
         from memtool.index import snapshot
 
         if "view" not in found.columns.memo:

@@ -8,7 +8,7 @@ import pytest
 from memtool import Vault
 from memtool.errors import NotFoundError
 from memtool.git import repository
-from memtool.notes import links
+from memtool.notes import hidden
 from memtool.serial import jsonable
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 4
@@ -72,7 +72,7 @@ def test_privacy_takes_hold_in_a_running_process(folder, write):
 
     def seen():
         vault.reload()
-        with vault.as_agent("test", None):
+        with vault.workspace.request(actor="agent:test"):
             return [hit.id for hit in vault.list(sort="path")]
 
     assert seen() == ["a/zebra", "b/zebra"]
@@ -108,7 +108,7 @@ def test_hidden_spans_are_neither_shown_nor_matched(folder, write, text):
 
 def test_code_hides_nothing():
     text = "Use `%%` or `<private>`.\n\n```python\n%%time\n```\n\n    100%%\n\nEnd.\n"
-    assert links.strip(text) == text
+    assert hidden.strip(text) == text
 
 
 def test_stripping_keeps_lines_and_loses_only_what_is_marked():
@@ -117,7 +117,7 @@ def test_stripping_keeps_lines_and_loses_only_what_is_marked():
         pieces = [chance.choice(["open", "\n", "\n\n", "# open", "- open", None]) for _ in range(12)]
         marks = ("%%shut%%", "%%\nshut\n\n# shut\n%%", "<private>shut %% shut\n</private>", "%%<private>%%")
         text = "".join(piece or chance.choice(marks) for piece in pieces)
-        stripped = links.strip(text)
+        stripped = hidden.strip(text)
         assert "shut" not in stripped
         assert [stripped.count(each) for each in ("open", "\n")] == [text.count("open"), text.count("\n")]
 

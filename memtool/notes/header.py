@@ -1,8 +1,13 @@
-"""Frontmatter: finding it, reading it with scalars as typed, and changing one key's lines."""
+"""Frontmatter: finding it, reading it with scalars as typed, and changing one key's lines.
+
+python-frontmatter's handler finds and loads the header. Its `loads` and `dumps` are not used: the first drops
+text without a word, and the second rewrites every line.
+"""
 
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -18,9 +23,10 @@ from memtool.text import plain
 LARGEST_HEADER = 256 * 1024
 _DEEPEST = 20
 _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_HANDLER = YAMLHandler()
-_OPENING = re.compile(r"(?:[ \t]*(?:\r\n|\r|\n)){0,3}---[ \t]*(?:\r\n|\r|\n)")
-_CLOSING = re.compile(r"(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n|\r|\n|\Z)")
+_OPENING = re.compile(r"\A(?:[ \t]*(?:\r\n|\r|\n)){0,3}---[ \t]*(?:\r\n|\r|\n)")
+_CLOSING = r"(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n|\r|\n|\Z)"
+# The stock boundary swallows the blank lines after a rule, and knows neither CR line endings nor `...`.
+_HANDLER = YAMLHandler(fm_boundary=re.compile(f"{_OPENING.pattern}|{_CLOSING}"))
 _KEY_LINE = re.compile(r"""(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:[\w"'][\w "'.-]{0,60}:(?:\s|$)|\{\s*")""")
 _PLAIN = re.compile(r"[^\W_][\w ./@+()'?!&%=~:-]*(?<![ :])")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:Z|[-+]\d\d:\d\d)?)?")
@@ -53,10 +59,12 @@ def newline(text: str) -> str:
 
 def split(text: str) -> Parts:
     """Cut off the frontmatter. Prose between two `---` rules is not frontmatter."""
-    if (opening := _OPENING.match(text)) and (closing := _CLOSING.search(text, opening.end())):
-        header = text[opening.end() : closing.start()]
-        if _KEY_LINE.match(plain(header)) or _is_mapping(header):
-            return Parts(opening[0], header, closing[0], text[closing.end() :])
+    if opening := _OPENING.match(text):
+        with suppress(ValueError):  # it is never closed
+            header, body = _HANDLER.split(text)
+            if _KEY_LINE.match(plain(header)) or _is_mapping(header):
+                closing = text[opening.end() + len(header) : len(text) - len(body)]
+                return Parts(opening[0], header, closing, body)
     return Parts("", "", "", text)
 
 
@@ -105,6 +113,7 @@ def parse(header: str) -> dict[str, Any]:
 
 
 def _refuse_explosions(header: str) -> None:
+    """A few hundred bytes of aliases expand to gigabytes, and deep nesting overflows the stack."""
     depth = 0
     for event in yaml.parse(header, Loader=_LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -176,7 +185,7 @@ def _splice(text: str, key: str, value: object, *, remove: bool) -> str:
 
 
 def _spliced(header: str, key: str, value: object, remove: bool, end: str) -> str:
-    # The pure-Python loader, because its marks count characters. Stand-ins keep every offset.
+    # The pure-Python loader's marks count characters. It refuses surrogates, so each becomes a `?`.
     root = yaml.compose(re.sub("[\ud800-\udfff]", "?", header), Loader=yaml.BaseLoader)
     pairs = root.value if root else []
     for name, old in pairs:

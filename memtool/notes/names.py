@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from memtool.errors import UsageError
-from memtool.notes.note import Link
+from memtool.notes.note import Link, note_id
 
 _LONGEST_SLUG = 80  # bytes
 _RESERVED = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
@@ -89,7 +89,7 @@ def clean_tags(tags: str | Iterable[str] | None) -> tuple[str, ...]:
 
 def stem(target: str) -> str:
     """The folded file name in a path or a link's target, without `.md`."""
-    return fold(target).rpartition("/")[2].removesuffix(".md")
+    return _key(target).rpartition("/")[2]
 
 
 class Files:
@@ -102,7 +102,7 @@ class Files:
 
     def named(self, name: str) -> list[str]:
         """The files whose path is `name` or ends with it, folder by folder, in any letter case."""
-        tail = "/" + fold(name).removesuffix(".md")
+        tail = "/" + _key(name)
         return [p for p in self._by_stem.get(stem(name), ()) if _key("/" + p).endswith(tail)]
 
     def resolve(self, link: Link, source: str) -> list[str]:
@@ -120,9 +120,8 @@ class Files:
     def shortest(self, path: str) -> str:
         """What a wikilink to `path` should say: the bare name if that is unique, else the path."""
         others = [other for other in self._by_stem.get(stem(path), ()) if other != path]
-        name = path if others else path.rpartition("/")[2]
-        return name[:-3] if name.lower().endswith(".md") else name
+        return note_id(path if others else path.rpartition("/")[2])
 
 
 def _key(path: str) -> str:
-    return fold(path).removesuffix(".md")
+    return note_id(fold(path))

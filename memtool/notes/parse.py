@@ -1,29 +1,43 @@
 """From a file's bytes to its notes and passages. Nothing here fails: what is wrong becomes a Problem.
 
-Lines of the form `key:: value` straight under the heading are an entry's fields, as in Obsidian's Dataview.
+A journal is also cut into entries. Lines of the form `key:: value` straight under an entry's heading are its
+fields, as in Obsidian's Dataview.
 """
 
 import re
-import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memtool.notes import header, links
+from memtool.notes import header, titles
 from memtool.notes.blocks import Block, cut_passages, find_blocks, mask_code
 from memtool.notes.links import find_links, find_tags
 from memtool.notes.names import anchor, clean_tags
-from memtool.notes.note import JOURNAL, Link, Note, Origin, Passage, Problem, strings
+from memtool.notes.note import JOURNAL, Link, Note, Passage, Problem, note_id, note_name, strings
 from memtool.text import is_binary, read_text
 
 _JOURNAL = re.compile(r"(?:^|/)journal/(\d{4}-\d\d-\d\d)\.md$", re.IGNORECASE)
 _HEADING = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?(?:\s+|$)(.*)")
 FIELD = re.compile(r"(\w[\w-]*)::[ \t]*(.*)")
+_DATED_NAME = re.compile(r"\d{4}-\d\d-\d\d")
+_BRACKETED = re.compile(r"\[\[([^\[\],\n]+)")
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """One note, or one journal entry."""
+
+    note: Note
+    body: str
+    passages: tuple[Passage, ...]
+    unreadable: bool = False  # its frontmatter is broken, so its state is unknown
 
 
 @dataclass(frozen=True)
 class Entry:
+    """Where one entry of a journal is: from a heading such as `## 09:30 Topic` to the next."""
+
     anchor: str  # unique in its file
     heading: str
     time: str
@@ -32,6 +46,71 @@ class Entry:
     start: int  # lines of the body, from 0: the heading, the text after the fields, and the end
     text_start: int
     end: int
+
+
+def parse_note(path: str, data: bytes) -> Parsed:
+    """The file itself, without its entries or problems."""
+    parsed = parse_file(path, data)[0]
+    return parsed[0] if parsed else Parsed(Note(note_id(path), path, note_id(path), {}), "", ())
+
+
+def parse_file(path: str, data: bytes) -> tuple[list[Parsed], list[Problem]]:
+    """The file as a note, followed by its entries if it is a journal. A binary file gives none."""
+    text = read_text(data)
+    if is_binary(text):
+        return [], [Problem(path, 0, "binary", "not a text file, so it is not searched")]
+    parts, problems = header.split(text), []
+    try:
+        fields = _lowered(header.read(text))
+    except header.HeaderError as error:
+        fields = {}
+        problems.append(Problem(path, error.line, "header", f"{error}; the text is still searched"))
+    body, first_line = parts.body, parts.head.count("\n") + 1
+    lines, blocks = body.split("\n"), find_blocks(body)
+    prose = mask_code(body, blocks)
+    note = _titled_note(path, fields, body, blocks)
+
+    parsed_entries: list[Parsed] = []
+    if entries := find_entries(lines, blocks) if journal_day(path) else []:
+        masked, blocks_of = prose.split("\n"), _by_entry(blocks, entries)
+        note = replace(note, fields={"type": JOURNAL} | fields, title=note.text("title") or note_name(path))
+        parsed_entries = [
+            _parse_entry(note, entry, lines, masked, blocks_of[entry.start], first_line) for entry in entries
+        ]
+        # The journal itself keeps only what stands above its first entry.
+        blocks = [block for block in blocks if block.start < entries[0].start]
+        prose = "\n".join(masked[: entries[0].start])
+
+    note = _with_links_and_tags(note, prose, first_line, parts.head)
+    passages = [*cut_passages(lines, blocks, first_line), *_header_passages(note, parts, bool(problems))]
+    if entries and all(block.level for block in blocks):
+        passages = []
+    elif not passages:
+        passages = [Passage("", 1, note.title)]
+    return [Parsed(note, body, tuple(passages), bool(problems)), *parsed_entries], problems
+
+
+def _titled_note(path: str, fields: dict[str, Any], body: str, blocks: Sequence[Block]) -> Note:
+    """It adds to `fields` the date in the file's name, and brings a derived title up to date."""
+    name = note_name(path)
+    if (dated := _DATED_NAME.match(name)) and not {"created", "date"} & fields.keys():
+        fields["date"] = dated[0]
+    note = Note(note_id(path), path, "", fields)
+    if titles.is_derived(note):
+        fields["title"] = titles.current_title(note.text("title"), body)
+    title = note.text("title") or _first_heading(blocks) or name
+    return replace(note, title=" ".join(title.split())[:300])
+
+
+def _header_passages(note: Note, parts: header.Parts, is_unreadable: bool) -> Iterator[Passage]:
+    """What is searched of the frontmatter: its description, or all of it if it is broken."""
+    if is_unreadable and 0 < len(parts.header) <= header.LARGEST_HEADER:
+        lines = parts.header.split("\n")
+        yield from cut_passages(lines, [Block(0, len(lines))], parts.opening.count("\n") + 1)
+    for key in ("description", "summary"):
+        if (about := note.text(key)[:1000]) and about not in parts.body:
+            start = parts.head.lower().find(f"\n{key}") + 1
+            yield Passage("", parts.head.count("\n", 0, start) + 1, about)
 
 
 def journal_day(path: str) -> str | None:
@@ -58,131 +137,19 @@ def find_entries(lines: Sequence[str], blocks: Sequence[Block]) -> list[Entry]:
     return entries
 
 
-KEY = "auto_title"  # a checksum of the derived title; a title that is changed by hand no longer matches it
-_LONGEST_TITLE = 70
-
-
-def title_from(text: str, skipped: Collection[str] = ()) -> str:
-    """A title for a text that has none: its first sentence, cut at a word, outside the `skipped` lines."""
-    text = links.strip(text[:4000]).strip().removeprefix("**What went wrong:** ")
-    lines = (line for line in text.splitlines() if re.search(r"\w", line) and line[:3] != "```")
-    line = next((line for line in lines if line.strip() not in skipped), text.strip()[:_LONGEST_TITLE])
-    line = re.sub(r"^\s*(?:(?:#{1,6}|[-*+>]|\d+[.)]|\[.\])\s+)*", "", line)
-    line = re.sub(r"!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]", r"\1", line)
-    line = re.sub(r"!?\[([^\[\]]*)\]\([^()]*\)", r"\1", line)
-    line = " ".join(re.sub(r"`|\*\*", "", line).split())
-    if sentence := re.match(r"(.{10,}?(?<!\.\w)[.!?](?= [^a-z])|.{4,}?[。！？])", line):
-        line = sentence[0]
-    if len(line) <= _LONGEST_TITLE:
-        return line.rstrip(".。:") or line
-    cut = line[:_LONGEST_TITLE]
-    return (cut.rpartition(" ")[0] if " " in cut[_LONGEST_TITLE // 2 :] else cut).rstrip(",;:") + "…"
-
-
-def derived(title: str) -> dict[str, object]:
-    """The header keys for a title that came from the text."""
-    return {"title": title, KEY: checksum(title)}
-
-
-def checksum(title: str) -> str:
-    return f"t{zlib.crc32(title.strip().encode(errors='replace')):08x}"
-
-
-def retitled(note: Note, origin: Origin, body: str) -> Note:
-    """A note that has no checksum of its title, but whose history shows the title to be derived."""
-    if not origin.title or note.text("title") != origin.title:
-        return note
-    title = following(origin.title, body)
-    return replace(note, title=title, fields=note.fields | {"title": title})
-
-
-def following(title: str, body: str) -> str:
-    """What a derived title is for the text as it now stands. A template's headings say nothing."""
-    if title == title_from(body):
-        return title
-    headings = {line.strip() for line in body[:4000].splitlines() if re.match(r"#{2,6} ", line)}
-    return title_from(body, headings) or title
-
-
-_DATED_NAME = re.compile(r"\d{4}-\d\d-\d\d")
-_BRACKETED = re.compile(r"\[\[([^\[\],\n]+)")
-
-
-@dataclass(frozen=True)
-class Parsed:
-    """One note, or one journal entry."""
-
-    note: Note
-    body: str
-    passages: tuple[Passage, ...]
-    unreadable: bool = False  # its frontmatter is broken, so its state is unknown
-
-
-def parse_note(path: str, data: bytes) -> Parsed:
-    """The file itself, without its entries or problems."""
-    parsed = parse_file(path, data)[0]
-    return parsed[0] if parsed else Parsed(Note(path[:-3], path, path[:-3], {}), "", ())
-
-
-def parse_file(path: str, data: bytes) -> tuple[list[Parsed], list[Problem]]:
-    """The file as a note, followed by its entries if it is a journal. A binary file gives none."""
-    text = read_text(data)
-    if is_binary(text):
-        return [], [Problem(path, 0, "binary", "not a text file, so it is not searched")]
-    parts, problems = header.split(text), []
-    body, first_line = parts.body, parts.head.count("\n") + 1
-    try:
-        fields = _lowered(header.read(text))
-    except header.HeaderError as error:
-        fields = {}
-        problems.append(Problem(path, error.line, "header", f"{error}; the text is still searched"))
-    lines, blocks = body.split("\n"), find_blocks(body)
-    prose = mask_code(body, blocks)
-    name = path.rpartition("/")[2][:-3]
-    if (dated := _DATED_NAME.match(name)) and not {"created", "date"} & fields.keys():
-        fields["date"] = dated[0]
-    note = Note(path[:-3], path, "", fields)
-    if note.text(KEY) == checksum(note.text("title")):
-        fields["title"] = following(note.text("title"), body)
-    title = note.text("title") or _first_heading(blocks) or name
-    note = replace(note, title=" ".join(title.split())[:300])
-    day = journal_day(path)
-    entries = find_entries(lines, blocks) if day else []
-    if entries:
-        note = replace(note, fields={"type": JOURNAL} | fields, title=note.text("title") or name)
-        blocks_of = _by_entry(blocks, entries)
-        masked = prose.split("\n")
-        blocks = [block for block in blocks if block.start < entries[0].start]
-        prose = "\n".join(masked[: entries[0].start])
-    note = _with_links_and_tags(note, prose, first_line, parts.head)
-    passages = list(cut_passages(lines, blocks, first_line))
-    if problems and 0 < len(parts.header) <= header.LARGEST_HEADER:
-        unread = parts.header.split("\n")
-        passages += cut_passages(unread, [Block(0, len(unread))], parts.opening.count("\n") + 1)
-    for key in ("description", "summary"):
-        if (about := note.text(key)[:1000]) and about not in body:
-            passages.append(
-                Passage("", parts.head.count("\n", 0, parts.head.lower().find(f"\n{key}") + 1) + 1, about)
-            )
-    if entries and all(block.level for block in blocks):
-        passages = []
-    elif not passages:
-        passages = [Passage("", 1, note.title)]
-    found = [Parsed(note, body, tuple(passages), bool(problems))]
-    for entry in entries:
-        own = {"created": f"{day}T{entry.time}:00", **entry.fields, "type": JOURNAL}
-        inherited = {key: fields[key] for key in ("lifecycle",) if key in fields}
-        line = first_line + entry.start
-        item = Note(
-            f"{note.id}#{entry.anchor}", path, entry.topic or entry.heading, inherited | own, line=line
-        )
-        item = _with_links_and_tags(item, "\n".join(masked[entry.start : entry.end]), line, "")
-        cut = [
-            replace(p, heading=entry.heading) for p in cut_passages(lines, blocks_of[entry.start], first_line)
-        ]
-        text = "\n".join(lines[entry.text_start : entry.end]).strip()
-        found.append(Parsed(item, text, tuple(cut or [Passage(entry.heading, line, item.title)])))
-    return found, problems
+def _parse_entry(
+    journal: Note, entry: Entry, lines: list[str], masked: list[str], blocks: list[Block], first_line: int
+) -> Parsed:
+    """`lines` are the journal's body, `masked` the same without code, and `blocks` the entry's own."""
+    inherited = {"lifecycle": journal.fields["lifecycle"]} if "lifecycle" in journal.fields else {}
+    created = f"{journal_day(journal.path)}T{entry.time}:00"
+    fields = {**inherited, "created": created, **entry.fields, "type": JOURNAL}
+    line = first_line + entry.start
+    note = Note(f"{journal.id}#{entry.anchor}", journal.path, entry.topic or entry.heading, fields, line=line)
+    note = _with_links_and_tags(note, "\n".join(masked[entry.start : entry.end]), line, "")
+    passages = [replace(each, heading=entry.heading) for each in cut_passages(lines, blocks, first_line)]
+    text = "\n".join(lines[entry.text_start : entry.end]).strip()
+    return Parsed(note, text, tuple(passages or [Passage(entry.heading, line, note.title)]))
 
 
 def _first_heading(blocks: Sequence[Block]) -> str:
@@ -248,3 +215,8 @@ def _link_lines(head: str) -> dict[tuple[str, str], int]:
             lines.setdefault((key, found.link.target), number)
             lines.setdefault(("", found.link.target), number)
     return lines
+
+
+# Moved to titles.py.
+KEY, title_from, derived = titles.CHECKSUM_KEY, titles.title_from, titles.derived_keys
+following, retitled = titles.current_title, titles.retitled

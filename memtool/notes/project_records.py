@@ -19,8 +19,17 @@ _LARGEST_RECORD = 2**16
 class Project:
     scope: str  # its folder in the vault
     remote: str = ""
-    commit: str = ""
-    folder: str = ""
+    commit: str = ""  # the first
+    folder: str = ""  # a hash of where it is, for a repository that has neither yet
+
+    @property
+    def key(self) -> str:
+        return self.remote or self.commit or self.folder
+
+    def is_same(self, other: "Project") -> bool:
+        """Judged by the best that both have: two remotes with one first commit may share only a template."""
+        pairs = ((self.remote, other.remote), (self.commit, other.commit), (self.folder, other.folder))
+        return next((mine == theirs for mine, theirs in pairs if mine and theirs), False)
 
 
 def read_records(root: Path) -> dict[str, Project]:

@@ -8,14 +8,14 @@ from memtool.notes.names import fold
 from memtool.notes.terms import EXACT, STOP_WORDS, is_dense, split_words, stem
 
 
-def _words_words(text: str) -> frozenset[str]:
+def _word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 # Their presence changes nothing.
-FILLERS = _words_words("a an the that please really very also")
+FILLERS = _word_set("a an the that please really very also")
 
-NEGATIONS = _words_words(
+NEGATIONS = _word_set(
     """no not never none nothing nobody nowhere neither nor cannot without avoid except unless instead rather
     stop hardly barely scarcely rarely seldom dont doesnt didnt cant wont isnt arent shouldnt mustnt
     false wrong untrue deprecated obsolete forbidden prohibited banned
@@ -23,7 +23,7 @@ NEGATIONS = _words_words(
     nooit не нет никогда без 不 没 沒 無 无 非 别 別 勿 未"""
 )
 
-NUMBERS = _words_words(
+NUMBERS = _word_set(
     """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million
     billion dozen half quarter once twice double triple first second third fourth fifth last
@@ -32,7 +32,7 @@ NUMBERS = _words_words(
 )
 
 # A claim with one of these is weaker or narrower than the claim without it.
-HEDGES = _words_words(
+HEDGES = _word_set(
     """maybe perhaps probably possibly supposedly allegedly apparently reportedly likely unlikely might
     sometimes often usually mostly occasionally generally typically normally largely mainly almost nearly
     roughly approximately partly partially temporarily optionally formerly previously only some few most
@@ -40,16 +40,16 @@ HEDGES = _words_words(
 )
 
 # With one of these, a sentence asks for the opposite of what it asks without.
-REVERSING = _words_words("skip omit remove delete disable drop revert undo ignore")
+REVERSING = _word_set("skip omit remove delete disable drop revert undo ignore")
 
 # Adding one of these to a sentence leaves its claim standing. Any other word may change it.
-HARMLESS = _words_words(
+HARMLESS = _word_set(
     """always remember note we you our your my its their this these those is has do just simply actually
     definitely currently now then so it there here ensure"""
 )
 
 # The words of correcting and instructing, which say nothing of the subject.
-INSTRUCTING = _words_words(
+INSTRUCTING = _word_set(
     """actually add adding already always asked forgot incorrect keep like make meant nope now one please
     prefer right run running said still time times told ugh use used uses using wanted wrong never dont stop
     avoid instead rather"""
@@ -60,9 +60,9 @@ CHINESE_INSTRUCTING = (
 CHINESE_NEGATION = "不要|不是(?!这样)|不用|不能|不(?![对正是])|没有?|别(?![的人名])"
 
 # What follows these has one holder, so another name before them is another answer, not another subject.
-EXCLUSIVE = _words_words("owns leads manages maintains heads chairs")
+EXCLUSIVE = _word_set("owns leads manages maintains heads chairs")
 
-OPPOSITES = _words_words(
+OPPOSITES = _word_set(
     """before/after up/down more/less min/max enable/disable allow/deny include/exclude raise/lower hot/cold
     high/low fast/slow start/end open/close add/remove good/bad public/private like/dislike love/hate
     required/optional above/below over/under first/last left/right early/late earlier/later old/new
@@ -73,7 +73,7 @@ OPPOSITES = _words_words(
 )
 
 # Any rewording may exchange these. They are opposites only in clauses that are otherwise the same.
-CONTRASTS = _words_words(
+CONTRASTS = _word_set(
     """and/or from/to all/some all/one every/one must/may must/can should/may should/can was/is were/are
     was/will is/will has/will have/will in/out he/she i/you my/your"""
 )
@@ -101,18 +101,16 @@ SYNONYMS = {
 }
 
 # Their final `s` is not a plural.
-NOT_PLURALS = _words_words("ldaps imaps amqps news does less this always perhaps sometimes")
+NOT_PLURALS = _word_set("ldaps imaps amqps news does less this always perhaps sometimes")
 
 # A text with one of these is taken to be English.
-ENGLISH = _words_words(
-    "and with from to of for it on at by before after when you we use because always has is"
-)
+ENGLISH = _word_set("and with from to of for it on at by before after when you we use because always has is")
 
 # Before a word, they make its opposite.
 NEGATIVE_PREFIXES = ("un", "non", "dis", "in", "im", "mis", "anti")
 
 # Things may change places around these, and the claim stands.
-SYMMETRIC = _words_words("and or a an the")
+SYMMETRIC = _word_set("and or a an the")
 
 
 NOT = "not"  # what every negation is in a clause

@@ -1,0 +1,45 @@
+"""The spans that a note hides from agents: `%%comments%%` and `<private>…</private>`, outside code."""
+
+import re
+from collections.abc import Iterator
+
+from memtool.notes.blocks import find_blocks, mask_code
+
+_OPENING = re.compile(r"%%|<private(?:\s[^<>]*)?>", re.IGNORECASE)
+_PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]*)?>", re.IGNORECASE)
+_FENCE = re.compile(r"```|~~~")
+
+
+def strip(body: str) -> str:
+    """The text without its hidden spans. Their line breaks stay, so that lines keep their numbers."""
+    pieces, position = [], 0
+    for start, end in _spans(body):
+        pieces += [body[position:start], "\n" * body.count("\n", start, end)]
+        position = end
+    return "".join(pieces) + body[position:]
+
+
+def _spans(body: str) -> Iterator[tuple[int, int]]:
+    """Where they start and end. One that is never closed runs to the end, as it does in Obsidian."""
+    if not _OPENING.search(body):
+        return
+    lines, blocks = body.split("\n"), find_blocks(body)
+    prose = mask_code(body, blocks)
+    # Text that is indented inside a span is not code, so it can close the span.
+    unfenced = mask_code(body, [block for block in blocks if _FENCE.search(lines[block.start])])
+    end = 0
+    while opening := _OPENING.search(prose, end):
+        end = _end(unfenced, opening)
+        yield opening.start(), end
+
+
+def _end(text: str, opening: re.Match[str]) -> int:
+    if opening[0] == "%%":
+        closing = text.find("%%", opening.end())
+        return len(text) if closing < 0 else closing + 2
+    depth = 1
+    for tag in _PRIVATE_TAG.finditer(text, opening.end()):
+        depth += -1 if tag[1] else 1
+        if not depth:
+            return tag.end()
+    return len(text)
