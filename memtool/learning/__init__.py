@@ -1,1 +1,1 @@
-"""Learning from use: corrections, rules, extraction and the persona."""
+"""Learning from use: corrections, rules, extraction, review, and what agents are told."""

@@ -15,10 +15,11 @@ from typing import Any
 from memtool import files
 from memtool.errors import MemtoolError, NotFoundError
 from memtool.index.batch import label
-from memtool.notes.note import Note
+from memtool.notes.note import Note, note_id
 from memtool.workspace import Workspace
 
 ACCEPTED_KEY = "proposal"  # in a note, the `key` of the item that it was made from
+_FILE = "overheard.json"
 _FORMAT = 1
 _LOCK_SECONDS = 5.0
 _MOST_UNDECIDED = 2000
@@ -51,7 +52,7 @@ class Item:
 
 def load(ws: Workspace, kind: str | None = None) -> dict[str, Item]:
     """The items of one kind, or of all, by id and oldest first."""
-    file = ws.state / "overheard.json"
+    file = ws.state / _FILE
     if (data := files.read_if_present(file)) is None:
         return {}
     try:
@@ -65,6 +66,10 @@ def load(ws: Workspace, kind: str | None = None) -> dict[str, Item]:
         ws.reporter.notice(f"{file} could not be read ({error}), so it was moved to {aside.name}")
         return {}
     return {item.id: item for item in items if kind in (None, item.kind)}
+
+
+def _record(item: Item) -> dict[str, Any]:
+    return asdict(item) | {"last_seen": item.last_seen.isoformat()}
 
 
 def _item(record: dict[str, Any]) -> Item:
@@ -84,13 +89,15 @@ def editing(ws: Workspace) -> Iterator[dict[str, Item]]:
         before = dict(items)
         yield items
         if items != before:
-            records = [asdict(item) for item in _within_limit(list(items.values()))]
-            text = json.dumps({"format": _FORMAT, "items": records}, default=datetime.isoformat)
-            files.write_atomically(ws.state / "overheard.json", text.encode(), 0o600)
+            records = [
+                asdict(item) | {"last_seen": item.last_seen.isoformat()}
+                for item in _within_limit(list(items.values()))
+            ]
+            files.write_json(ws.state / _FILE, {"format": _FORMAT, "items": records})
 
 
 def _within_limit(items: list[Item]) -> list[Item]:
-    """Without the longest unheard of the corrections that nobody decided on and nothing rests on."""
+    """Drop the oldest undecided corrections beyond the limit, unless a proposal cites them."""
     used = {source for item in items for source in item.sources}
     loose = [i for i in items if i.kind == "correction" and i.status == "pending" and i.id not in used]
     dropped = {item.id for item in sorted(loose, key=lambda item: item.last_seen)[:-_MOST_UNDECIDED]}
@@ -99,7 +106,7 @@ def _within_limit(items: list[Item]) -> list[Item]:
 
 def named(items: Sequence[Item], name: str) -> Item | None:
     """The item with this id, or whose id ends in this name, or with this text."""
-    name = name.strip().removesuffix(".md")
+    name = note_id(name.strip())
     found = [item for item in items if item.id == name] or [
         item for item in items if item.id.endswith(f"/{name}") or item.text.casefold() == name.casefold()
     ]
@@ -109,7 +116,7 @@ def named(items: Sequence[Item], name: str) -> Item | None:
 
 
 def notes_of_type(ws: Workspace, type: str) -> list[Note]:
-    """Even those hidden from an agent: a hook must know what was decided, though it may not tell."""
+    """The notes of a type, even those hidden from an agent: a hook must know what was decided."""
     columns = ws.snapshot(whole=True).columns
     return [columns.note(row) for row in columns.having(label("key", "type", type)).tolist()]
 

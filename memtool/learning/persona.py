@@ -9,14 +9,13 @@ import hashlib
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from memtool import credentials, files, write
 from memtool.errors import MemtoolError
-from memtool.learning import rules
-from memtool.learning.results import Persona, project_of
+from memtool.learning.rules import saved_rules
+from memtool.learning.scopes import project_of
 from memtool.notes import edits, header, links
-from memtool.notes.note import Note
+from memtool.notes.note import Note, note_id
 from memtool.notes.parse import Parsed, parse_note
 from memtool.operations import lookup
 from memtool.policy import PERSONA, require_person
@@ -25,15 +24,9 @@ from memtool.text import clip
 from memtool.workspace import Workspace
 from memtool.write import Change
 
-if TYPE_CHECKING:
-    from memtool.learning.results import (
-        Persona,
-    )
-
-
+_ID = note_id(PERSONA)
 _LINES_IN_A_SECTION = 6
 _LINK = re.compile(r" \(\[\[[^\[\]]*\]\]\)$", re.MULTILINE)
-
 # A line goes where most of its words point, and in the last section if none do.
 _SECTIONS = {
     "Stack": r"stack|tooling|p?npm|yarn|bun|pip|uv|poetry|cargo|python|rust|golang|java|kotlin|swift|ruby"
@@ -50,37 +43,48 @@ _SECTIONS = {
 
 
 @dataclass(frozen=True)
+class Persona:
+    id: str
+    path: str
+    text: str  # the note's body
+    changed: bool
+    dry_run: bool
+
+
+@dataclass(frozen=True)
 class _Line:
     section: str
     text: str
 
 
-def build(ws: Workspace, dry_run: bool) -> Persona:
+def persona(ws: Workspace, *, dry_run: bool = False) -> Persona:
+    """Build or refresh persona.md from preferences and approved rules, keeping the user's edits."""
     require_person(ws, "build the persona")
     with write.lock(ws), ws.one_scan():
         before = files.read_if_present(files.inside(ws.root, PERSONA))
         wanted = _shortlist(_offered(ws))
         if before is None and not wanted:
-            return Persona(PERSONA[:-3], PERSONA, "", False, dry_run)
+            return Persona(_ID, PERSONA, "", False, dry_run)
         data = before or edits.compose({"type": "persona", "created": ws.clock()}, "# Persona")
         parsed = _read(data)
         lines, written = _merged(parsed, wanted)
-        text, marks = (
-            "\n".join(lines),
-            {"generated": [f"{source}-{line}" for source, line in written.items()]},
-        )
+        text = "\n".join(lines)
+        marks = {"generated": [f"{source}-{line}" for source, line in written.items()]}
         after = edits.edit(
             data, PERSONA, assign=marks, body=None if text == parsed.body.rstrip("\n") else text
         )
         change = Change(PERSONA, before, after)
         write.save(ws, [change], operation="persona", message="Build the persona", dry_run=dry_run)
-    return Persona(PERSONA[:-3], PERSONA, text, after != before, dry_run)
+    return Persona(_ID, PERSONA, text, after != before, dry_run)
 
 
-def for_agents(ws: Workspace) -> str:
-    """The note without its links, and without the lines whose source has been withdrawn or changed."""
+def persona_text(ws: Workspace) -> str:
+    """The persona as it may be injected; empty if there is none. This writes nothing.
+
+    Links are left out, and so are the lines whose source has been withdrawn or changed.
+    """
     with ws.as_agent_sees(), ws.one_scan():
-        note = ws.snapshot().get(PERSONA[:-3])
+        note = ws.snapshot().get(_ID)
         if note is None or note.type != "persona" or note.lifecycle != "active":
             return ""
         parsed = parse_note(PERSONA, files.read_if_present(files.inside(ws.root, PERSONA)) or b"")
@@ -97,9 +101,8 @@ def for_agents(ws: Workspace) -> str:
 def _read(data: bytes) -> Parsed:
     parsed = parse_note(PERSONA, data)
     if parsed.note.type != "persona":
-        edits.transform(
-            data, PERSONA, lambda text: header.set_key(text, "type", "persona")
-        )  # names a bad header
+        # If the cause is a header that cannot be read, this raises and says so.
+        edits.transform(data, PERSONA, lambda text: header.set_key(text, "type", "persona"))
         raise MemtoolError(
             f"{PERSONA} is an ordinary note; move it, or, if you wrote it, give it `type: persona`"
         )
@@ -115,7 +118,7 @@ def _offered(ws: Workspace) -> dict[str, _Line]:
             key=lambda note: (-(0.5 if note.importance is None else note.importance), note.id),
         )
         sources = [(note, snapshot.text(note)) for note in preferences]
-        sources += [(snapshot.find(r.id), r.text) for r in rules.list_rules(ws, ("approved", "promoted"))]
+        sources += [(snapshot.find(r.id), r.text) for r in saved_rules(ws, ("approved", "promoted"))]
     found = {}
     for note, text in sources:
         if not project_of(note.scope) and not re.search(r"[\[\]|#\n]", note.path):
@@ -178,7 +181,9 @@ def _insert(lines: list[str], new: _Line) -> None:
     heading = f"## {new.section}"
     start = next((i for i, line in enumerate(lines) if line.strip().lower() == heading.lower()), None)
     if start is None:
-        lines += [""] * bool(lines[-1].strip()) + [heading, "", new.text]
+        if lines[-1].strip():
+            lines.append("")
+        lines += [heading, "", new.text]
         return
     end = next((i for i in range(start + 1, len(lines)) if re.match("#{1,2} ", lines[i])), len(lines))
     while not lines[end - 1].strip():
@@ -193,15 +198,3 @@ def _written(note: Note) -> dict[str, str]:
 def _hash(text: str) -> str:
     """A line's link is left out, since `move` rewrites it."""
     return hashlib.sha256(_LINK.sub("", text.strip()).encode(errors="replace")).hexdigest()[:8]
-
-
-def persona(ws: Workspace, *, dry_run: bool = False) -> "Persona":
-    """Build or refresh persona.md from preferences and approved rules, keeping the user's edits."""
-
-    return build(ws, dry_run)
-
-
-def persona_text(ws: Workspace) -> str:
-    """The persona as it may be injected; empty if there is none. This writes nothing."""
-
-    return for_agents(ws)

@@ -1,10 +1,9 @@
-"""Rules' items in AGENTS.md files. What is promoted is always read from the file itself.
+"""The copies of rules in AGENTS.md files: their format, finding them, and noticing one that is out of date.
 
-The files that are read are the current repository's and those that this machine has promoted to. A path
-is never taken from the vault.
+What is promoted is always read from the file itself. The files that are read are the current repository's
+and those that this machine has promoted to. A path is never taken from the vault.
 """
 
-import json
 import os
 import re
 from collections.abc import Iterable
@@ -42,25 +41,21 @@ class Step:
 
 def steps(ws: Workspace) -> list[Step]:
     """The oldest first."""
-    try:
-        return [Step(**step) for step in json.loads((ws.state / _LOG).read_bytes())]
-    except (OSError, ValueError, TypeError):
-        return []
+    return files.read_json(ws.state / _LOG, lambda stored: [Step(**step) for step in stored]) or []
 
 
 def log(ws: Workspace, step: Step) -> None:
-    data = json.dumps([asdict(each) for each in (*steps(ws), step)]).encode()
-    files.write_atomically(ws.state / _LOG, data, 0o600)
+    files.write_json(ws.state / _LOG, [asdict(each) for each in (*steps(ws), step)])
 
 
-def told(text: str) -> str:
+def shareable(text: str) -> str:
     """A rule's words as agents and colleagues may read them: without hidden spans and credentials."""
     return credentials.redact(links.strip(text)).strip()
 
 
 def item_for(parsed: Parsed) -> str:
     """A rule as a list item, with a comment at its end that names it."""
-    text = re.sub(r"(?m)^#{1,6} +", "", told(approval.rule_text(parsed)))
+    text = re.sub(r"(?m)^#{1,6} +", "", shareable(approval.rule_text(parsed)))
     lines = text.replace("<!--", "&lt;!--").split("\n")
     item = "- " + re.sub(r"(?m)^ +$", "", "\n  ".join(lines))
     return item + ("\n  " if len(lines) > 1 else " ") + _mark(parsed.note.id)
@@ -128,9 +123,8 @@ class Copies:
         found = {}
         for file in dict.fromkeys(filter(None, [self.here, *(step.file for step in self._steps)])):
             with suppress(OSError, MemtoolError):  # `rules promote` says what is wrong with a file
-                if os.path.isfile(file) and marked_blocks.get(
-                    text := read_text(Path(file).read_bytes()), _BLOCK
-                ):
+                text = read_text(Path(file).read_bytes()) if os.path.isfile(file) else ""
+                if marked_blocks.get(text, _BLOCK):
                     found[file] = text
         return found
 
@@ -146,9 +140,9 @@ class Copies:
         return bool(was_promoted) and not self.of(note) and all(s.id not in names for s in self._steps)
 
 
-def left_behind(ws: Workspace, written: Iterable[Change]) -> list[str]:
-    """A sentence for each copy that these changes have left saying what is no longer in force."""
-    copies, found = Copies(ws), []
+def mention(ws: Workspace, written: Iterable[Change]) -> None:
+    """Tell the user of each copy that these changes have left saying what is no longer in force."""
+    copies = Copies(ws)
     for change in written:
         if change.before in (None, change.after) or not change.path.endswith(".md"):
             continue
@@ -166,17 +160,12 @@ def left_behind(ws: Workspace, written: Iterable[Change]) -> list[str]:
         else:
             remedy = f"`memtool rules promote --remove {id}` takes it out"
         wanted = item_for(new) if change.after and new.note.lifecycle == "active" else None
-        stale = [file for file, item in copies.of(old.note).items() if item != wanted]
-        found += [f"{file} still holds a copy of {id}; in that repository, {remedy}" for file in stale]
+        for file, item in copies.of(old.note).items():
+            if item != wanted:
+                ws.reporter.notice(f"{file} still holds a copy of {id}; in that repository, {remedy}")
         if copies.is_elsewhere(old.note):
-            found.append(f"{id} was promoted to an {FILE} elsewhere; in that repository, {remedy}")
-    return found
+            ws.reporter.notice(f"{id} was promoted to an {FILE} elsewhere; in that repository, {remedy}")
 
 
 def _standing(rule: Parsed) -> tuple[str, str, str]:
     return approval.rule_text(rule), rule.note.lifecycle, rule.note.text(approval.KEY)
-
-
-def mention(ws: Workspace, written: Iterable[Change]) -> None:
-    for sentence in left_behind(ws, written):
-        ws.reporter.notice(sentence)

@@ -3,17 +3,16 @@
 import difflib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from memtool import files, policy, write
 from memtool.errors import MemtoolError, NotFoundError
-from memtool.learning import promoted
+from memtool.learning import promoted, rules
 from memtool.learning.promoted import Step
-from memtool.learning.results import Promotion, Rule, project_of
-from memtool.learning.rules import find_rule
+from memtool.learning.rules import Rule
+from memtool.learning.scopes import project_of
 from memtool.notes import edits, lifecycle
 from memtool.notes.parse import parse_note
 from memtool.operations import lookup
@@ -22,45 +21,44 @@ from memtool.text import read_text
 from memtool.workspace import Workspace
 from memtool.write import Change
 
-if TYPE_CHECKING:
-    from os import PathLike
 
-    from memtool.learning.results import (
-        Promotion,
-        Rule,
-    )
-
-
-_File = str | os.PathLike[str] | None
+@dataclass(frozen=True)
+class Promotion:
+    rule: Rule
+    file: str
+    diff: str  # empty if the file already said so
+    dry_run: bool
+    commit: str | None = None
 
 
-def promote(ws: Workspace, name: str, file: _File, remove: bool, dry_run: bool) -> Promotion:
+def promote_rule(
+    ws: Workspace,
+    id: str,
+    file: str | os.PathLike[str] | None = None,
+    *,
+    remove: bool = False,
+    revert: bool = False,
+    dry_run: bool = False,
+) -> Promotion:
+    """Write an approved rule into a marked block of `file`: by default, the repository's AGENTS.md.
+
+    `revert` puts the item back as it was before the last promotion or removal.
+    """
     policy.require_person(ws, "promote a rule")
     with write.lock(ws), ws.one_scan():
-        rule = find_rule(ws, name)
-        if not remove and not rule.in_force:
+        rule = rules.rule(ws, id)
+        if not rule.path or not (rule.in_force or remove or revert):
             raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
-        target, parsed = _target(ws, rule, file), parse_note(rule.path, lookup.read(ws, rule.path))
-        if not remove and policy.is_private(ws, rule.path):
-            raise MemtoolError(f"{rule.id} is private, and every agent reads {target}; nothing was changed")
-        with _naming(target):
-            old = promoted.find_item(ws, read_text(files.read_if_present(target) or b""), parsed.note)
-        if remove and old is None:
-            known = "".join(f"; it is in {copy.file}, which --file can name" for copy in rule.copies)
-            raise NotFoundError(f"{target} does not hold {rule.id}, so nothing was removed{known}")
-        new = None if remove else promoted.item_for(parsed)
-        return _take(ws, rule, Step(str(target), rule.id, old, new, None), dry_run)
-
-
-def revert_promotion(ws: Workspace, name: str, file: _File, dry_run: bool) -> Promotion:
-    """Put a rule's item back as it was before its last promotion or removal."""
-    policy.require_person(ws, "promote a rule")
-    with write.lock(ws), ws.one_scan():
-        rule = find_rule(ws, name)
-        target = str(_target(ws, rule, file))
-        if not (taken := [s for s in promoted.steps(ws) if (s.file, s.id) == (target, rule.id)]):
-            raise NotFoundError(f"this machine has not promoted {rule.id} to {target}; nothing was changed")
-        return _take(ws, rule, _reversed(taken[-1]), dry_run)
+        target = _target(ws, rule, file)
+        step = _reversed(_last_step(ws, rule, target)) if revert else _new_step(ws, rule, target, remove)
+        before, after = _versions(step)
+        if not dry_run and after != before:
+            files.write_atomically(target, after)
+            step = replace(step, commit=_note_in_rule(ws, rule, step, before))
+            promoted.log(ws, step)
+        old, new = read_text(before).splitlines(), read_text(after).splitlines()
+        diff = "\n".join(difflib.unified_diff(old, new, step.file, step.file, lineterm=""))
+        return Promotion(rules.rule(ws, rule.id), step.file, diff, dry_run, step.commit)
 
 
 def follow_undo(ws: Workspace, commit: str) -> None:
@@ -74,6 +72,25 @@ def follow_undo(ws: Workspace, commit: str) -> None:
             else:
                 promoted.log(ws, step)
                 ws.reporter.notice(f"{step.id} is as it was before in {step.file}")
+
+
+def _new_step(ws: Workspace, rule: Rule, target: Path, remove: bool) -> Step:
+    parsed = parse_note(rule.path, lookup.read(ws, rule.path))
+    if not remove and policy.is_private(ws, rule.path):
+        raise MemtoolError(f"{rule.id} is private, and every agent reads {target}; nothing was changed")
+    with _naming(target):
+        old = promoted.find_item(ws, read_text(files.read_if_present(target) or b""), parsed.note)
+    if remove and old is None:
+        known = "".join(f"; it is in {copy.file}, which --file can name" for copy in rule.copies)
+        raise NotFoundError(f"{target} does not hold {rule.id}, so nothing was removed{known}")
+    return Step(str(target), rule.id, old, None if remove else promoted.item_for(parsed), None)
+
+
+def _last_step(ws: Workspace, rule: Rule, target: Path) -> Step:
+    for step in reversed(promoted.steps(ws)):
+        if step.file == str(target) and step.id == rule.id:
+            return step
+    raise NotFoundError(f"this machine has not promoted {rule.id} to {target}; nothing was changed")
 
 
 def _reversed(step: Step) -> Step:
@@ -99,18 +116,11 @@ def _versions(step: Step) -> tuple[bytes, bytes]:
     return before, edits.transform(before, step.file, change)
 
 
-def _take(ws: Workspace, rule: Rule, step: Step, dry_run: bool) -> Promotion:
-    before, after = _versions(step)
-    if not dry_run and after != before:
-        files.write_atomically(Path(step.file), after)
-        promoted.log(ws, step := replace(step, commit=_note_in_rule(ws, rule, step, before)))
-    old, new = read_text(before).splitlines(), read_text(after).splitlines()
-    diff = "\n".join(difflib.unified_diff(old, new, step.file, step.file, lineterm=""))
-    return Promotion(find_rule(ws, rule.id), step.file, diff, dry_run, step.commit)
-
-
 def _note_in_rule(ws: Workspace, rule: Rule, step: Step, earlier: bytes) -> str | None:
-    """This tells other machines, and gives `undo` a commit. If it fails, the file gets its `earlier` text."""
+    """Record the step in the rule's note, which tells other machines and gives `undo` a commit.
+
+    If that fails, the file gets its `earlier` text back.
+    """
     keys: dict[str, object] = {"promoted": Path(step.file).name, "promoted_as": rule.id}
     keys["promoted_at"] = ws.clock()
     if step.after is None:
@@ -126,8 +136,8 @@ def _note_in_rule(ws: Workspace, rule: Rule, step: Step, earlier: bytes) -> str 
         raise
 
 
-def _target(ws: Workspace, rule: Rule, file: _File) -> Path:
-    """A real path."""
+def _target(ws: Workspace, rule: Rule, file: str | os.PathLike[str] | None) -> Path:
+    """The file to write, with its links resolved."""
     here = ws.cwd or Path.cwd()
     if file:
         target = here / Path(file).expanduser()
@@ -140,28 +150,3 @@ def _target(ws: Workspace, rule: Rule, file: _File) -> Path:
     if not target.resolve().is_relative_to(checkout.top):  # a repository may be cloned from anyone
         raise MemtoolError(f"{target} is a link that leads outside the repository; name it with --file")
     return target.resolve()
-
-
-def promote_rule(
-    ws: Workspace,
-    id: str,
-    file: "str | PathLike[str] | None" = None,
-    *,
-    remove: bool = False,
-    revert: bool = False,
-    dry_run: bool = False,
-) -> "Promotion":
-    """Write an approved rule into a marked block of `file`: by default, the repository's AGENTS.md.
-
-    `revert` puts the item back as it was before the last promotion or removal.
-    """
-
-    from memtool.learning import drafts
-
-    with suppress(NotFoundError):  # the copy of a deleted rule can still be removed
-        if not (rule := drafts.rule(ws, id)).path:
-            raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
-        id = rule.id
-    if revert:
-        return revert_promotion(ws, id, file, dry_run)
-    return promote(ws, id, file, remove, dry_run)

@@ -5,16 +5,15 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from memtool import credentials, policy, write
 from memtool.errors import UsageError
-from memtool.learning.results import Proposal, project_of
+from memtool.learning.scopes import project_of
 from memtool.learning.transcripts import spoken
 from memtool.notes import likeness, parse, values
 from memtool.notes.edits import compose
-from memtool.notes.names import clean_scope, fold
-from memtool.notes.note import JOURNAL, Note
+from memtool.notes.names import clean_scope, clean_tags, fold
+from memtool.notes.note import JOURNAL, Note, note_id
 from memtool.notes.parse import parse_note
 from memtool.operations import lookup
 from memtool.operations.create import linked_namesakes
@@ -25,14 +24,8 @@ from memtool.text import clip, plain
 from memtool.workspace import UPKEEP, Workspace
 from memtool.write import Change
 
-if TYPE_CHECKING:
-    from memtool.learning.results import (
-        Proposal,
-    )
-
-
 LONGEST = 4000
-_OWN_KINDS = (JOURNAL, "correction", "persona")
+_NEVER_PROPOSED = (JOURNAL, "correction", "persona")
 _SENSITIVE = (
     r"(?i)\[redacted\]|[\w.+-]@[\w-]+\.[a-z]{2,}"
     r"|\+\d[\d ()-]{8,}|\b\d{3}[ -]\d{2,3}[ -]\d{4}\b|(?:\d[ -]?){11,}"  # telephones, cards and the like
@@ -41,6 +34,18 @@ _SENSITIVE = (
     r"|medica\w+|illness|pregnan\w+|diagnosed with|allerg\w+|therap\w+|religio\w+)\b"
     r"|密码|口令|密钥|身份证|银行卡|手机号|住址|工资|薪|病|过敏"
 )
+
+
+@dataclass(frozen=True)
+class Proposal:
+    id: str
+    path: str
+    type: str
+    text: str
+    status: str  # pending, accepted, or known: the vault has it already, under this id
+    confidence: float | None
+    sensitive: bool = False
+    supersedes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,20 +64,40 @@ class Candidate:
     private: bool = False  # as that note is
 
 
-def lesson_text(problem: str, cause: str, remedy: str) -> str:
-    parts = {"What went wrong": problem, "Why": cause, "What to do": remedy}
-    if cause == problem and len(halves := re.split(r",? because |，?是?因为", cause, maxsplit=1)) == 2:
-        parts |= {"What went wrong": halves[0] or problem, "Why": halves[1]}
-    return "\n\n".join(f"**{label}:** {text}" for label, text in parts.items())
-
-
-def propose_proposals(ws: Workspace, candidate: Candidate) -> Proposal:
-    if candidate.type.strip().lower() in _OWN_KINDS:
-        raise UsageError(f"a {candidate.type} cannot be proposed; use fact, decision, preference or rule")
-    if len(candidate.text) > LONGEST:
+def propose(
+    ws: Workspace,
+    text: str,
+    *,
+    type: str = "fact",
+    title: str | None = None,
+    tags: str | Sequence[str] | None = None,
+    scope: str | None = None,
+    global_: bool = False,
+    confidence: float | None = None,
+    source: str | None = None,
+    based_on: Sequence[str] = (),
+    supersedes: Sequence[str] = (),
+    sensitive: bool = False,
+) -> Proposal:
+    """Queue one memory, or with `type="rule"` one rule, for a person to review."""
+    if type.strip().lower() in _NEVER_PROPOSED:
+        raise UsageError(f"a {type} cannot be proposed; use fact, decision, preference or rule")
+    if len(text) > LONGEST:
         raise UsageError(f"a proposal holds one point in at most {LONGEST} characters; split it")
-    if not spoken(candidate.text):
+    if not spoken(text):
         raise UsageError("there is nothing to propose: the text is empty, or only what was recalled")
+    candidate = Candidate(
+        text,
+        type,
+        title=title or "",
+        tags=clean_tags(tags),
+        scope="" if global_ else scope,
+        confidence=confidence,
+        source=source or "",
+        based_on=tuple(based_on),
+        supersedes=tuple(supersedes),
+        sensitive=sensitive,
+    )
     return queue(ws, [candidate], "propose", dry_run=False)[0]
 
 
@@ -100,6 +125,13 @@ def queue(
             automatic = ws.actor == UPKEEP
             write.save(ws, wanted, operation=operation, message=message, automatic=automatic, dry_run=dry_run)
     return results
+
+
+def lesson_text(problem: str, cause: str, remedy: str) -> str:
+    parts = {"What went wrong": problem, "Why": cause, "What to do": remedy}
+    if cause == problem and len(halves := re.split(r",? because |，?是?因为", cause, maxsplit=1)) == 2:
+        parts |= {"What went wrong": halves[0] or problem, "Why": halves[1]}
+    return "\n\n".join(f"**{label}:** {text}" for label, text in parts.items())
 
 
 def _tidied(candidate: Candidate, current: str) -> Candidate:
@@ -130,7 +162,7 @@ def _neighbours(ws: Workspace, candidate: Candidate) -> list[Note]:
     return [
         note
         for note, _ in near_duplicates(ws, ws.snapshot(), candidate.text, limit=10, threshold=0.01)
-        if note.type not in _OWN_KINDS
+        if note.type not in _NEVER_PROPOSED
         and note.path != candidate.origin
         and project_of(note.scope) in (None, project_of(candidate.scope))
         and (note.type == "rule" or candidate.type != "rule")
@@ -159,9 +191,9 @@ def _known(ws: Workspace, candidate: Candidate) -> Note | None:
 def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -> Proposal:
     """Add the new note to `wanted`, and what it retires if it needs no review."""
     snapshot, taken = ws.snapshot(), [change.path for change in wanted]
-    scope = (
-        posixpath.join(candidate.scope or "", "rules") if candidate.type == "rule" else candidate.scope or ""
-    )
+    scope = candidate.scope or ""
+    if candidate.type == "rule":
+        scope = posixpath.join(scope, "rules")
     title = candidate.title or parse.title_from(candidate.text)
     path = lookup.new_path(ws, scope, title, taken + linked_namesakes(snapshot, scope, title))
     old = [snapshot.find(lookup.locate(ws, name)) for name in candidate.supersedes]
@@ -204,38 +236,5 @@ def _needs_no_review(ws: Workspace, candidate: Candidate, old: Sequence[Note], t
 
 def _result(candidate: Candidate, path: str, status: str) -> Proposal:
     return Proposal(
-        path[:-3], path, candidate.type, candidate.text, status, candidate.confidence, candidate.sensitive
+        note_id(path), path, candidate.type, candidate.text, status, candidate.confidence, candidate.sensitive
     )
-
-
-def propose(
-    ws: Workspace,
-    text: str,
-    *,
-    type: str = "fact",
-    title: str | None = None,
-    tags: str | Sequence[str] | None = None,
-    scope: str | None = None,
-    global_: bool = False,
-    confidence: float | None = None,
-    source: str | None = None,
-    based_on: Sequence[str] = (),
-    supersedes: Sequence[str] = (),
-    sensitive: bool = False,
-) -> "Proposal":
-    """Queue one memory, or with `type="rule"` one rule, for a person to review."""
-    from memtool.notes.names import clean_tags
-
-    candidate = Candidate(
-        text,
-        type,
-        title=title or "",
-        tags=clean_tags(tags),
-        scope="" if global_ else scope,
-        confidence=confidence,
-        source=source or "",
-        based_on=tuple(based_on),
-        supersedes=tuple(supersedes),
-        sensitive=sensitive,
-    )
-    return propose_proposals(ws, candidate)

@@ -1,26 +1,35 @@
-"""The review queue: its items, and finding one of them again."""
+"""The review queue: what awaits a person's decision, and accepting or rejecting it."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from memtool import policy
+from memtool import policy, write
 from memtool.errors import NotFoundError, UsageError
-from memtool.learning import overheard
+from memtool.index.snapshot import Snapshot
+from memtool.learning import overheard, promoted, rules
+from memtool.learning.observe import observe_spooled
+from memtool.notes.approval import text_hash
+from memtool.notes.lifecycle import apply, next_state
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note, title_from
-from memtool.operations import clashes, pairs
-from memtool.operations.lifecycle import replaced_by
-from memtool.operations.lookup import Sources, name_mark
+from memtool.operations import clashes, journal, lifecycle, pairs
+from memtool.operations.edges import with_edge
+from memtool.operations.lifecycle import replaced_by, retirements
+from memtool.operations.lookup import Sources, name_mark, wikilink
+from memtool.operations.update import Revision, revised
 from memtool.recall.filters import Filters, passing
 from memtool.workspace import Workspace
-
-if TYPE_CHECKING:
-    from memtool.index.snapshot import Snapshot
-
+from memtool.write import Change
 
 KINDS = ("clash", "pending", "rule", "contradiction", "duplicate", "captured")
+_SIDES = {"first": "ours", "second": "theirs", "both": "both"}
+_MARKS = re.compile(r"[0-9a-f]{10}(?:-[0-9a-f]{10})?")
+_NOT_SHOWN = {
+    *("title", "supersedes", "sensitive"),  # an item has fields for these
+    *("lifecycle", "memory", "auto_title", "fingerprint", "proposal"),
+    *("approved", "approved_at", "promoted", "promoted_as", "promoted_at"),
+}
 
 
 @dataclass(frozen=True)
@@ -68,13 +77,133 @@ class ReviewCounts:
         return self.pending + self.rules + self.clashes
 
 
+@dataclass(frozen=True)
+class Decision:
+    id: str
+    kind: str
+    outcome: str  # what was done, in a line
+    commit: str | None
+    superseded: tuple[str, ...] = ()  # the notes that have left recall for it, merged ones too
+    effects: tuple[str, ...] = ()  # all else that was done, in a line each
+
+
+def review(ws: Workspace, kinds: str | Iterable[str] | None = None) -> list[ReviewItem]:
+    """What awaits a decision: clash, pending, rule, contradiction, duplicate and captured items."""
+    observe_spooled(ws)
+    joined = kinds if isinstance(kinds, str) else ",".join(kinds or ())
+    wanted = {kind.strip().lower() for kind in joined.split(",") if kind.strip()} or set(KINDS)
+    if unknown := wanted - set(KINDS):
+        raise UsageError(f"there is no kind {min(unknown)!r} in review; choose from {', '.join(KINDS)}")
+    snapshot, sources = ws.snapshot(), Sources(ws)
+    items = [_clash_item(clash) for clash in clashes.clashes(ws)] if "clash" in wanted else []
+    for kind, notes in waiting(ws).items():
+        items += [_note_item(ws, sources, kind, note) for note in notes if kind in wanted]
+    items += map(_draft_item, _drafts(ws) if "rule" in wanted else ())
+    if wanted & {"duplicate", "contradiction"}:
+        found = pairs.find_pairs(ws, snapshot, sources, pairs.living(snapshot, ws.clock()))
+        items += [_pair_item(snapshot, sources, pair) for pair in found]
+    shown = (_as_shown(ws, item) for item in items if item.kind in wanted)
+    return sorted(filter(None, shown), key=lambda item: KINDS.index(item.kind))
+
+
+def review_counts(ws: Workspace) -> ReviewCounts:
+    """How many of each kind wait, but for duplicates and contradictions, which take a search."""
+    counts = {kind: len(notes) for kind, notes in waiting(ws).items()}
+    counts["rule"] += len(overheard.waiting(ws, "rule"))
+    return ReviewCounts(counts["pending"], counts["rule"], len(clashes.find_copies(ws)), counts["captured"])
+
+
+def review_item(ws: Workspace, id: str) -> ReviewItem:
+    """One item, by its id or by the name of the note that waits."""
+    return _find(ws, Sources(ws), id)
+
+
+def _find(ws: Workspace, sources: Sources, name: str) -> ReviewItem:
+    """`sources` keeps the bytes that were read, so that a decision fails if a note changes meanwhile."""
+    policy.require_person(ws, "read or decide what awaits review")
+    snapshot, name = ws.snapshot(), name.strip()
+    drafts = _drafts(ws)
+    if draft := next((each for each in drafts if each.mark == name), None):
+        return _draft_item(draft)
+    if _MARKS.fullmatch(name):
+        if "-" in name:
+            return _find_pair(ws, snapshot, sources, name)
+        for kind, notes in waiting(ws).items():
+            for note in notes:
+                if name.startswith(name_mark(note)) and sources.mark(note) == name:
+                    return _note_item(ws, sources, kind, note)
+        raise _gone(name)
+    if clash := clashes.find(ws, name):
+        return _clash_item(clash)
+    if not snapshot.get(name) and (draft := overheard.named(drafts, name)):
+        return _draft_item(draft)
+    note = snapshot.find(name)
+    for kind, notes in waiting(ws).items():
+        if any(each.id == note.id for each in notes):
+            return _note_item(ws, sources, kind, note)
+    raise NotFoundError(f"{note.id} does not await review; a pair goes by its id in `memtool review list`")
+
+
+def review_accept(ws: Workspace, id: str, *, keep: str = "first", text: str | None = None) -> Decision:
+    """Admit a note, entry or rule, or `keep` one side of a pair or clash; perhaps with a new `text`."""
+    if keep not in _SIDES:
+        raise UsageError(f"keep must be first, second or both, not {keep!r}")
+    if text is not None and not text.strip():
+        raise UsageError("the text is empty; to drop it, reject it")
+    policy.require_person(ws, "accept or reject")
+    with write.lock(ws):
+        sources = Sources(ws)
+        item = _find(ws, sources, id)
+        if item.kind == "clash":
+            return _settle(ws, item, _SIDES[keep], text)
+        is_pair = item.similarity is not None
+        if keep == "both" and is_pair and text is None:
+            return _keep_both(ws, sources, item)
+        if keep != "first" and not (is_pair and keep == "second"):
+            raise UsageError(f"--keep {keep} does not apply to {item.id}, which is {item.kind}")
+        snapshot = ws.snapshot()
+        if item.kind == "rule":
+            rule = snapshot.get(item.note)  # one that was proposed from corrections has no note yet
+            expected = text_hash(parse_note(rule.path, sources.data(rule))) if rule else None
+            done = rules.approve_with_text(ws, item.note, expected, text)
+            return _accepted(item, f"Approved {done.rule.id}", done.commit)
+        note = snapshot.find(item.note)
+        if is_pair and item.other:
+            other = snapshot.find(item.other)
+            kept, dropped = (note, other) if keep == "first" else (other, note)
+            return _resolve(ws, sources, item, kept, dropped, text)
+        outcome = f"Accepted {note.id}"
+        return _accepted(item, outcome, _write(ws, outcome, _admit(ws, sources, note, text)))
+
+
+def review_reject(ws: Workspace, id: str) -> Decision:
+    """Keep a note, entry or rule out for good. Of a pair or a clash, keep both sides."""
+    policy.require_person(ws, "accept or reject")
+    with write.lock(ws):
+        sources = Sources(ws)
+        item = _find(ws, sources, id)
+        if item.kind == "clash":
+            return _settle(ws, item, "both", None)
+        if item.similarity is not None:
+            return _keep_both(ws, sources, item)
+        outcome = f"Rejected {item.note}"
+        if (note := ws.snapshot().get(item.note)) is None:
+            rules.reject_rule(ws, item.note)
+            return Decision(item.id, item.kind, outcome, None)
+        planned = lifecycle.plan(sources, [note], "reject")
+        return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned))
+
+
+# The queue
+
+
 def waiting(ws: Workspace) -> dict[str, list[Note]]:
-    """The notes and entries that are held back, by kind. Corrections have a command of their own."""
+    """The notes and entries that await review, by kind. Corrections have a command of their own."""
     columns, now = ws.snapshot(whole=True).columns, ws.clock()
     filters: Filters = {"include": "pending"}
-    held = passing(columns, filters, now) & ~passing(columns, {}, now, reviewed_only=True)
+    unreviewed = passing(columns, filters, now) & ~passing(columns, {}, now, reviewed_only=True)
     found: dict[str, list[Note]] = {"pending": [], "rule": [], "captured": []}
-    notes = [columns.note(row) for row in columns.rows[held[columns.rows]].tolist()]
+    notes = [columns.note(row) for row in columns.rows[unreviewed[columns.rows]].tolist()]
     if policy.is_agent(ws):
         private = policy.private_paths(ws, [note.path for note in notes])
         notes = [note for note in notes if not note.private and note.path not in private]
@@ -86,37 +215,6 @@ def waiting(ws: Workspace) -> dict[str, list[Note]]:
         elif note.lifecycle == "pending" and not note.is_entry:
             found["pending"].append(note)
     return found
-
-
-def review_counts_review(ws: Workspace) -> ReviewCounts:
-    held = {kind: len(notes) for kind, notes in waiting(ws).items()}
-    rules = held["rule"] + len(overheard.waiting(ws, "rule"))
-    return ReviewCounts(held["pending"], rules, len(clashes.find_copies(ws)), held["captured"])
-
-
-_MARKS = re.compile(r"[0-9a-f]{10}(?:-[0-9a-f]{10})?")
-_NOT_SHOWN = {
-    *("title", "supersedes", "sensitive"),  # an item has fields for these
-    *("lifecycle", "memory", "auto_title", "fingerprint", "proposal"),
-    *("approved", "approved_at", "promoted", "promoted_as", "promoted_at"),
-}
-
-
-def queue(ws: Workspace, kinds: str | Iterable[str] | None) -> list[ReviewItem]:
-    joined = kinds if isinstance(kinds, str) else ",".join(kinds or ())
-    wanted = {kind.strip().lower() for kind in joined.split(",") if kind.strip()} or set(KINDS)
-    if unknown := wanted - set(KINDS):
-        raise UsageError(f"there is no kind {min(unknown)!r} in review; choose from {', '.join(KINDS)}")
-    snapshot, sources = ws.snapshot(), Sources(ws)
-    items = [_clash(clash) for clash in clashes.clashes_clashes(ws)] if "clash" in wanted else []
-    for kind, notes in waiting(ws).items():
-        items += [_held(ws, sources, kind, note) for note in notes if kind in wanted]
-    items += map(_draft, _drafts(ws) if "rule" in wanted else ())
-    if wanted & {"duplicate", "contradiction"}:
-        found = pairs.find_pairs(ws, snapshot, sources, pairs.living(snapshot, ws.clock()))
-        items += [_pair(snapshot, sources, pair) for pair in found]
-    shown = (_as_shown(ws, item) for item in items if item.kind in wanted)
-    return sorted(filter(None, shown), key=lambda item: KINDS.index(item.kind))
 
 
 def _as_shown(ws: Workspace, item: ReviewItem) -> ReviewItem | None:
@@ -131,33 +229,8 @@ def _as_shown(ws: Workspace, item: ReviewItem) -> ReviewItem | None:
     return ReviewItem(item.id, item.kind, "only the user can read it", item.note, None, other)
 
 
-def find_item(ws: Workspace, sources: Sources, name: str) -> ReviewItem:
-    """By its id, or by the name of its note. A pair's id says which notes it is, so no search is needed."""
-    policy.require_person(ws, "read or decide what awaits review")
-    snapshot, name = ws.snapshot(), name.strip()
-    drafts = _drafts(ws)
-    if draft := next((each for each in drafts if each.mark == name), None):
-        return _draft(draft)
-    if _MARKS.fullmatch(name):
-        if "-" in name:
-            return _find_pair(ws, snapshot, sources, name)
-        for kind, notes in waiting(ws).items():
-            for note in notes:
-                if name.startswith(name_mark(note)) and sources.mark(note) == name:
-                    return _held(ws, sources, kind, note)
-        raise _gone(name)
-    if clash := clashes.find(ws, name):
-        return _clash(clash)
-    if not snapshot.get(name) and (draft := overheard.named(drafts, name)):
-        return _draft(draft)
-    note = snapshot.find(name)
-    for kind, notes in waiting(ws).items():
-        if any(held.id == note.id for held in notes):
-            return _held(ws, sources, kind, note)
-    raise NotFoundError(f"{note.id} does not await review; a pair goes by its id in `memtool review list`")
-
-
-def _find_pair(ws: Workspace, snapshot: "Snapshot", sources: Sources, id: str) -> ReviewItem:
+def _find_pair(ws: Workspace, snapshot: Snapshot, sources: Sources, id: str) -> ReviewItem:
+    """A pair's id is made of its two notes' marks, so no search is needed."""
     marks = id.split("-")
     starts = tuple(mark[:4] for mark in marks)
     named = [note for note in pairs.living(snapshot, ws.clock()) if name_mark(note) in starts]
@@ -166,7 +239,7 @@ def _find_pair(ws: Workspace, snapshot: "Snapshot", sources: Sources, id: str) -
         raise _gone(id)
     one, other = notes
     similarity = pairs.similarity(snapshot, sources, one, other)
-    return _pair(snapshot, sources, pairs.describe(sources, one, other, similarity))
+    return _pair_item(snapshot, sources, pairs.describe(sources, one, other, similarity))
 
 
 def _gone(id: str) -> NotFoundError:
@@ -175,13 +248,13 @@ def _gone(id: str) -> NotFoundError:
     )
 
 
-def as_written(sources: Sources, note: Note) -> Note:
+def _as_written(sources: Sources, note: Note) -> Note:
     """The index keeps only some of a note's keys and links."""
     return note if note.is_entry else parse_note(note.path, sources.data(note)).note
 
 
 def _fields(sources: Sources, note: Note) -> dict[str, str]:
-    fields = as_written(sources, note).fields
+    fields = _as_written(sources, note).fields
     return {key: text for key, value in fields.items() if key not in _NOT_SHOWN and (text := _flat(value))}
 
 
@@ -191,8 +264,8 @@ def _flat(value: object) -> str:
     return ", ".join(map(_flat, value)) if isinstance(value, list) else str(value or "")
 
 
-def _held(ws: Workspace, sources: Sources, kind: str, note: Note) -> ReviewItem:
-    old = [] if note.is_entry else replaced_by(ws, as_written(sources, note))
+def _note_item(ws: Workspace, sources: Sources, kind: str, note: Note) -> ReviewItem:
+    old = [] if note.is_entry else replaced_by(ws, _as_written(sources, note))
     source = note.text("captured") or note.text("source")
     remarks = [note.type if kind == "pending" else "", f"from {source}" if source else ""]
     remarks += [f"supersedes {other.id}" for other in old]
@@ -218,14 +291,14 @@ def _drafts(ws: Workspace) -> list[overheard.Item]:
     return [] if policy.is_agent(ws) else overheard.waiting(ws, "rule")
 
 
-def _draft(draft: overheard.Item) -> ReviewItem:
+def _draft_item(draft: overheard.Item) -> ReviewItem:
     title, where = title_from(draft.text), draft.scope or "every project"
     summary = f"{title} (for {where}; from corrections, and only on this machine until it is accepted)"
     fields = {"based_on": ", ".join(draft.sources)} if draft.sources else {}
     return ReviewItem(draft.mark, "rule", summary, draft.id, draft.text, title=title, fields=fields)
 
 
-def _pair(snapshot: "Snapshot", sources: Sources, pair: pairs.Pair) -> ReviewItem:
+def _pair_item(snapshot: Snapshot, sources: Sources, pair: pairs.Pair) -> ReviewItem:
     first, second = snapshot.find(pair.first), snapshot.find(pair.second)
     return ReviewItem(
         pair.id,
@@ -243,20 +316,81 @@ def _pair(snapshot: "Snapshot", sources: Sources, pair: pairs.Pair) -> ReviewIte
     )
 
 
-def _clash(clash: clashes.Clash) -> ReviewItem:
+def _clash_item(clash: clashes.Clash) -> ReviewItem:
     return ReviewItem(
         clash.review_id, "clash", clash.summary, clash.path, clash.ours, clash.copy, clash.theirs
     )
 
 
-def review_item(ws: Workspace, id: str) -> "ReviewItem":
-    """One item, by its id or by the name of the note that waits."""
-    from memtool.operations.lookup import Sources
-
-    return find_item(ws, Sources(ws), id)
+# Decisions
 
 
-def review_counts(ws: Workspace) -> "ReviewCounts":
-    """How many of each kind wait, but for duplicates and contradictions, which take a search."""
+def _accepted(item: ReviewItem, outcome: str, commit: str | None) -> Decision:
+    effects = tuple(f"Superseded {old.id}: {old.title}" for old in item.supersedes)
+    return Decision(item.id, item.kind, outcome, commit, tuple(old.id for old in item.supersedes), effects)
 
-    return review_counts_review(ws)
+
+def _keep_both(ws: Workspace, sources: Sources, item: ReviewItem) -> Decision:
+    one, other = map(ws.snapshot().find, (item.note, str(item.other)))
+    outcome = f"Kept both {one.id} and {other.id}"
+    return Decision(
+        item.id, item.kind, outcome, _write(ws, outcome, pairs.dismissal(ws, sources, one, other))
+    )
+
+
+def _write(ws: Workspace, outcome: str, planned: list[Change]) -> str | None:
+    receipt = write.save(ws, planned, operation="review", message=f"Review: {outcome}")
+    promoted.mention(ws, planned)
+    return receipt.commit
+
+
+def _settle(ws: Workspace, item: ReviewItem, keep: str, text: str | None) -> Decision:
+    ending = "" if text is None or text.endswith("\n") else "\n"
+    receipt = clashes.settle_clash(ws, item.id, keep, text and text + ending)
+    return Decision(item.id, item.kind, f"Settled {item.note}", receipt.commit)
+
+
+def _admit(ws: Workspace, sources: Sources, note: Note, text: str | None) -> list[Change]:
+    before = sources.data(note)
+    if note.is_entry:
+        anchor, reviewed = journal.anchor_of(note), {"reviewed": ws.clock().date().isoformat()}
+        after = journal.edit_entries(before, note.path, {anchor: reviewed}, {anchor: text} if text else None)
+        return [Change(note.path, before, after)]
+    after = apply(note.path, revised(ws, note.path, before, Revision(text)), "accept")
+    return [Change(note.path, before, after), *retirements(ws, _as_written(sources, note))]
+
+
+def _resolve(
+    ws: Workspace, sources: Sources, item: ReviewItem, kept: Note, dropped: Note, text: str | None
+) -> Decision:
+    snapshot, before = ws.snapshot(), sources.data(kept)
+    start = revised(ws, kept.path, before, Revision(text))
+    if item.kind == "duplicate":
+        from memtool.operations import consolidate  # slow to import, and each briefing counts the queue
+
+        next_state(dropped, "merge")  # refuses a protected note
+        outcome = f"Merged {dropped.id} into {kept.id}"
+        planned = consolidate.merge(snapshot, sources, kept, [dropped], None if text is None else start)
+        effects = [f"Archived {dropped.id}: {dropped.title}", *_gains(planned[0])]
+    else:
+        outcome, old = f"Superseded {dropped.id} with {kept.id}", sources.data(dropped)
+        successor = wikilink(snapshot.files, kept.path)
+        planned = [
+            Change(
+                kept.path, before, with_edge(start, kept.path, "supersedes", dropped.path, snapshot.files)
+            ),
+            Change(dropped.path, old, apply(dropped.path, old, "supersede", successor)),
+        ]
+        effects = [f"Rewrote {kept.id}"] if start != before else []
+    return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned), (dropped.id,), tuple(effects))
+
+
+def _gains(change: Change) -> list[str]:
+    """What a merge did to the note that it kept."""
+    old, new = (parse_note(change.path, data or b"") for data in (change.before, change.after))
+    parts = ["text"] if old.body.strip() != new.body.strip() else []
+    parts += [key for key, value in new.note.fields.items() if old.note.fields.get(key) != value]
+    return [f"Changed in {old.note.id}: {', '.join(parts)}"] if parts else []
+
+
+review_counts_review = review_counts

@@ -1,94 +1,293 @@
-"""Rules: reading them, and what a person decides about one."""
+"""Rules: reading them, and what a person decides about one.
+
+A rule is a note of the type `rule`, or a draft: one that was proposed from corrections, and stays on this
+machine (in `overheard`) until a person approves it. Each operation here takes either.
+"""
 
 import os
+import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from memtool import policy, write
-from memtool.errors import ConflictError, MemtoolError, UsageError
-from memtool.learning import promoted
-from memtool.learning.results import (
-    RULE_STATUSES,
-    Approval,
-    Copy,
-    Overlap,
-    Rule,
-    all_of_type,
-    find_of_type,
-    linked,
-    project_of,
-    projects_in_force,
-)
-from memtool.notes import approval, lifecycle, likeness, parse
+from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
+from memtool.learning import overheard, promoted
+from memtool.learning.observe import observe_spooled
+from memtool.learning.overheard import Item
+from memtool.learning.scopes import project_of, projects_in_force
+from memtool.notes import approval, lifecycle, likeness
 from memtool.notes.dates import parse_date
-from memtool.notes.edits import edit as edited
-from memtool.notes.note import LARGEST_NOTE, Note
-from memtool.notes.parse import Parsed, parse_note
+from memtool.notes.edits import compose, edit
+from memtool.notes.note import LARGEST_NOTE, Note, note_id
+from memtool.notes.parse import Parsed, derived, parse_note, title_from
 from memtool.operations import lookup
 from memtool.operations.lifecycle import retirements
-from memtool.policy import require_person
 from memtool.recall import usage
+from memtool.recall.filters import select
+from memtool.recall.projects import claim_scope
 from memtool.workspace import Workspace
 from memtool.write import Change
-
-if TYPE_CHECKING:
-    from memtool.learning.results import (
-        Approval,
-        Overlap,
-        Rule,
-    )
-
 
 OVERLAP = 0.6
 OFTEN_HIT = 20
 STALE_AFTER = timedelta(days=90)
 _LIVE = ("proposed", "changed", "approved", "promoted")
+RULE_STATUSES = (*_LIVE, "rejected", "archived")
 
 
-def list_rules(ws: Workspace, status: str | Sequence[str] | None = None) -> tuple[Rule, ...]:
-    """By default, the live rules, and the others of which an AGENTS.md still holds a copy."""
+@dataclass(frozen=True)
+class Copy:
+    """A rule's item in an AGENTS.md, as that file has it now."""
+
+    file: str
+    text: str
+    current: bool  # the rule is in force, and this is its present text
+    here: bool  # the file is this repository's
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    path: str  # empty while it is only a proposal on this machine
+    title: str
+    text: str  # all that an agent is told
+    status: str  # `proposed` and `changed` await review; `approved` and `promoted` are in force
+    project: str | None  # the scope that it is confined to; None if it applies everywhere
+    sources: tuple[str, ...]  # the ids in `based_on`
+    hash: str  # of the present text: pass it to `approve_rule` to approve only what was shown
+    hits: int
+    last_hit: datetime | None
+    suggest_promotion: bool
+    body: str = ""  # the text without the title: what `edit_rule` replaces
+    copies: tuple[Copy, ...] = ()
+    suggest_archiving: bool = False  # no prompt has touched on it for 90 days
+
+    @property
+    def awaits_review(self) -> bool:
+        return self.status in ("proposed", "changed")
+
+    @property
+    def in_force(self) -> bool:
+        return self.status in ("approved", "promoted")
+
+
+@dataclass(frozen=True)
+class Overlap:
+    id: str
+    text: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Approval:
+    rule: Rule
+    overlaps: tuple[Overlap, ...]
+    superseded: tuple[str, ...] = ()
+    commit: str | None = None
+
+
+def rules(ws: Workspace, status: str | Sequence[str] | None = None) -> tuple[Rule, ...]:
+    """The rules with these statuses, or `all`. By default, all but the rejected and archived."""
     wanted = [status] if isinstance(status, str) else status or _LIVE
     if unknown := set(wanted) - {*RULE_STATUSES, "all"}:
         raise UsageError(f"a rule's status is {', '.join(RULE_STATUSES)} or all, not {min(unknown)!r}")
+    observe_spooled(ws)
     with ws.one_scan():
-        found = _read_all(ws, all_of_type(ws, "rule"))
-    chosen = [r for r in found if r.status in wanted or "all" in wanted or (r.copies and not status)]
-    return tuple(sorted(chosen, key=lambda rule: (RULE_STATUSES.index(rule.status), -rule.hits, rule.id)))
+        unsaved, saved = _drafts(ws)
+        found = [*(_with_sources(each, saved) for each in _read_all(ws)), *map(_from_draft, unsaved)]
+    # A withdrawn rule is still listed by default while an AGENTS.md holds a copy of it.
+    return _sorted(r for r in found if r.status in wanted or "all" in wanted or (r.copies and not status))
 
 
-def find_rule(ws: Workspace, name: str) -> Rule:
+def rule(ws: Workspace, id: str) -> Rule:
+    """One rule, by its id or any of its names."""
     with ws.one_scan():
-        return _read_all(ws, [find_of_type(ws, name, "rule")])[0]
+        if isinstance(found := _find(ws, id), Item):
+            return _from_draft(found)
+        return _with_sources(_read(ws, found, promoted.Copies(ws)), _drafts(ws)[1])
 
 
-def approved_rules_rules(ws: Workspace) -> tuple[Rule, ...]:
+def approved_rules(ws: Workspace) -> tuple[Rule, ...]:
+    """What may be injected here: the current project's rules, then the general ones, most hit first."""
     with ws.one_scan():
-        here = projects_in_force(ws)
-        return _in_force(_read_all(ws, [n for n in all_of_type(ws, "rule") if project_of(n.scope) in here]))
+        here, copies = projects_in_force(ws), promoted.Copies(ws)
+        return _in_force(_read(ws, note, copies) for note in _notes(ws) if project_of(note.scope) in here)
 
 
-def in_force_here(ws: Workspace, found: Iterable[Parsed]) -> tuple[Rule, ...]:
+def rule_overlaps(ws: Workspace, id: str) -> tuple[Overlap, ...]:
+    """The live rules that could be injected beside this one, and share over 0.6 of their words with it."""
+    this = rule(ws, id)
+    found = [
+        Overlap(other.id, other.text, round(similarity, 3))
+        for other in saved_rules(ws, _LIVE)
+        if other.id != this.id
+        and (not this.project or other.project in (None, this.project))
+        and (similarity := _shared(this.text, other.text)) > OVERLAP
+    ]
+    return tuple(sorted(found, key=lambda overlap: -overlap.similarity))
+
+
+def approve_rule(ws: Workspace, id: str, *, expected: str | None = None) -> Approval:
+    """Put a rule in force. Only a person may. `expected` is the `Rule.hash` of the text they read."""
+    return approve_with_text(ws, id, expected, None)
+
+
+def approve_with_text(ws: Workspace, name: str, expected: str | None, text: str | None) -> Approval:
+    """Approve a rule and, unless `text` is None, reword it in the same commit."""
+    policy.require_person(ws, "approve a rule")
+    with write.lock(ws), ws.one_scan():
+        if isinstance(found := _find(ws, name), Item):
+            draft = _edited_draft(found, expected, text)
+            planned = _note_from_draft(ws, draft)
+            id = note_id(planned[0].path)
+            superseded: list[str] = []
+            commit = _write(ws, planned, f"Approve the rule {id}")
+            _save_draft(ws, draft)
+        else:
+            id = found.id
+            commit, superseded = _approve_note(ws, found, expected, text)
+        return Approval(rule(ws, id), rule_overlaps(ws, id), tuple(superseded), commit)
+
+
+def edit_rule(ws: Workspace, id: str, text: str, *, expected: str | None = None) -> Rule:
+    """Replace a rule's text. It then awaits review."""
+    policy.require_person(ws, "edit a rule")
+    with write.lock(ws), ws.one_scan():
+        if isinstance(found := _find(ws, id), Item):
+            draft = _edited_draft(found, expected, text)
+            write.not_undoable(
+                ws, "corrections", f"Edit the rule {draft.id}", "take it back by editing it again"
+            )
+            return _save_draft(ws, draft)
+        _write(ws, [_edited_note(ws, found, expected, text)], f"Edit the rule {found.id}")
+        return rule(ws, found.id)
+
+
+def reject_rule(ws: Workspace, id: str) -> Rule:
+    """Turn a rule down. It is kept, so that it is not proposed again."""
+    return _withdraw(ws, id, "reject", "rejected")
+
+
+def archive_rule(ws: Workspace, id: str) -> Rule:
+    """Take a rule out of force. Its corrections then count afresh."""
+    return _withdraw(ws, id, "archive", "archived")
+
+
+def _withdraw(ws: Workspace, name: str, verb: str, status: str) -> Rule:
+    policy.require_person(ws, f"{verb} a rule")
+    with write.lock(ws), ws.one_scan():
+        if isinstance(found := _find(ws, name), Item):
+            remedy = f"take it back by `memtool rules approve {found.id}`"
+            write.not_undoable(ws, "corrections", f"Withdraw the rule {found.id}", remedy)
+            return _save_draft(ws, replace(found, status=status))
+        before = lookup.read(ws, found.path)
+        change = Change(found.path, before, lifecycle.apply(found.path, before, verb))
+        _write(ws, [change], f"{verb.capitalize()} the rule {found.id}")
+        return rule(ws, found.id)
+
+
+def saved_rules(ws: Workspace, statuses: Sequence[str]) -> tuple[Rule, ...]:
+    """The rules with these statuses that are notes of the vault."""
+    with ws.one_scan():
+        return _sorted(each for each in _read_all(ws) if each.status in statuses)
+
+
+def stale_rules(ws: Workspace) -> list[str]:
+    """The rules that a person may want to archive. They stay in force until one does."""
+    return [rule.id for rule in saved_rules(ws, ["approved"]) if rule.suggest_archiving]
+
+
+def rules_from_files(ws: Workspace, paths: Sequence[str]) -> tuple[Rule, ...]:
     """As `approved_rules`, but among these files and without the index, so with no sources."""
-    here, known = projects_in_force(ws), promoted.Copies(ws)
-    chosen = (each for each in found if each.note.type == "rule" and project_of(each.note.scope) in here)
-    return _in_force(_describe(ws, parsed, known, ()) for parsed in chosen)
+    here, copies = projects_in_force(ws), promoted.Copies(ws)
+    return _in_force(
+        _describe(ws, parsed, copies, ())
+        for parsed in _approved_notes(ws, paths)
+        if parsed.note.type == "rule" and project_of(parsed.note.scope) in here
+    )
+
+
+def _approved_notes(ws: Workspace, paths: Sequence[str]) -> Iterator[Parsed]:
+    """Parsing is the slow part, so only files that hold an approval's hash are parsed, in any encoding."""
+    for path in paths:
+        with suppress(OSError, MemtoolError):
+            with open(os.path.join(ws.root, path), "rb", buffering=0) as file:
+                data = file.read() if os.fstat(file.fileno()).st_size <= LARGEST_NOTE else b""
+            if approval.PREFIX.encode() in data.replace(b"\0", b"") and policy.may_open(ws, path, data):
+                yield parse_note(path, data)
+
+
+def _find(ws: Workspace, name: str) -> Item | Note:
+    if isinstance(found := resolve(ws, name), Item):
+        return found
+    note = ws.snapshot().find(found)
+    if note.type != "rule":
+        raise NotFoundError(f"{note.id} is not a rule; `memtool rules` lists them")
+    return note
+
+
+def resolve(ws: Workspace, name: str) -> Item | str:
+    """The draft of this name, or else the name to look for in the vault. A draft's id outlives approval."""
+    unsaved, saved = _drafts(ws)
+    if ws.snapshot().get(name):
+        return name
+    if draft := overheard.named([*unsaved, *saved.values()], name):
+        return next((id for id, item in saved.items() if item is draft), draft)
+    return name
+
+
+def _sorted(found: Iterable[Rule]) -> tuple[Rule, ...]:
+    return tuple(sorted(found, key=lambda rule: (RULE_STATUSES.index(rule.status), -rule.hits, rule.id)))
 
 
 def _in_force(found: Iterable[Rule]) -> tuple[Rule, ...]:
     return tuple(sorted((r for r in found if r.in_force), key=lambda r: (not r.project, -r.hits, r.id)))
 
 
-def _read_all(ws: Workspace, notes: Sequence[Note]) -> list[Rule]:
-    known, found, is_agent = promoted.Copies(ws), [], policy.is_agent(ws)
-    for note in notes:
-        parsed = parse_note(note.path, lookup.read(ws, note.path))
-        rule = _describe(ws, parsed, known, linked(ws.snapshot(), note, "based_on"))
-        found.append(_screened(rule, partial(ws.conceal_links, path=note.path)) if is_agent else rule)
-    return found
+def _shared(one: str, other: str) -> float:
+    """The share of their words that is in both. Opposite rules share most, and are worth a warning too."""
+    mine, theirs = set(likeness.terms(one)), set(likeness.terms(other))
+    return len(mine & theirs) / (len(mine | theirs) or 1)
+
+
+def _write(ws: Workspace, wanted: list[Change], message: str) -> str | None:
+    receipt = write.save(ws, wanted, operation="rules", message=message)
+    promoted.mention(ws, wanted)
+    return receipt.commit
+
+
+def _check_unchanged(id: str, expected: str | None, actual: str) -> None:
+    if expected and expected != actual:
+        raise ConflictError(f"{id} has changed since you read it; read it again. Nothing was changed")
+
+
+def _checked_text(text: str) -> str:
+    if not text.strip():
+        raise UsageError("a rule needs some text; to be rid of it, reject or archive it")
+    return text.strip()
+
+
+# Rules that are notes
+
+
+def _notes(ws: Workspace) -> list[Note]:
+    return select(ws, {"type": "rule", "include": "all"})
+
+
+def _read_all(ws: Workspace) -> list[Rule]:
+    copies = promoted.Copies(ws)
+    return [_read(ws, note, copies) for note in _notes(ws)]
+
+
+def _read(ws: Workspace, note: Note, known: promoted.Copies) -> Rule:
+    parsed = parse_note(note.path, lookup.read(ws, note.path))
+    sources = dict.fromkeys(edge.target for edge in ws.snapshot().edges_from(note) if edge.key == "based_on")
+    found = _describe(ws, parsed, known, tuple(sources))
+    return _screened(found, partial(ws.conceal_links, path=note.path)) if policy.is_agent(ws) else found
 
 
 def _describe(ws: Workspace, parsed: Parsed, known: promoted.Copies, sources: tuple[str, ...]) -> Rule:
@@ -119,7 +318,7 @@ def _describe(ws: Workspace, parsed: Parsed, known: promoted.Copies, sources: tu
         copies=copies,
         suggest_archiving=status == "approved" and not note.protected and idle >= STALE_AFTER,
     )
-    return _screened(rule, promoted.told) if policy.is_agent(ws) else rule
+    return _screened(rule, promoted.shareable) if policy.is_agent(ws) else rule
 
 
 def _screened(rule: Rule, screen: Callable[[str], str]) -> Rule:
@@ -137,126 +336,121 @@ def _status(ws: Workspace, parsed: Parsed) -> str:
     return "changed" if note.text(approval.KEY) else "proposed"
 
 
-def overlaps(ws: Workspace, rule: Rule) -> tuple[Overlap, ...]:
-    """The live rules that could be injected beside this one and share most of its words."""
-    found = [
-        Overlap(other.id, other.text, round(similarity, 3))
-        for other in list_rules(ws, _LIVE)
-        if other.id != rule.id
-        and (not rule.project or other.project in (None, rule.project))
-        and (similarity := _shared(rule.text, other.text)) > OVERLAP
-    ]
-    return tuple(sorted(found, key=lambda overlap: -overlap.similarity))
-
-
-def _shared(one: str, other: str) -> float:
-    """The share of their words that is in both. Opposite rules share most, and are worth a warning too."""
-    mine, theirs = set(likeness.terms(one)), set(likeness.terms(other))
-    return len(mine & theirs) / (len(mine | theirs) or 1)
-
-
-def stale_rules(ws: Workspace) -> list[str]:
-    """The rules that a person may want to archive. They stay in force until one does."""
-    return [rule.id for rule in list_rules(ws, "approved") if rule.suggest_archiving]
-
-
-def approve(ws: Workspace, name: str, expected: str | None = None, text: str | None = None) -> Approval:
-    """Put a rule in force, as it is or with a new `text`."""
-    require_person(ws, "approve a rule")
-    with write.lock(ws), ws.one_scan():
-        note = find_of_type(ws, name, "rule")
-        before = lookup.read(ws, note.path)
-        parsed = _as_read(note, before, expected)
-        if note.expires and note.expires <= ws.clock():
-            raise MemtoolError(f"{note.id} has expired; remove or change its `expires` key first")
-        after = before if text is None else _reworded(ws, parsed, before, text)
-        parsed, retiring, commit = parse_note(note.path, after), [], None
-        if parsed.note.lifecycle != "active" or not approval.is_approved(parsed):
-            after = lifecycle.with_keys(note.path, after, _approval_keys(ws, parsed))
-            retiring = retirements(ws, parsed.note)
-            commit = _write(ws, [Change(note.path, before, after), *retiring], f"Approve the rule {note.id}")
-        elif after != before:
-            commit = _write(ws, [Change(note.path, before, after)], f"Edit the rule {note.id}")
-    rule = find_rule(ws, note.id)
-    return Approval(rule, overlaps(ws, rule), tuple(change.path[:-3] for change in retiring), commit)
-
-
-def _approval_keys(ws: Workspace, parsed: Parsed) -> dict[str, object]:
+def _approve_note(
+    ws: Workspace, note: Note, expected: str | None, text: str | None
+) -> tuple[str | None, list[str]]:
+    """Returns the commit, and the ids of the notes that the rule supersedes."""
+    change = _edited_note(ws, note, expected, text)
+    if note.expires and note.expires <= ws.clock():
+        raise MemtoolError(f"{note.id} has expired; remove or change its `expires` key first")
+    data = change.after or b""
+    parsed = parse_note(note.path, data)
+    if parsed.note.lifecycle == "active" and approval.is_approved(parsed):
+        return (_write(ws, [change], f"Edit the rule {note.id}") if data != change.before else None), []
     keys = {approval.KEY: approval.text_hash(parsed), "approved_at": ws.clock()}
     if parsed.note.text("promoted"):  # that was said of an earlier approval
-        keys |= {"promoted": None, "promoted_as": parsed.note.text("promoted_as") or parsed.note.id}
-    return keys | lifecycle.keys_for(parsed.note, "accept")
+        keys |= {"promoted": None, "promoted_as": parsed.note.text("promoted_as") or note.id}
+    approved = lifecycle.with_keys(note.path, data, keys | lifecycle.keys_for(parsed.note, "accept"))
+    retiring = retirements(ws, parsed.note)
+    commit = _write(
+        ws, [Change(note.path, change.before, approved), *retiring], f"Approve the rule {note.id}"
+    )
+    return commit, [note_id(old.path) for old in retiring]
 
 
-def _write(ws: Workspace, wanted: list[Change], message: str) -> str | None:
-    receipt = write.save(ws, wanted, operation="rules", message=message)
-    promoted.mention(ws, wanted)
-    return receipt.commit
-
-
-def _as_read(note: Note, data: bytes, expected: str | None) -> Parsed:
-    parsed = parse_note(note.path, data)
-    if expected and expected != approval.text_hash(parsed):
-        raise ConflictError(f"{note.id} has changed since you read it; read it again. Nothing was changed")
-    return parsed
-
-
-def edit(ws: Workspace, name: str, text: str, expected: str | None = None) -> Rule:
-    require_person(ws, "edit a rule")
-    with write.lock(ws), ws.one_scan():
-        note = find_of_type(ws, name, "rule")
-        before = lookup.read(ws, note.path)
-        after = _reworded(ws, _as_read(note, before, expected), before, text)
-        _write(ws, [Change(note.path, before, after)], f"Edit the rule {note.id}")
-    return find_rule(ws, note.id)
-
-
-def _reworded(ws: Workspace, parsed: Parsed, data: bytes, text: str) -> bytes:
-    """`text` is the new body. It may open with the title, as `Rule.text` does."""
+def _edited_note(ws: Workspace, note: Note, expected: str | None, text: str | None) -> Change:
+    """`text` is the new body, if there is one. It may open with the title, as `Rule.text` does."""
+    before = lookup.read(ws, note.path)
+    parsed = parse_note(note.path, before)
+    _check_unchanged(note.id, expected, approval.text_hash(parsed))
     old = approval.rule_body(parsed)
-    if not (text := text.strip().removeprefix(approval.rule_text(parsed).removesuffix(old)).strip()):
-        raise UsageError("a rule needs some text; to be rid of it, reject or archive it")
-    marks: dict[str, object] = {"updated": ws.clock()}
-    if parsed.note.text("title") == parse.title_from(old):  # it only repeated the text
-        marks |= parse.derived(parse.title_from(text))
-    return data if old == text else edited(data, parsed.note.path, assign=marks, body=text)
+    title = approval.rule_text(parsed).removesuffix(old)
+    new = old if text is None else _checked_text(text.strip().removeprefix(title))
+    if new == old:
+        return Change(note.path, before, before)
+    keys: dict[str, object] = {"updated": ws.clock()}
+    if parsed.note.text("title") == title_from(old):  # it only repeated the text
+        keys |= derived(title_from(new))
+    return Change(note.path, before, edit(before, note.path, assign=keys, body=new))
 
 
-def retire(ws: Workspace, name: str, state: str) -> Rule:
-    """Make a rule `rejected` or `archived`."""
-    verb = "reject" if state == "rejected" else "archive"
-    require_person(ws, f"{verb} a rule")
-    with write.lock(ws), ws.one_scan():
-        note = find_of_type(ws, name, "rule")
-        before = lookup.read(ws, note.path)
-        change = Change(note.path, before, lifecycle.apply(note.path, before, verb))
-        _write(ws, [change], f"{verb.capitalize()} the rule {note.id}")
-    return find_rule(ws, note.id)
+# Drafts
 
 
-def rules_from_files(ws: Workspace, paths: Sequence[str]) -> tuple[Rule, ...]:
-    return in_force_here(ws, _approved_notes(ws, paths))
+def _drafts(ws: Workspace) -> tuple[list[Item], dict[str, Item]]:
+    """Those that are only on this machine; and the approved ones, by the id of their note."""
+    drafts = [] if policy.is_agent(ws) else list(overheard.load(ws, "rule").values())
+    notes = overheard.accepted(ws, drafts)
+    return [d for d in drafts if d.id not in notes], {notes[d.id].id: d for d in drafts if d.id in notes}
 
 
-def _approved_notes(ws: Workspace, paths: Sequence[str]) -> Iterator[Parsed]:
-    """Parsing is the slow part, so only files that hold an approval's hash are parsed, in any encoding."""
-    for path in paths:
-        with suppress(OSError, MemtoolError):
-            with open(os.path.join(ws.root, path), "rb", buffering=0) as file:
-                data = file.read() if os.fstat(file.fileno()).st_size <= LARGEST_NOTE else b""
-            if approval.PREFIX.encode() in data.replace(b"\0", b"") and policy.may_open(ws, path, data):
-                yield parse_note(path, data)
+def _with_sources(rule: Rule, saved: dict[str, Item]) -> Rule:
+    heard = saved[rule.id].sources if rule.id in saved else ()
+    return replace(rule, sources=tuple(dict.fromkeys([*rule.sources, *heard])))
 
 
-def approved_rules(ws: Workspace) -> "tuple[Rule, ...]":
-    """What may be injected here: the current project's rules, then the general ones, most hit first."""
+def _from_draft(draft: Item) -> Rule:
+    return Rule(
+        id=draft.id,
+        path="",
+        title=title_from(draft.text),
+        text=draft.text,
+        body=draft.text,
+        status="proposed" if draft.status == "pending" else draft.status,
+        project=project_of(draft.scope),
+        sources=draft.sources,
+        hash=_draft_hash(draft.text),
+        hits=0,
+        last_hit=None,
+        suggest_promotion=False,
+    )
 
-    return approved_rules_rules(ws)
+
+def _draft_hash(text: str) -> str:
+    return approval.text_hash(parse_note("rule.md", compose({"title": title_from(text)}, text)))
 
 
-def rule_overlaps(ws: Workspace, id: str) -> "tuple[Overlap, ...]":
-    """The other rules that share over 0.6 of their words with this one."""
+def _edited_draft(draft: Item, expected: str | None, text: str | None) -> Item:
+    _check_unchanged(draft.id, expected, _draft_hash(draft.text))
+    return replace(draft, text=draft.text if text is None else _checked_text(text), status="pending")
 
-    from memtool.learning import drafts
 
-    return overlaps(ws, drafts.rule(ws, id))
+def _save_draft(ws: Workspace, draft: Item) -> Rule:
+    with overheard.editing(ws) as items:
+        items[draft.id] = draft
+    return _from_draft(draft)
+
+
+def _note_from_draft(ws: Workspace, draft: Item) -> list[Change]:
+    """The rule's note comes first. Its name, title and body are made from the approved text alone."""
+    project, claim = _claim_project(ws, draft)
+    snapshot, title = ws.snapshot(), title_from(draft.text)
+    sources = [note for note in map(snapshot.get, draft.sources) if note]  # those that are in the vault
+    fields = {
+        "type": "rule",
+        **derived(title),
+        "created": ws.clock(),
+        "based_on": [lookup.wikilink(snapshot.files, note.path) for note in sources],
+        overheard.ACCEPTED_KEY: draft.key,
+        approval.KEY: _draft_hash(draft.text),
+        "approved_at": ws.clock(),
+    }
+    path = lookup.new_path(ws, posixpath.join(project, "rules"), title)
+    settled = [with_lifecycle(ws, n, "archived") for n in sources if n.lifecycle == "pending"]
+    return [Change(path, None, compose(fields, draft.text)), *claim, *settled]
+
+
+def _claim_project(ws: Workspace, draft: Item) -> tuple[str, list[Change]]:
+    """The draft's scope, and the project's record if this is its first note: overhearing writes none."""
+    if draft.folder and os.path.isdir(draft.folder):
+        scope, claim = claim_scope(
+            replace(ws, cwd=Path(draft.folder), settings=replace(ws.settings, scope=""))
+        )
+        if scope:
+            return scope, claim
+    return draft.scope, []
+
+
+def with_lifecycle(ws: Workspace, note: Note, lifecycle: str) -> Change:
+    before = lookup.read(ws, note.path)
+    return Change(note.path, before, edit(before, note.path, assign={"lifecycle": lifecycle}))

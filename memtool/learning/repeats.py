@@ -1,0 +1,287 @@
+"""Recording a correction, counting its repeats, and drafting a rule once there are enough of them.
+
+A correction is an overheard item on this machine, or a note of the type `correction`. A `Record` is either.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from memtool import credentials
+from memtool.errors import MemtoolError
+from memtool.learning import overheard
+from memtool.learning.overheard import Item
+from memtool.learning.scopes import project_folder, project_of
+from memtool.learning.signals import instruction
+from memtool.notes import likeness
+from memtool.notes.names import slug
+from memtool.notes.note import Note, note_id
+from memtool.notes.parse import parse_note, title_from
+from memtool.operations import lookup
+from memtool.policy import is_agent
+from memtool.recall import usage
+from memtool.recall.projects import claim_scope, current_scope
+from memtool.text import clip, plain
+from memtool.workspace import Workspace
+
+ENOUGH_FOR_A_RULE = 5
+CONTEXT_HEADING = "## What went wrong"
+_REPEAT = "repeat"  # the kind of item, and of use, that counts the repeats of a note
+_OPEN_STATUS = {"pending": "pending", "active": "kept"}
+_LONGEST_TEXT = 300
+_LONGEST_CONTEXT = 600
+
+
+@dataclass(frozen=True)
+class Correction:
+    id: str
+    path: str  # empty unless it is a note in the vault
+    text: str  # what the person said, or the error
+    context: str  # what was being corrected
+    trigger: str  # user, tool-error or agent-error
+    count: int
+    status: str
+    scope: str
+    last_seen: datetime
+    rule: str | None  # the id of the rule that it led to
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The rule that a correction led to: a note, or still a proposal on this machine."""
+
+    id: str
+    lifecycle: str
+    scope: str
+
+
+@dataclass(frozen=True)
+class Record:
+    item: Item
+    note: Note | None  # None: it is only on this machine
+    rule: Outcome | None
+
+    @property
+    def status(self) -> str:
+        return "promoted" if self.rule else _OPEN_STATUS.get(self.item.status, "ignored")
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in _OPEN_STATUS.values()
+
+
+def record_correction(
+    ws: Workspace, text: str, context: str, trigger: str, session: str, signature: str = "", event: str = ""
+) -> Correction | None:
+    """Record it, or count one more repeat. None if the person has chosen to ignore it.
+
+    Errors with one `signature` are the same error.
+    """
+    text, context = clip(_without_paste(_clean(text)), _LONGEST_TEXT), _clean(context)
+    scope = posixpath.join(current_scope(ws) or "", "corrections")
+    new = Item(
+        id=f"{scope}/{slug(clip(text, 48))}-{os.urandom(2).hex()}",
+        kind="correction",
+        text=text,
+        scope=scope,
+        last_seen=ws.clock(),
+        context=context if len(context) <= _LONGEST_CONTEXT else context[:_LONGEST_CONTEXT] + "…",
+        trigger=trigger,
+        session=clip(_clean(session), 64),
+        signature=signature,
+        folder=str(ws.cwd) if ws.cwd and not ws.settings.scope else "",
+        claim=unrecorded_project(ws),
+        event=event,
+    )
+    with ws.one_scan():
+        ws.snapshot()  # this may take long, so not while holding the lock
+        with overheard.editing(ws) as items:
+            if event and any(item.event == event for item in items.values()):
+                return None
+            same = next((r for r in records(ws, items).values() if _is_repeat(ws, new, r)), None)
+            if same and same.status == "ignored":
+                return None
+            id = same.item.id if same else new.id
+            if earlier := items.get(id):
+                items[id] = replace(earlier, count=earlier.count + 1, last_seen=new.last_seen, event=event)
+            else:
+                items[id] = replace(new, id=id, kind=_REPEAT) if same else new
+            _draft_rule_if_due(ws, items, id)
+        return describe(ws, records(ws, items)[id])
+
+
+def _clean(text: str) -> str:
+    text = credentials.redact(plain(text[:50_000]))
+    return re.sub("[\x00-\x08\x0b-\x1f\x7f]", "", text).strip()
+
+
+def _without_paste(text: str) -> str:
+    return re.sub(r"(?s)```.*?(?:```|\Z)", " ", text).strip() or text
+
+
+def _is_repeat(ws: Workspace, new: Item, known: Record) -> bool:
+    """A bare "that's wrong" repeats nothing, and once a rule is archived its corrections start afresh."""
+    old = known.item
+    if project_of(old.scope) != project_of(new.scope) or (known.rule and known.rule.lifecycle == "archived"):
+        return False
+    if is_from_namesake(ws, old, new.claim):
+        return False
+    if new.signature or old.signature:
+        return new.signature == old.signature
+    asked = instruction(new.text)
+    return bool(likeness.terms(asked)) and likeness.same_claim(asked, instruction(old.text))
+
+
+def records(ws: Workspace, items: Mapping[str, Item]) -> dict[str, Record]:
+    """Every correction by id: the vault's, and those among `items`."""
+    drafts = [item for item in items.values() if item.kind == "rule"]
+    saved = overheard.accepted(ws, drafts)
+    led_to: dict[str, Outcome] = {}
+    for draft in drafts:
+        note = saved.get(draft.id)
+        outcome = _outcome(note) if note else Outcome(draft.id, draft.status, draft.scope)
+        led_to |= dict.fromkeys(draft.sources, outcome)
+    found = {
+        note.id: Record(
+            _as_item(ws, note, items.get(note.id)), note, led_to.get(note.id) or _rule_based_on(ws, note)
+        )
+        for note in overheard.notes_of_type(ws, "correction")
+    }
+    return found | {id: Record(i, None, led_to.get(id)) for id, i in items.items() if i.kind == "correction"}
+
+
+def _outcome(rule: Note) -> Outcome:
+    return Outcome(rule.id, rule.lifecycle, rule.scope)
+
+
+def _rule_based_on(ws: Workspace, note: Note) -> Outcome | None:
+    snapshot = ws.snapshot(whole=True)
+    sources = (snapshot.get(edge.source) for edge in snapshot.edges_to(note) if edge.key == "based_on")
+    return next((_outcome(source) for source in sources if source and source.type == "rule"), None)
+
+
+def _as_item(ws: Workspace, note: Note, heard: Item | None) -> Item:
+    """A correction's note as an item.
+
+    `heard` counts its repeats on this machine, and the vault's usage files hold earlier ones.
+    """
+    stored = usage.totals(ws, _REPEAT).get(note.id)
+    last_stored = stored.last if stored else note.created or note.changed
+    return Item(
+        id=note.id,
+        kind="correction",
+        text=note.title,
+        scope=note.scope,
+        last_seen=heard.last_seen if heard else last_stored,
+        status=note.lifecycle,
+        count=1 + (stored.count if stored else 0) + (heard.count if heard else 0),
+        trigger=note.text("trigger") or "user",
+        signature=note.text("signature"),
+    )
+
+
+def describe(ws: Workspace, record: Record) -> Correction:
+    item, note = record.item, record.note
+    text, context = item.text, item.context
+    if note and not is_agent(ws):
+        text, _, context = parse_note(note.path, lookup.read(ws, note.path)).body.partition(CONTEXT_HEADING)
+        context = re.sub(r"(?s)^(`{3,})text\n(.*)\n\1$", r"\2", context.strip())
+    return Correction(
+        id=item.id,
+        path=note.path if note else "",
+        text=text.strip() or item.text,
+        context=context,
+        trigger=item.trigger,
+        count=item.count,
+        status=record.status,
+        scope=item.scope,
+        last_seen=item.last_seen,
+        rule=record.rule.id if record.rule else None,
+    )
+
+
+def group_alike(known: Mapping[str, Record], id: str) -> list[Record]:
+    """A correction, and those in any project that ask for much the same and disagree with none of them."""
+    first, others = known[id], [record for other, record in known.items() if other != id]
+    if signature := first.item.signature:
+        return [first, *(other for other in others if other.item.signature == signature)]
+    group, asked = [first], [instruction(first.item.text)]
+    for other in sorted(others, key=lambda other: -other.item.count):
+        text = instruction(other.item.text)
+        if other.item.signature or not likeness.agree(asked[0], text):
+            continue
+        if not any(likeness.opposed(text, member) for member in asked):
+            group.append(other)
+            asked.append(text)
+    return group
+
+
+def _draft_rule_if_due(ws: Workspace, items: dict[str, Item], id: str) -> None:
+    known = records(ws, items)
+    alike = group_alike(known, id)
+    group = [other for other in alike if other.is_open]
+    if not known[id].is_open or sum(other.item.count for other in group) < ENOUGH_FOR_A_RULE:
+        return
+    if not (text := rule_text(group)):
+        return
+    # A rule from another machine has no sources here, so it is known by its words.
+    snapshot = ws.snapshot(whole=True)
+    rules = [other.rule for other in alike if other.rule] + [
+        Outcome(note.id, note.lifecycle, note.scope)
+        for note in overheard.notes_of_type(ws, "rule")
+        if likeness.agree(text, note.title) or likeness.agree(text, snapshot.text(note))
+    ]
+    applying = (None, project_of(known[id].item.scope))
+    if not any(rule.lifecycle != "archived" and project_of(rule.scope) in applying for rule in rules):
+        draft_rule(ws, items, group, text, global_=False)
+
+
+def draft_rule(
+    ws: Workspace, items: dict[str, Item], sources: Sequence[Record], text: str, *, global_: bool
+) -> str:
+    """Add a proposed rule to `items`: for the sources' project if they share one, else for everywhere."""
+    projects = {(project_of(source.item.scope), _unsaved_claim(ws, source.item)) for source in sources}
+    project = None if global_ or len(projects) > 1 else project_folder(sources[0].item.scope)
+    folder, taken = posixpath.join(project or "", "rules"), [f"{id}.md" for id in items]
+    id = note_id(lookup.new_path(ws, folder, title_from(text), taken))
+    items[id] = Item(
+        id=id,
+        kind="rule",
+        text=text,
+        scope=project or "",
+        last_seen=ws.clock(),
+        folder=sources[0].item.folder if project else "",
+        sources=tuple(source.item.id for source in sources),
+    )
+    return id
+
+
+def rule_text(sources: Sequence[Record]) -> str:
+    """The wording that is most like all the others, counting repeats. Empty if it asks for nothing."""
+    said = [(instruction(source.item.text), source.item) for source in sources]
+    text, typical = max(
+        said, key=lambda one: sum(likeness.overlap(one[0], other) * item.count for other, item in said)
+    )
+    if typical.signature:
+        text = f"Avoid a failure that keeps coming back. {typical.text}"
+    return credentials.redact(text) if likeness.terms(text) else ""
+
+
+def unrecorded_project(ws: Workspace) -> str:
+    """The path of the record that this project would get. Until it has one, namesakes share a scope."""
+    with suppress(MemtoolError, OSError):
+        return next((change.path for change in claim_scope(ws)[1]), "")
+    return ""
+
+
+def _unsaved_claim(ws: Workspace, item: Item) -> str:
+    return "" if not item.claim or (ws.root / item.claim).exists() else item.claim
+
+
+def is_from_namesake(ws: Workspace, item: Item, claim: str) -> bool:
+    """Whether it was heard in another repository than the one whose `unrecorded_project` is `claim`."""
+    return _unsaved_claim(ws, item) not in ("", claim)
