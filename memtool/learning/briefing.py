@@ -6,7 +6,7 @@ from itertools import islice
 from memtool.errors import UsageError
 from memtool.learning.fence import clip, fence, fitting, harmless, one_line, quoted, tokens
 from memtool.learning.persona import persona_text
-from memtool.learning.reminders import (  # noqa: F401
+from memtool.learning.reminders import (
     NEVER_GIVEN,
     PASSAGE_TOKENS,
     Briefing,
@@ -19,7 +19,7 @@ from memtool.learning.reminders import (  # noqa: F401
 from memtool.learning.review import review_counts
 from memtool.learning.rules import Rule, approved_rules, rules_from_files
 from memtool.learning.scopes import project_of
-from memtool.operations.backup import count, backup_warning
+from memtool.operations.backup import backup_warning, count
 from memtool.recall import usage
 from memtool.recall.projects import current_scope
 from memtool.recall.results import Hit, list_

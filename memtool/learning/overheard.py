@@ -89,10 +89,7 @@ def editing(ws: Workspace) -> Iterator[dict[str, Item]]:
         before = dict(items)
         yield items
         if items != before:
-            records = [
-                asdict(item) | {"last_seen": item.last_seen.isoformat()}
-                for item in _within_limit(list(items.values()))
-            ]
+            records = [_record(item) for item in _within_limit(list(items.values()))]
             files.write_json(ws.state / _FILE, {"format": _FORMAT, "items": records})
 
 
