@@ -1,10 +1,12 @@
 """Showing and changing settings, and choosing a model. None of it needs the vault to exist yet."""
 
+from __future__ import annotations
+
 import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from memtool import files, locations, policy, settings
 from memtool.errors import ConflictError, MemtoolError, ModelError, Reporter, UsageError
 from memtool.models.http import OLLAMA_URL, Endpoint, names_endpoint
-from memtool.policy import require_person
+from memtool.notes.names import clean_scope
 from memtool.settings import Settings
 from memtool.text import decode
 from memtool.workspace import Workspace
@@ -21,94 +23,7 @@ if TYPE_CHECKING:
     from memtool.models.library import ModelInfo
     from memtool.recall.projects import CurrentScope
 
-
 ENDPOINTS = {"embedding": "model", "extract": "extract.model"}  # with the setting that names the model
-
-
-def check(ws: Workspace, wanted: Settings, names: Collection[str]) -> None:
-    """`wanted` is what the settings would be once `names` are stored."""
-    for name in names:
-        new = wanted.value(name)
-        policy.check_setting(ws, name, ws.settings.value(name), new)
-        try:
-            if name in _CHECKS and new != "":
-                _CHECKS[name](name, new)
-        except ModelError as error:
-            raise UsageError(str(error)) from None
-
-
-def mention_missing_address(ws: Workspace, names: Collection[str]) -> None:
-    """A model and its address are set one at a time, in either order, so a half is allowed."""
-    for section, name in ENDPOINTS.items():
-        model, url = ws.settings.value(name), f"{section}.url"
-        if (name in names or url in names) and model.startswith("openai:") and not ws.settings.value(url):
-            ws.reporter.notice(f"{model} cannot work until {url} is set")
-
-
-def _endpoint_model(name: str, value: str) -> None:
-    Endpoint.parse(value, OLLAMA_URL, "", "embedding" if name == "model" else "extract")
-
-
-def _local_model(name: str, value: str) -> None:
-    from memtool.models.download import named_folder
-
-    named_folder(value.strip())
-
-
-def _search_model(name: str, value: str) -> None:
-    if names_endpoint(value):
-        _endpoint_model(name, value)
-    elif value.strip().lower() != "none":
-        _local_model(name, value)
-
-
-def _address(name: str, value: str) -> None:
-    Endpoint.parse("ollama:any", value, "", name.partition(".")[0])
-
-
-def _api_key(name: str, value: str) -> None:
-    Endpoint.parse("ollama:any", "", value, name.partition(".")[0])
-
-
-def _folder(name: str, value: str) -> None:
-    if os.path.isfile(os.path.expanduser(value)):
-        raise UsageError(f"{name} must be a folder, and {value} is a file")
-
-
-def _patterns(name: str, patterns: tuple[str, ...]) -> None:
-    from pathspec import GitIgnoreSpec
-
-    for pattern in patterns:
-        try:
-            usable = any(each.include is not None for each in GitIgnoreSpec.from_lines([pattern]).patterns)
-        except ValueError:
-            usable = False
-        if not usable or pattern.startswith(("./", "../", "~/")):
-            raise UsageError(
-                f"{name}: {pattern!r} would match nothing; write patterns as in .gitignore, such as drafts/"
-            )
-
-
-def _above_zero(name: str, value: float) -> None:
-    if not value:
-        raise UsageError(f"{name} must be more than 0")
-
-
-_CHECKS: dict[str, Callable[[str, Any], None]] = {
-    "vault": _folder,
-    "ignore": _patterns,
-    "private": _patterns,
-    "model": _search_model,
-    "embedding.url": _address,
-    "embedding.key": _api_key,
-    "rerank.model": _local_model,
-    "extract.model": _endpoint_model,
-    "extract.url": _address,
-    "extract.key": _api_key,
-    "hooks.budget_seconds": _above_zero,
-}
-
-
 HIDDEN = "(hidden)"
 
 
@@ -123,12 +38,79 @@ class Setting:
 
 
 @dataclass(frozen=True)
+class ChangedSetting(Setting):
+    commit: str | None  # only a setting of the vault is committed
+
+
+@dataclass(frozen=True)
 class SettingsEdit:
     """What a save did to one settings file. The bytes may hold API keys."""
 
     file: Path
     before: bytes | None = field(repr=False)
     after: bytes | None = field(repr=False)
+    commit: str | None = None
+
+
+def config(
+    ws: Workspace, key: str | None = None, value: object | None = None, *, unset: bool = False
+) -> tuple[Setting, ...]:
+    """Every setting, or just `key`: after setting it to `value`, or with `unset` to its default."""
+    is_change = unset or value is not None
+    if key is None:
+        if is_change:
+            raise UsageError("name the setting to change")
+        return tuple(_describe(ws, name) for name in settings.KEYS)
+    if not is_change:
+        return (_describe(ws, key),)
+    edits = _save(ws, {key: None if unset else value}, try_model=False)
+    return (ChangedSetting(**vars(_describe(ws, key)), commit=edits[0].commit if edits else None),)
+
+
+def save_settings(ws: Workspace, values: Mapping[str, object | None]) -> tuple[SettingsEdit, ...]:
+    """Store all of `values` or none; None restores a default. A new search model is tried first."""
+
+    return _save(ws, values, try_model=True)
+
+
+def restore_settings(ws: Workspace, edits: Sequence[SettingsEdit]) -> None:
+    """Reverse what `save_settings` returned, unless the settings have changed since."""
+    policy.require_person(ws, "restore earlier settings")
+    with _locked(ws, [edit.file for edit in edits]):
+        for edit in edits:
+            if files.read_if_present(edit.file) != edit.after:
+                raise ConflictError(f"{edit.file} has changed since that save; nothing was undone")
+        _write(ws, [SettingsEdit(e.file, e.after, e.before) for e in edits], "Restore earlier settings")
+
+
+def model(ws: Workspace, use: str | None = None, *, fetch: bool = False, rerank: bool = False) -> ModelInfo:
+    """The embedding model: after switching to `use`, or a `fetch`. `rerank` fetches the reranker."""
+    from memtool.models import library
+
+    wanted = ws.settings
+    if use is not None and not use.strip():
+        raise UsageError("name a model, or `none`")
+    if fetch or rerank:
+        _require_online(ws)
+    if fetch and use is None:
+        library.fetch(wanted, ws.reporter)
+    if rerank:
+        from memtool.models.rerank import fetch_reranker
+
+        fetch_reranker(wanted, ws.reporter)
+    if use is not None:
+        wanted = settings.changed(wanted, {"model": _normal("model", use.strip())})
+        _save(ws, {"model": wanted.model}, try_model=True)
+    return library.describe(wanted)
+
+
+def set_scope(ws: Workspace, scope: str | None) -> CurrentScope:
+    """Make a scope the active one on this machine; None clears it."""
+
+    from memtool.recall import projects
+
+    _save(ws, {"scope": scope or None}, try_model=False)
+    return projects.scope(ws)
 
 
 def workspace(path: str | None, reporter: Reporter) -> Workspace:
@@ -137,7 +119,7 @@ def workspace(path: str | None, reporter: Reporter) -> Workspace:
     return Workspace(root, settings.load(root, reporter), reporter, lambda: datetime.now().astimezone())
 
 
-def describe(ws: Workspace, name: str) -> Setting:
+def _describe(ws: Workspace, name: str) -> Setting:
     key, value = settings.find_key(name), ws.settings.value(name)
     file = _file_of(ws, key.place)
     return Setting(name, HIDDEN if key.secret and value else value, key.default, key.place, file, key.about)
@@ -147,23 +129,11 @@ def _file_of(ws: Workspace, place: str) -> Path:
     return ws.root / locations.VAULT_FILE if place == "vault" else Path(locations.config_file())
 
 
-def config_configuration(
-    ws: Workspace, name: str | None, value: object | None, unset: bool
-) -> tuple[Setting, ...]:
-    if name is None:
-        if unset or value is not None:
-            raise UsageError("name the setting to change")
-        return tuple(describe(ws, name) for name in settings.KEYS)
-    if unset or value is not None:
-        save(ws, {name: None if unset else value}, try_model=False)
-    return (describe(ws, name),)
-
-
-def save(ws: Workspace, values: Mapping[str, object | None], *, try_model: bool) -> tuple[SettingsEdit, ...]:
+def _save(ws: Workspace, values: Mapping[str, object | None], *, try_model: bool) -> tuple[SettingsEdit, ...]:
     """Store all of the values or none; None restores a default. `try_model` tries a search model first."""
     values = {name: None if value is None else _normal(name, value) for name, value in values.items()}
     wanted = settings.changed(ws.settings, values)
-    check(ws, wanted, values)
+    _check(ws, wanted, values)
     for name in values:
         if settings.KEYS[name].place != "user" and not ws.root.is_dir():
             raise MemtoolError(f"{name} belongs to a vault, and {ws.root} does not exist; run `memtool init`")
@@ -171,32 +141,21 @@ def save(ws: Workspace, values: Mapping[str, object | None], *, try_model: bool)
         _try_model(ws, wanted, values)
     by_file: dict[Path, dict[str, object | None]] = {}
     for name, value in values.items():
-        by_file.setdefault(describe(ws, name).file, {})[name] = value
+        by_file.setdefault(_describe(ws, name).file, {})[name] = value
     shared = by_file.get(_file_of(ws, "vault"), {})
     verb = "Unset" if all(value is None for value in shared.values()) else "Set"
     with _locked(ws, list(by_file)):
-        edits = tuple(filter(None, (_edit(ws, file, own) for file, own in by_file.items())))
-        _write(ws, edits, f"{verb} {', '.join(shared)}")
+        edits = [edit for file, own in by_file.items() if (edit := _edit(ws, file, own))]
+        commit = _write(ws, edits, f"{verb} {', '.join(shared)}")
     if "model" in values and (override := os.environ.get("MEMTOOL_MODEL")):
         ws.reporter.notice(f"saved, but MEMTOOL_MODEL={override} overrides it")
-    mention_missing_address(ws, values)
-    return edits
-
-
-def restore(ws: Workspace, edits: Sequence[SettingsEdit]) -> None:
-    """Reverse a save, unless one of its files has changed since."""
-    require_person(ws, "restore earlier settings")
-    with _locked(ws, [edit.file for edit in edits]):
-        for edit in edits:
-            if files.read_if_present(edit.file) != edit.after:
-                raise ConflictError(f"{edit.file} has changed since that save; nothing was undone")
-        _write(ws, [SettingsEdit(e.file, e.after, e.before) for e in edits], "Restore earlier settings")
+    _mention_missing_address(ws, values)
+    return tuple(replace(edit, commit=commit) for edit in edits)
 
 
 def _try_model(ws: Workspace, wanted: settings.Settings, names: Mapping[str, object]) -> None:
     """A model is stored only once it has worked, so a typo cannot switch recall by meaning off."""
     from memtool.models import library
-    from memtool.models.http import names_endpoint
 
     # Removing a key must work though the server will then refuse.
     moved = "embedding.url" in names or names.get("embedding.key")
@@ -213,8 +172,6 @@ def _require_online(ws: Workspace) -> None:
 def _normal(name: str, value: object) -> object:
     """A value that means the same from any working folder."""
     if name == "scope":
-        from memtool.notes.names import clean_scope
-
         return clean_scope(str(value))
     if name == "vault" and not str(value).strip():
         raise UsageError("vault must be a folder; `memtool config unset vault` restores the default")
@@ -235,7 +192,7 @@ def _locked(ws: Workspace, paths: Sequence[Path]) -> Iterator[None]:
 
 
 def _edit(ws: Workspace, file: Path, values: Mapping[str, object | None]) -> SettingsEdit | None:
-    """Never a file that cannot be read back, which would stop every command."""
+    """The edit of one file. The result must parse, since an unreadable file would stop every command."""
     before = files.read_if_present(file)
     fresh = f"format = {settings.FORMAT}\n".encode() if file == _file_of(ws, "vault") else b""
     start = after = fresh if before is None else before
@@ -248,8 +205,9 @@ def _edit(ws: Workspace, file: Path, values: Mapping[str, object | None]) -> Set
     return None if after == start else SettingsEdit(file, before, after)
 
 
-def _write(ws: Workspace, edits: Sequence[SettingsEdit], message: str) -> None:
-    """The user's file goes first, since it can be put back without a trace if the vault's is refused."""
+def _write(ws: Workspace, edits: Sequence[SettingsEdit], message: str) -> str | None:
+    """Returns the commit. The user's file goes first: it can be put back if the vault's is refused."""
+    commit = None
     shared = next((edit for edit in edits if edit.file == _file_of(ws, "vault")), None)
     own = next((edit for edit in edits if edit is not shared), None)
     if own:
@@ -259,12 +217,13 @@ def _write(ws: Workspace, edits: Sequence[SettingsEdit], message: str) -> None:
             from memtool import write
 
             change = write.Change(locations.VAULT_FILE, shared.before, shared.after)
-            write.save(ws, [change], operation="config", message=message)
+            commit = write.save(ws, [change], operation="config", message=message).commit
     except BaseException:
         if own:
             _write_user_file(own.file, own.before)
         raise
     ws.settings = settings.load(ws.root, Reporter())
+    return commit
 
 
 def _write_user_file(file: Path, data: bytes | None) -> None:
@@ -277,56 +236,94 @@ def _write_user_file(file: Path, data: bytes | None) -> None:
     files.write_atomically(file, data, 0o600)
 
 
-def model_configuration(ws: Workspace, use: str | None, fetch: bool, rerank: bool) -> "ModelInfo":
-    from memtool.models import library
-
-    wanted = ws.settings
-    if use is not None and not use.strip():
-        raise UsageError("name a model, or `none`")
-    if fetch or rerank:
-        _require_online(ws)
-    if fetch and use is None:
-        library.fetch(wanted, ws.reporter)
-    if rerank:
-        from memtool.models.rerank import fetch_reranker
-
-        fetch_reranker(wanted, ws.reporter)
-    if use is not None:
-        wanted = settings.changed(wanted, {"model": _normal("model", use.strip())})
-        save(ws, {"model": wanted.model}, try_model=True)
-    return library.describe(wanted)
+def _mention_missing_address(ws: Workspace, names: Collection[str]) -> None:
+    """A model without its address is only a notice, since the two are set one at a time."""
+    for section, name in ENDPOINTS.items():
+        model, url = ws.settings.value(name), f"{section}.url"
+        if (name in names or url in names) and model.startswith("openai:") and not ws.settings.value(url):
+            ws.reporter.notice(f"{model} cannot work until {url} is set")
 
 
-def config(
-    ws: Workspace, key: str | None = None, value: object | None = None, *, unset: bool = False
-) -> "tuple[Setting, ...]":
-    """Every setting, or just `key`: after setting it to `value`, or with `unset` to its default."""
-
-    return config_configuration(ws, key, value, unset)
-
-
-def save_settings(ws: Workspace, values: Mapping[str, object | None]) -> "tuple[SettingsEdit, ...]":
-    """Store all of `values` or none; None restores a default. A new search model is tried first."""
-
-    return save(ws, values, try_model=True)
+def _check(ws: Workspace, wanted: Settings, names: Collection[str]) -> None:
+    """Refuse what the caller may not set, and values that cannot work. `wanted` holds the new values."""
+    for name in names:
+        new = wanted.value(name)
+        policy.check_setting(ws, name, ws.settings.value(name), new)
+        try:
+            if name in _CHECKS and new != "":
+                _CHECKS[name](name, new)
+        except ModelError as error:
+            raise UsageError(str(error)) from None
 
 
-def restore_settings(ws: Workspace, edits: "Sequence[SettingsEdit]") -> None:
-    """Reverse what `save_settings` returned, unless the settings have changed since."""
-
-    restore(ws, edits)
+def _check_endpoint_model(name: str, value: str) -> None:
+    Endpoint.parse(value, OLLAMA_URL, "", "embedding" if name == "model" else "extract")
 
 
-def model(ws: Workspace, use: str | None = None, *, fetch: bool = False, rerank: bool = False) -> "ModelInfo":
-    """The embedding model: after switching to `use`, or a `fetch`. `rerank` fetches the reranker."""
+def _check_local_model(name: str, value: str) -> None:
+    from memtool.models.download import named_folder
 
-    return model_configuration(ws, use, fetch, rerank)
+    named_folder(value.strip())
 
 
-def set_scope(ws: Workspace, scope: str | None) -> "CurrentScope":
-    """Make a scope the active one on this machine; None clears it."""
+def _check_search_model(name: str, value: str) -> None:
+    if names_endpoint(value):
+        _check_endpoint_model(name, value)
+    elif value.strip().lower() != "none":
+        _check_local_model(name, value)
 
-    config_configuration(ws, "scope", scope or None, not scope)
-    from memtool.recall import projects
 
-    return projects.scope(ws)
+def _check_address(name: str, value: str) -> None:
+    Endpoint.parse("ollama:any", value, "", name.partition(".")[0])
+
+
+def _check_api_key(name: str, value: str) -> None:
+    Endpoint.parse("ollama:any", "", value, name.partition(".")[0])
+
+
+def _check_folder(name: str, value: str) -> None:
+    if os.path.isfile(os.path.expanduser(value)):
+        raise UsageError(f"{name} must be a folder, and {value} is a file")
+
+
+def _check_patterns(name: str, patterns: tuple[str, ...]) -> None:
+    from pathspec import GitIgnoreSpec
+
+    for pattern in patterns:
+        try:
+            usable = any(each.include is not None for each in GitIgnoreSpec.from_lines([pattern]).patterns)
+        except ValueError:
+            usable = False
+        if not usable or pattern.startswith(("./", "../", "~/")):
+            raise UsageError(
+                f"{name}: {pattern!r} would match nothing; write patterns as in .gitignore, such as drafts/"
+            )
+
+
+def _check_above_zero(name: str, value: float) -> None:
+    if not value:
+        raise UsageError(f"{name} must be more than 0")
+
+
+_CHECKS: dict[str, Callable[[str, Any], None]] = {
+    "vault": _check_folder,
+    "ignore": _check_patterns,
+    "private": _check_patterns,
+    "model": _check_search_model,
+    "embedding.url": _check_address,
+    "embedding.key": _check_api_key,
+    "rerank.model": _check_local_model,
+    "extract.model": _check_endpoint_model,
+    "extract.url": _check_address,
+    "extract.key": _check_api_key,
+    "hooks.budget_seconds": _check_above_zero,
+}
+
+
+# TRANSITION
+def config_configuration(ws: Workspace, k: Any, v: Any, u: bool) -> tuple[Setting, ...]:
+    return config(ws, k, v, unset=u)
+
+
+def model_configuration(ws: Workspace, u: Any, f: bool, r: bool) -> ModelInfo:
+    return model(ws, u, fetch=f, rerank=r)

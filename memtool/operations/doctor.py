@@ -10,36 +10,84 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from memtool import files, locations, settings
-from memtool.errors import MemtoolError, Reporter
+from memtool import files, locations, settings, write
+from memtool.errors import MemtoolError, Reporter, explain
 from memtool.git import checkout, driver, remotes
 from memtool.git.repository import GitError, Repository, split_fields
 from memtool.git.screening import has_conflict_markers, is_per_machine
+from memtool.models.library import describe
 from memtool.notes import header, names
 from memtool.notes.blocks import find_blocks
 from memtool.notes.dates import parse_date
 from memtool.notes.note import LARGEST_NOTE, LIFECYCLES, Link, Note, Problem, fraction
 from memtool.notes.parse import find_entries
 from memtool.operations import backup, clashes
-from memtool.operations.disclosure import HiddenPaths, masked_disclosure
-from memtool.operations.status import watcher_state
+from memtool.operations.disclosure import HiddenPaths, masked
+from memtool.operations.edges import edge_problems
+from memtool.operations.watcher import watcher_state
 from memtool.text import read_text
 from memtool.workspace import Workspace
 
-if TYPE_CHECKING:
-    from memtool.notes.note import Problem
+_HOOK_DAYS, _HOOK_LINES = 7, 5
+_FRACTION = (lambda text: fraction(text) is not None, "a number from 0 to 1, or high, medium or low")
+_DATE = (lambda text: parse_date(text) is not None, "a date such as 2026-03-01")
+_SWITCHES = ("true", "yes", "on", "1", "false", "no", "off", "0")
+_VALUES: dict[str, tuple[Callable[[str], bool], str]] = {
+    "confidence": _FRACTION,
+    "importance": _FRACTION,
+    "created": _DATE,
+    "updated": _DATE,
+    "expires": _DATE,
+    "lifecycle": (lambda text: text.lower() in LIFECYCLES, f"one of {', '.join(LIFECYCLES)}"),
+    "protected": (lambda text: text.lower() in _SWITCHES, "true or false"),
+}
 
 
-def link_problems(root: Path, notes: Sequence[Note], paths: Iterable[str]) -> Iterator[Problem]:
+def doctor(ws: Workspace) -> tuple[Problem, ...]:
+    """What is wrong, by file and line. Paths are relative to the vault, except for this machine's files."""
+    snapshot = ws.snapshot()
+    notes, paths = snapshot.notes(), list(visible_files(ws.root))
+    hidden = HiddenPaths(ws)
+    unseen = hidden.among(paths)
+    paths = [path for path in paths if path not in unseen]
+    problems = [
+        *ws.snapshot(whole=True).problems,
+        *_link_problems(ws.root, notes, paths),
+        *edge_problems(snapshot),
+        *_value_problems(ws.root, notes),
+        *_name_problems(paths),
+        *git_problems(ws),
+        *_settings_problems(ws.root),
+        *_machine_problems(ws),
+        *_hook_problems(ws),
+        *_unfinished_write(ws),
+    ]
+    ordered = sorted(dict.fromkeys(problems), key=lambda problem: (problem.path, problem.line))
+    unseen = hidden.among(problem.path for problem in ordered)
+    shown = [problem for problem in ordered if problem.path not in unseen]
+    if len(shown) < len(ordered):
+        message = "files hidden from agents have problems too; the user's own `memtool doctor` lists them"
+        shown.append(Problem(".", 0, "private", message))
+    return masked(ws, tuple(shown))
+
+
+def visible_files(root: Path) -> Iterator[str]:
+    """Notes and attachments alike, outside hidden folders."""
+    for folder, folders, found in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        prefix = f"{Path(folder).relative_to(root).as_posix()}/".removeprefix("./")
+        yield from (prefix + name for name in found if not name.startswith("."))
+
+
+def _link_problems(root: Path, notes: Sequence[Note], paths: Iterable[str]) -> Iterator[Problem]:
     """`paths` are all the visible files, since an attachment or an ignored note is a good target too."""
     on_disk = names.Files(paths)
     aliases = {names.fold(alias): note for note in notes for alias in note.aliases}
     anchors = cache(lambda path: _anchors(root, path))
     for note in notes:
         for link in note.links:
-            found, shown = on_disk.resolve(link, note.path), _shown(link)
+            found, shown = on_disk.resolve(link, note.path), _as_written(link)
             if len(found) > 1:
                 choices = ", ".join(sorted(found)[:5]) + (", ..." if len(found) > 5 else "")
                 yield Problem(note.path, link.line, "ambiguous-link", f"{shown} could mean {choices}")
@@ -47,14 +95,14 @@ def link_problems(root: Path, notes: Sequence[Note], paths: Iterable[str]) -> It
                 if named := aliases.get(names.fold(link.target)):
                     reason = f"names an alias; write [[{on_disk.shortest(named.path)}|{link.target}]]"
                 yield Problem(note.path, link.line, "broken-link", f"{shown} {reason}")
-            elif found and link.anchor and not _has(anchors(found[0]), link.anchor):
+            elif found and link.anchor and not _has_anchor(anchors(found[0]), link.anchor):
                 what = "block" if link.anchor.startswith("^") else "heading"
                 yield Problem(
                     note.path, link.line, "broken-anchor", f"{shown}: {found[0]} has no such {what}"
                 )
 
 
-def _shown(link: Link) -> str:
+def _as_written(link: Link) -> str:
     target = f"{link.target}#{link.anchor}" if link.anchor else link.target
     return f"the link to {target}" if link.markdown else f"[[{target}]]"
 
@@ -88,7 +136,7 @@ def _anchors(root: Path, path: str) -> set[str] | None:
     return found | {mark.lower() for mark in re.findall(r"(?m)(\^[\w-]+)[ \t|]*$", body)}
 
 
-def _has(anchors: set[str] | None, anchor: str) -> bool:
+def _has_anchor(anchors: set[str] | None, anchor: str) -> bool:
     if anchors is None or _letters(anchor) in anchors:
         return True
     parts = (part.lower() if part.startswith("^") else _letters(part) for part in anchor.split("#"))
@@ -100,18 +148,8 @@ def _letters(heading: str) -> str:
     return names.anchor(re.sub(r"\]\([^()]*\)", "", heading)).replace("-", "")
 
 
-def visible_files(root: Path) -> Iterator[str]:
-    """Notes and attachments alike, outside hidden folders."""
-    for folder, folders, found in os.walk(root):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        prefix = f"{Path(folder).relative_to(root).as_posix()}/".removeprefix("./")
-        yield from (prefix + name for name in found if not name.startswith("."))
-
-
-def name_problems(paths: Sequence[str]) -> Iterator[Problem]:
+def _name_problems(paths: Sequence[str]) -> Iterator[Problem]:
     """A folder is reported once, and not for each file in it."""
-    from memtool.git.screening import is_per_machine
-
     everything = {path for path in paths if not is_per_machine(path)}
     folders = {path.rpartition("/")[0] for path in everything}
     everything |= {folder[: end.start()] for folder in folders for end in re.finditer("/|$", folder)} - {""}
@@ -124,51 +162,6 @@ def name_problems(paths: Sequence[str]) -> Iterator[Problem]:
     for first, *others in spellings.values():
         for path in others:
             yield Problem(path, 0, "case-clash", f"macOS and Windows cannot tell this name from {first}")
-
-
-_HOOK_DAYS, _HOOK_LINES = 7, 5
-_FRACTION = (lambda text: fraction(text) is not None, "a number from 0 to 1, or high, medium or low")
-_DATE = (lambda text: parse_date(text) is not None, "a date such as 2026-03-01")
-_SWITCHES = ("true", "yes", "on", "1", "false", "no", "off", "0")
-_VALUES: dict[str, tuple[Callable[[str], bool], str]] = {
-    "confidence": _FRACTION,
-    "importance": _FRACTION,
-    "created": _DATE,
-    "updated": _DATE,
-    "expires": _DATE,
-    "lifecycle": (lambda text: text.lower() in LIFECYCLES, f"one of {', '.join(LIFECYCLES)}"),
-    "protected": (lambda text: text.lower() in _SWITCHES, "true or false"),
-}
-
-
-def doctor_doctor(ws: Workspace) -> tuple[Problem, ...]:
-    """Paths are relative to the vault, except those of this machine's own files."""
-    from memtool.operations.edges import edge_problems
-
-    snapshot = ws.snapshot()
-    notes, paths = snapshot.notes(), list(visible_files(ws.root))
-    hidden = HiddenPaths(ws)
-    unseen = hidden.among(paths)
-    paths = [path for path in paths if path not in unseen]
-    problems = [
-        *ws.snapshot(whole=True).problems,
-        *link_problems(ws.root, notes, paths),
-        *edge_problems(snapshot),
-        *_value_problems(ws.root, notes),
-        *name_problems(paths),
-        *git_problems(ws),
-        *_settings_problems(ws.root),
-        *_machine_problems(ws),
-        *_hook_problems(ws),
-        *_unfinished_write(ws),
-    ]
-    ordered = sorted(dict.fromkeys(problems), key=lambda problem: (problem.path, problem.line))
-    unseen = hidden.among(problem.path for problem in ordered)
-    shown = [problem for problem in ordered if problem.path not in unseen]
-    if len(shown) < len(ordered):
-        message = "files hidden from agents have problems too; the user's own `memtool doctor` lists them"
-        shown.append(Problem(".", 0, "private", message))
-    return masked_disclosure(ws, tuple(shown))
 
 
 def _value_problems(root: Path, notes: Sequence[Note]) -> Iterator[Problem]:
@@ -209,8 +202,6 @@ def _settings_problems(root: Path) -> list[Problem]:
 
 
 def _machine_problems(ws: Workspace) -> Iterator[Problem]:
-    from memtool.models.library import describe
-
     if problem := describe(ws.settings).problem:
         yield Problem(locations.models_home(), 0, "model", f"recall works by keyword only: {problem}")
     for job in watcher_state(ws.root).jobs:
@@ -219,10 +210,17 @@ def _machine_problems(ws: Workspace) -> Iterator[Problem]:
 
 
 def _unfinished_write(ws: Workspace) -> Iterator[Problem]:
-    """Opening the vault finishes a killed write, so one that is still there could not be finished."""
-    if (left := ws.state / "unfinished").exists():
-        message = "a write is under way, or was killed and cannot be finished yet; `memtool status` says why"
-        yield Problem(str(left), 0, "interrupted", message)
+    """Taking the lock ends a killed write, or fails with the reason why it cannot be ended."""
+    if not (left := ws.state / "unfinished").exists():
+        return
+    try:
+        with write.lock(ws, timeout=0):
+            pass
+    except files.LockBusyError:
+        pass  # its writer is still at work
+    except (MemtoolError, OSError) as error:
+        reason = explain(error) if isinstance(error, OSError) else str(error)
+        yield Problem(str(left), 0, "interrupted", f"no write can be made until this is put right: {reason}")
 
 
 def _hook_problems(ws: Workspace) -> list[Problem]:
@@ -240,7 +238,7 @@ def git_problems(ws: Workspace) -> list[Problem]:
     """Problems of the vault as a whole have the path `.git`."""
     problems = [
         Problem(clash.path, 0, "clash", f"{clash.summary}; settle it with `memtool review`")
-        for clash in clashes.clashes_clashes(ws)
+        for clash in clashes.clashes(ws)
     ]
     if ws.repository.unmanaged():  # a choice, which `status` reports
         return problems
@@ -303,9 +301,3 @@ def _explain_conflict(repository: Repository, path: str) -> str:
         f"git stopped because this was {cause}. Edit it, `git add` it and continue; "
         "or abort, and `memtool sync` will keep both texts"
     )
-
-
-def doctor(ws: Workspace) -> "tuple[Problem, ...]":
-    """What is wrong, by file and line."""
-
-    return doctor_doctor(ws)

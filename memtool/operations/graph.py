@@ -1,5 +1,7 @@
 """`link`, `unlink`, `neighbors` and `tree`."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,11 +15,10 @@ from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.learning import promoted
 from memtool.notes import lifecycle
 from memtool.notes.names import Files, fold
-from memtool.notes.note import Link, Note
+from memtool.notes.note import Link, Note, note_id
 from memtool.notes.parse import parse_note
 from memtool.operations import edges, lookup
 from memtool.operations.lookup import wikilink
-from memtool.policy import HELD
 from memtool.workspace import Workspace
 from memtool.write import Change
 
@@ -66,15 +67,127 @@ class Neighborhood:
         return "\n  ".join(["flowchart LR", *lines, "style n0 stroke-width:3px"])
 
 
-def _label(text: str) -> str:
-    """Text that Mermaid shows and never interprets."""
-    return re.sub(r"[^\w ,.'/?!()+-]", lambda odd: f"#{ord(odd[0])};", text[:80])
+@dataclass(frozen=True)
+class Scope:
+    """A folder. Its counts include those of the folders below it."""
+
+    scope: str
+    notes: int
+    types: dict[str, int]  # the commonest first; a note without a type counts as "note"
+    inactive: dict[str, int]  # by lifecycle
+    edges: dict[str, int]  # those that start here, by key; "body" for links in the text
+
+
+@dataclass(frozen=True)
+class Tree:
+    scope: str
+    scopes: tuple[Scope, ...]  # each folder before those inside it
+    chains: tuple[tuple[str, ...], ...]  # ids, from the oldest note to its latest successor
+
+
+def link(ws: Workspace, source: str, target: str, key: str = "related") -> Relinked:
+    """Add an edge, if the types at its ends allow it. `supersedes` also retires the target."""
+    key = edges.edge_key(key)
+    with write.lock(ws), ws.one_scan():
+        source, target = lookup.locate(ws, source), lookup.locate(ws, target)
+        draft = Draft(ws, ws.snapshot())
+        changed = draft.link(source, target, key)
+        message = f"Link {note_id(source)} to {note_id(target)} ({key})"
+        wanted = draft.changes()
+        receipt = write.save(ws, wanted, operation="link", message=message)
+        promoted.mention(ws, wanted)
+    return Relinked((Edge(note_id(source), note_id(target), key),), changed, receipt.commit)
+
+
+def unlink(ws: Workspace, source: str, target: str, key: str | None = None) -> Relinked:
+    """Remove the edge of one key, or of every key. Links in the text are left alone.
+
+    It also removes edges that lead nowhere, or that the types at their ends do not allow.
+    """
+    keys = [edges.edge_key(key)] if key else list(edges.EDGES)
+    with write.lock(ws), ws.one_scan():
+        source, draft = lookup.locate(ws, source), Draft(ws, ws.snapshot())
+        target = _target_or_broken(ws, draft, source, target)
+
+        def is_unwanted(link: Link) -> bool:
+            return (draft.files.resolve(link, source) or [f"{link.target}.md"]) == [target]
+
+        removed = []
+        for name in keys:
+            before = draft.read(source)
+            draft.after[source] = edges.without_edges(before, source, name, is_unwanted)
+            removed += [name] if draft.after[source] != before else []
+        if not removed:
+            raise NotFoundError(_why_not_linked(draft, source, target, key))
+        if "supersedes" in removed and draft.files.named(target):
+            _reinstate(draft, target, source)
+        message = f"Unlink {note_id(source)} from {note_id(target)}"
+        receipt = write.save(ws, draft.changes(), operation="unlink", message=message)
+    return Relinked(
+        tuple(Edge(note_id(source), note_id(target), name) for name in removed), True, receipt.commit
+    )
+
+
+def neighbors(
+    ws: Workspace, id: str, depth: int = 1, *, limit: int | None = 200, reviewed_only: bool = False
+) -> Neighborhood:
+    """The notes within `depth` links in either direction: the nearest `limit`, or all for None or 0."""
+    limit = limit or 0
+    if depth < 0 or limit < 0:
+        raise UsageError(f"the depth and the limit must be 0 or more, not {min(depth, limit)}")
+    with ws.as_agent_sees() if reviewed_only else nullcontext():
+        snapshot = ws.snapshot()
+    start = snapshot.find(id)
+    nodes: dict[str, Neighbor] = {}
+    found: set[Edge] = set()
+    walk = _walk(snapshot, start, depth)
+    for node, touching in islice(walk, min(limit, 2**31) + 1 if limit else None):
+        nodes[node.id] = node
+        found |= touching
+    found -= {Edge(edge.target, edge.source, "superseded_by") for edge in found if edge.key == "supersedes"}
+    inside = sorted((edge for edge in found if edge.source in nodes and edge.target in nodes), key=astuple)
+    return Neighborhood(start.id, tuple(nodes.values()), tuple(inside), next(walk, None) is not None)
+
+
+def tree(ws: Workspace, scope: str | None = None) -> Tree:
+    """Scopes with their counts of notes and edges, and the chains of superseded notes."""
+    snapshot = ws.snapshot()
+    top = "/".join(part for part in (scope or "").replace("\\", "/").split("/") if part not in ("", "."))
+    inside = {n.id: n for n in snapshot.notes() if not top or fold(n.path).startswith(f"{fold(top)}/")}
+    if top and not inside:
+        raise NotFoundError(f"there is no note in the scope {top!r}; `memtool tree` lists the scopes")
+    depth = top.count("/") + 1 if top else 0
+    types: dict[str, Counter[str]] = defaultdict(Counter, {} if top else {"": Counter()})
+    states: dict[str, Counter[str]] = defaultdict(Counter)
+    keys: dict[str, Counter[str]] = defaultdict(Counter)
+    for note in (note for note in inside.values() if not note.is_entry):
+        for folder in _folders(note.scope, depth):
+            types[folder][note.type or "note"] += 1
+            states[folder].update([note.lifecycle] if note.lifecycle != "active" else [])
+    successors: dict[str, set[str]] = defaultdict(set)
+    distinct = {
+        (edge.source, edge.target, edge.key) for edge in snapshot.edges() if edge.source != edge.target
+    }
+    for source, target, key in distinct:
+        if key == "superseded_by":
+            successors[source].add(target)
+            continue  # the mirror of `supersedes`, and not an edge of its own
+        if key == "supersedes" and (new := snapshot.get(source)) and new.lifecycle not in policy.HELD:
+            successors[target].add(source)
+        for folder in _folders(inside[source].scope, depth) if source in inside else ():
+            keys[folder][key or "body"] += 1
+    scopes = (
+        Scope(name, types[name].total(), _ranked(types[name]), _ranked(states[name]), _ranked(keys[name]))
+        for name in sorted(types, key=lambda name: name.split("/"))
+    )
+    chains = (chain for chain in _chains(successors) if not inside.keys().isdisjoint(chain))
+    return Tree(top, tuple(scopes), tuple(chains))
 
 
 class Draft:
     """Notes as they will be once some edges are added, for one write."""
 
-    def __init__(self, ws: Workspace, snapshot: "Snapshot", new_paths: Iterable[str] = ()) -> None:
+    def __init__(self, ws: Workspace, snapshot: Snapshot, new_paths: Iterable[str] = ()) -> None:
         self._ws, self._snapshot = ws, snapshot
         self.before: dict[str, bytes | None] = dict.fromkeys(new_paths)
         self.after: dict[str, bytes] = {}
@@ -91,15 +204,17 @@ class Draft:
     def link(self, source: str, target: str, key: str) -> bool:
         """Add an edge between two paths, if the table allows it. False if it was there already."""
         if source == target:
-            raise UsageError(f"{source[:-3]} cannot be linked to itself")
+            raise UsageError(f"{note_id(source)} cannot be linked to itself")
         note = self.note(source)
         if reason := edges.objection(key, note.type, self.note(target).type):
-            raise MemtoolError(f"cannot link {source[:-3]} to {target[:-3]}: {reason}")
+            raise MemtoolError(f"cannot link {note_id(source)} to {note_id(target)}: {reason}")
         before = self.read(source)
         if (after := edges.with_edge(before, source, key, target, self.files)) == before:
             return False
         if key == "supersedes" and source in self._predecessors(target):
-            raise MemtoolError(f"{target[:-3]} supersedes {source[:-3]} already, so that would be a circle")
+            raise MemtoolError(
+                f"{note_id(target)} supersedes {note_id(source)} already, so that would be a circle"
+            )
         self.after[source] = after
         if key == "supersedes" and note.lifecycle not in policy.HELD:
             self.after[target] = lifecycle.apply(
@@ -122,44 +237,13 @@ class Draft:
         ]
 
 
-def link_graph(ws: Workspace, source_name: str, target_name: str, key: str) -> Relinked:
-    key = edges.edge_key(key)
-    with write.lock(ws), ws.one_scan():
-        source, target = lookup.locate(ws, source_name), lookup.locate(ws, target_name)
-        draft = Draft(ws, ws.snapshot())
-        changed = draft.link(source, target, key)
-        message = f"Link {source[:-3]} to {target[:-3]} ({key})"
-        wanted = draft.changes()
-        receipt = write.save(ws, wanted, operation="link", message=message)
-        promoted.mention(ws, wanted)
-    return Relinked((Edge(source[:-3], target[:-3], key),), changed, receipt.commit)
-
-
-def unlink_graph(ws: Workspace, source_name: str, target_name: str, key: str | None) -> Relinked:
-    """Remove the edges of one key, or of all. Also those that break the table or lead nowhere."""
-    keys = [edges.edge_key(key)] if key else list(edges.EDGES)
-    with write.lock(ws), ws.one_scan():
-        source, draft = lookup.locate(ws, source_name), Draft(ws, ws.snapshot())
-        target = _target_or_broken(ws, draft, source, target_name)
-
-        def is_unwanted(link: Link) -> bool:
-            return (draft.files.resolve(link, source) or [f"{link.target}.md"]) == [target]
-
-        removed = []
-        for name in keys:
-            before = draft.read(source)
-            draft.after[source] = edges.without_edges(before, source, name, is_unwanted)
-            removed += [name] if draft.after[source] != before else []
-        if not removed:
-            raise NotFoundError(_why_not_linked(draft, source, target, key))
-        if "supersedes" in removed and draft.files.named(target):
-            _reinstate(draft, target, source)
-        message = f"Unlink {source[:-3]} from {target[:-3]}"
-        receipt = write.save(ws, draft.changes(), operation="unlink", message=message)
-    return Relinked(tuple(Edge(source[:-3], target[:-3], name) for name in removed), True, receipt.commit)
+def _label(text: str) -> str:
+    """Text that Mermaid shows and never interprets."""
+    return re.sub(r"[^\w ,.'/?!()+-]", lambda odd: f"#{ord(odd[0])};", text[:80])
 
 
 def _target_or_broken(ws: Workspace, draft: Draft, source: str, name: str) -> str:
+    """The path that `name` means, where a broken link of `source` counts too."""
     for link in draft.note(source).links:
         if fold(link.target) == fold(name) and not draft.files.resolve(link, source):
             return f"{link.target}.md"
@@ -167,6 +251,7 @@ def _target_or_broken(ws: Workspace, draft: Draft, source: str, name: str) -> st
 
 
 def _reinstate(draft: Draft, path: str, successor: str) -> None:
+    """Bring back a superseded note, unless it names another successor."""
     note = draft.note(path)
     named = [draft.files.resolve(link, path) for link in note.links if link.key == "superseded_by"]
     if note.lifecycle == "superseded" and named in ([], [[successor]]):
@@ -177,7 +262,7 @@ def _why_not_linked(draft: Draft, source: str, target: str, key: str | None) -> 
     def between(start: str, end: str) -> list[str]:
         links = draft.note(start).links if draft.files.named(start) else ()
         return [
-            f"{start[:-3]} has {link.key}: {end[:-3]}"
+            f"{note_id(start)} has {link.key}: {note_id(end)}"
             if link.key
             else f"{start}:{link.line} links in its text"
             for link in links
@@ -185,28 +270,11 @@ def _why_not_linked(draft: Draft, source: str, target: str, key: str | None) -> 
         ]
 
     present = "; ".join(between(source, target) + between(target, source))
-    missing = f"{source[:-3]} has no {key or 'typed'} edge to {target[:-3]}"
+    missing = f"{note_id(source)} has no {key or 'typed'} edge to {note_id(target)}"
     return f"{missing}, though {present}" if present else missing
 
 
-def neighbors_graph(ws: Workspace, name: str, depth: int, limit: int, reviewed_only: bool) -> Neighborhood:
-    if depth < 0 or limit < 0:
-        raise UsageError(f"the depth and the limit must be 0 or more, not {min(depth, limit)}")
-    with ws.as_agent_sees() if reviewed_only else nullcontext():
-        snapshot = ws.snapshot()
-    start = snapshot.find(name)
-    nodes: dict[str, Neighbor] = {}
-    found: set[Edge] = set()
-    walk = _walk(snapshot, start, depth)
-    for node, touching in islice(walk, min(limit, 2**31) + 1 if limit else None):
-        nodes[node.id] = node
-        found |= touching
-    found -= {Edge(edge.target, edge.source, "superseded_by") for edge in found if edge.key == "supersedes"}
-    inside = sorted((edge for edge in found if edge.source in nodes and edge.target in nodes), key=astuple)
-    return Neighborhood(start.id, tuple(nodes.values()), tuple(inside), next(walk, None) is not None)
-
-
-def _walk(snapshot: "Snapshot", start: Note, depth: int) -> Iterator[tuple[Neighbor, set[Edge]]]:
+def _walk(snapshot: Snapshot, start: Note, depth: int) -> Iterator[tuple[Neighbor, set[Edge]]]:
     """Notes breadth first, each with the edges that touch it."""
     queue: list[tuple[Note, int, str | None]] = [(start, 0, None)]
     seen = {start.id}
@@ -219,57 +287,6 @@ def _walk(snapshot: "Snapshot", start: Note, depth: int) -> Iterator[tuple[Neigh
             seen |= ends
             for other in filter(None, map(snapshot.get, sorted(ends))):
                 queue.append((other, distance + 1, note.id))
-
-
-@dataclass(frozen=True)
-class Scope:
-    """A folder. Its counts include those of the folders below it."""
-
-    scope: str
-    notes: int
-    types: dict[str, int]  # the commonest first; a note without a type counts as "note"
-    inactive: dict[str, int]  # by lifecycle
-    edges: dict[str, int]  # those that start here, by key; "body" for links in the text
-
-
-@dataclass(frozen=True)
-class Tree:
-    scope: str
-    scopes: tuple[Scope, ...]  # each folder before those inside it
-    chains: tuple[tuple[str, ...], ...]  # ids, from the oldest note to its latest successor
-
-
-def tree_tree(ws: Workspace, scope: str | None) -> Tree:
-    snapshot = ws.snapshot()
-    top = "/".join(part for part in (scope or "").replace("\\", "/").split("/") if part not in ("", "."))
-    inside = {n.id: n for n in snapshot.notes() if not top or fold(n.path).startswith(f"{fold(top)}/")}
-    if top and not inside:
-        raise NotFoundError(f"there is no note in the scope {top!r}; `memtool tree` lists the scopes")
-    depth = top.count("/") + 1 if top else 0
-    types: dict[str, Counter[str]] = defaultdict(Counter, {} if top else {"": Counter()})
-    states: dict[str, Counter[str]] = defaultdict(Counter)
-    keys: dict[str, Counter[str]] = defaultdict(Counter)
-    for note in (note for note in inside.values() if not note.is_entry):
-        for folder in _folders(note.scope, depth):
-            types[folder][note.type or "note"] += 1
-            states[folder].update([note.lifecycle] if note.lifecycle != "active" else [])
-    successors: dict[str, set[str]] = defaultdict(set)
-    for source, target, key in {
-        (e.source, e.target, e.key) for e in snapshot.edges() if e.source != e.target
-    }:
-        if key == "superseded_by":
-            successors[source].add(target)
-            continue  # the mirror of `supersedes`, and not an edge of its own
-        if key == "supersedes" and (new := snapshot.get(source)) and new.lifecycle not in HELD:
-            successors[target].add(source)
-        for folder in _folders(inside[source].scope, depth) if source in inside else ():
-            keys[folder][key or "body"] += 1
-    scopes = (
-        Scope(name, types[name].total(), _ranked(types[name]), _ranked(states[name]), _ranked(keys[name]))
-        for name in sorted(types, key=lambda name: name.split("/"))
-    )
-    chains = (chain for chain in _chains(successors) if not inside.keys().isdisjoint(chain))
-    return Tree(top, tuple(scopes), tuple(chains))
 
 
 def _folders(scope: str, depth: int) -> Iterator[str]:
@@ -292,29 +309,3 @@ def _chains(successors: dict[str, set[str]]) -> Iterator[tuple[str, ...]]:
             while left.get(chain[-1]):
                 chain.append(left[chain[-1]].pop())
             yield tuple(chain)
-
-
-def link(ws: Workspace, source: str, target: str, key: str = "related") -> "Relinked":
-    """Add an edge, if the types at its ends allow it. `supersedes` also retires the target."""
-
-    return link_graph(ws, source, target, key)
-
-
-def unlink(ws: Workspace, source: str, target: str, key: str | None = None) -> "Relinked":
-    """Remove the edge of one key, or of every key. Links in the text are left alone."""
-
-    return unlink_graph(ws, source, target, key)
-
-
-def neighbors(
-    ws: Workspace, id: str, depth: int = 1, *, limit: int | None = 200, reviewed_only: bool = False
-) -> "Neighborhood":
-    """The notes within `depth` links in either direction: the nearest `limit`, or all for None or 0."""
-
-    return neighbors_graph(ws, id, depth, limit or 0, reviewed_only)
-
-
-def tree(ws: Workspace, scope: str | None = None) -> "Tree":
-    """Scopes with their counts of notes and edges, and the chains of superseded notes."""
-
-    return tree_tree(ws, scope)

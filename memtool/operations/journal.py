@@ -5,24 +5,19 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from memtool import files, write
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.notes import edits, header
 from memtool.notes.blocks import find_blocks
 from memtool.notes.names import clean_scope, clean_tags
-from memtool.notes.note import Note
+from memtool.notes.note import Note, note_id, note_name
 from memtool.notes.parse import FIELD, Entry, find_entries, parse_note
 from memtool.operations.lookup import spelt_as_on_disk
 from memtool.recall import projects
 from memtool.text import plain, read_text
 from memtool.workspace import Workspace
 from memtool.write import Change
-
-if TYPE_CHECKING:
-    pass
-
 
 KINDS = ("knowledge", "experience", "both")
 _TOPIC_WORDS = 8
@@ -50,7 +45,7 @@ class Jotted:
     commit: str | None
 
 
-def jot_journal(
+def jot(
     ws: Workspace,
     text: str,
     *,
@@ -64,6 +59,10 @@ def jot_journal(
     commit: bool = True,
     allow_secrets: bool = False,
 ) -> Jotted:
+    """Add an entry to today's journal. One that names who `captured` it awaits review.
+
+    With `commit=False` it is committed with the next automatic commit.
+    """
     kind = (kind or "").strip().lower()
     if not _CONTROLS.sub("", text).strip():
         raise UsageError("there is nothing to jot: the text is empty")
@@ -79,26 +78,23 @@ def jot_journal(
         scope = spelt_as_on_disk(ws.root, clean_scope(scope))
         path = journal_path(scope, now)
         before = files.read_if_present(files.inside(ws.root, path))
-        if before and "lifecycle" in read_text(before).lower() and _is_archived(path, before):
+        if before and _is_archived(path, before):
             fields["lifecycle"] = "active"  # or the new entry would be archived with its file
         after, (entry,) = add_entries(before, path, [Draft(now, text, topic or "", fields)])
         receipt = write.save(
             ws,
             [*planned, Change(path, before, after)],
             operation="jot",
-            message=f"Jot in {path[:-3]}: {entry.topic}"[:120],
+            message=f"Jot in {note_id(path)}: {entry.topic}"[:120],
             automatic=bool(captured),
             commit=commit,
             allow_secrets=allow_secrets,
         )
-    return Jotted(f"{path[:-3]}#{entry.anchor}", path, scope, entry.topic, receipt.commit)
-
-
-def _is_archived(path: str, data: bytes) -> bool:
-    return parse_note(path, data).note.lifecycle == "archived"
+    return Jotted(f"{note_id(path)}#{entry.anchor}", path, scope, entry.topic, receipt.commit)
 
 
 def journal_path(scope: str, day: datetime) -> str:
+    """The file of a scope's journal for one day."""
     return posixpath.join(scope, "journal", f"{day.date().isoformat()}.md")
 
 
@@ -108,8 +104,8 @@ def add_entries(data: bytes | None, path: str, drafts: Sequence[Draft]) -> tuple
 
     def change(text: str) -> str:
         if not text.strip():
-            text += f"# {posixpath.basename(path)[:-3]}{header.newline(text)}"
-        if fence := _open_fence(header.split(plain(text)).body):  # as a hand edit may leave
+            text += f"# {note_name(path)}{header.newline(text)}"
+        if fence := _open_fence(header.split(plain(text)).body):  # a hand edit left code unclosed
             text += ("" if text[-1] in "\r\n" else header.newline(text)) + fence
         return edits.appended(text, addition)
 
@@ -147,6 +143,24 @@ def edit_entries(
     return edits.transform(data, path, change)
 
 
+def anchor_of(entry: Note) -> str:
+    return entry.id.rpartition("#")[2]
+
+
+def first_words(text: str) -> str:
+    """A topic for text that was given none."""
+    lines = (
+        _one_line(re.sub(r"[\[\]`*]|~~~|^[\s#>-]+", "", line)) for line in plain(text[:2000]).split("\n")
+    )
+    sentence = re.split(r"(?<=\w\w\w)[.!?] |[。！？]", next(filter(None, lines), ""))[0]
+    return " ".join(sentence.split()[:_TOPIC_WORDS])[:80].rstrip(".,;: ")
+
+
+def _is_archived(path: str, data: bytes) -> bool:
+    # Most journals state no lifecycle, and need not be parsed.
+    return "lifecycle" in read_text(data).lower() and parse_note(path, data).note.lifecycle == "archived"
+
+
 def _with_fields(lines: list[str], assign: Mapping[str, str], end: str) -> list[str]:
     kept = [line for line in lines if not ((found := FIELD.match(line)) and found[1].lower() in assign)]
     return kept + [line + end for line in _field_lines(assign)]
@@ -161,15 +175,6 @@ def _render(draft: Draft) -> str:
     heading = "\n".join([f"## {draft.moment:%H:%M} {topic}".rstrip(), *_field_lines(draft.fields)])
     # The blank line keeps a `key:: value` at the start of the text from being read as a field.
     return f"{heading}\n\n{_contained(draft.text)}".rstrip("\n")
-
-
-def first_words(text: str) -> str:
-    """A topic for text that was given none."""
-    lines = (
-        _one_line(re.sub(r"[\[\]`*]|~~~|^[\s#>-]+", "", line)) for line in plain(text[:2000]).split("\n")
-    )
-    sentence = re.split(r"(?<=\w\w\w)[.!?] |[。！？]", next(filter(None, lines), ""))[0]
-    return " ".join(sentence.split()[:_TOPIC_WORDS])[:80].rstrip(".,;: ")
 
 
 def _one_line(text: str) -> str:
@@ -196,41 +201,3 @@ def _open_fence(body: str) -> str:
     last = find_blocks(f"{body}\n\n# end")[-1]
     opening = re.match(r" *(`+|~+)", body.split("\n")[last.start]) if last.code else None
     return opening[1] if opening else ""
-
-
-def anchor_of(entry: Note) -> str:
-    return entry.id.rpartition("#")[2]
-
-
-def jot(
-    ws: Workspace,
-    text: str,
-    *,
-    topic: str | None = None,
-    tags: str | Iterable[str] | None = None,
-    skill: str | None = None,
-    kind: str | None = None,
-    scope: str | None = None,
-    global_: bool = False,
-    captured: str | None = None,
-    commit: bool = True,
-    allow_secrets: bool = False,
-) -> "Jotted":
-    """Add an entry to today's journal. One that names who `captured` it awaits review.
-
-    With `commit=False` it is committed with the next automatic commit.
-    """
-
-    return jot_journal(
-        ws,
-        text,
-        topic=topic,
-        tags=tags,
-        skill=skill,
-        kind=kind,
-        scope=scope,
-        global_=global_,
-        captured=captured,
-        commit=commit,
-        allow_secrets=allow_secrets,
-    )

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from memtool import write
 from memtool.errors import MemtoolError, UsageError
 from memtool.learning import promoted
 from memtool.notes import lifecycle
-from memtool.notes.note import Note, strings
+from memtool.notes.note import Note, note_id, strings
 from memtool.notes.parse import parse_file, parse_note
 from memtool.operations import journal, lookup
-from memtool.operations.lookup import Sources, wikilink
+from memtool.operations.create import superseding
+from memtool.operations.texts import NoteTexts
 from memtool.recall import usage
-from memtool.recall.filters import Filters
+from memtool.recall.filters import Filters, select
 from memtool.recall.usage import Decay
 from memtool.workspace import Workspace
 from memtool.write import Change
 
-if TYPE_CHECKING:
-    from memtool.recall.filters import Filters
+_LONGEST_AGE = 100_000  # days
 
 
 @dataclass(frozen=True)
@@ -31,28 +31,110 @@ class Marked:
     dry_run: bool
 
 
-def mark(ws: Workspace, action: str, names: Sequence[str], dry_run: bool) -> Marked:
+@dataclass(frozen=True)
+class Kept:
+    id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    ids: tuple[str, ...]
+    deleted: bool  # and not just archived
+    kept: tuple[Kept, ...]
+    dry_run: bool
+    commit: str | None
+
+
+def archive(ws: Workspace, *ids: str, dry_run: bool = False) -> Marked:
+    """Keep notes or journal entries out of recall. They stay where they are, so links keep working."""
+    return _mark(ws, "archive", ids, dry_run)
+
+
+def unarchive(ws: Workspace, *ids: str, dry_run: bool = False) -> Marked:
+    """Bring back notes that were archived, merged or superseded. A rule comes back to review."""
+    return _mark(ws, "unarchive", ids, dry_run)
+
+
+def protect(ws: Workspace, *ids: str, dry_run: bool = False) -> Marked:
+    """Keep notes from decaying, merging and being archived."""
+    return _mark(ws, "protect", ids, dry_run)
+
+
+def unprotect(ws: Workspace, *ids: str, dry_run: bool = False) -> Marked:
+    """Let notes decay, merge and be archived again."""
+    return _mark(ws, "unprotect", ids, dry_run)
+
+
+def forget(
+    ws: Workspace,
+    ids: str | Sequence[str] | None = None,
+    *,
+    delete: bool = False,
+    older_than: float | None = None,
+    dry_run: bool = False,
+    **filters: Unpack[Filters],
+) -> Forgotten:
+    """Archive or delete the named notes, or those that pass the filters and are `older_than` days.
+
+    A named note that cannot be forgotten is an error; one that a filter chose is passed over.
+    """
+    names = strings(ids)
+    _check_choice(names, filters, older_than)
+    with write.lock(ws), ws.one_scan():
+        named = [lookup.locate(ws, name) for name in names]
+        paths, kept = (named, []) if names else _chosen(ws, filters, older_than)
+        wanted = []
+        for path in dict.fromkeys(paths):
+            try:
+                change = _forgetting(ws, path, delete)
+            except MemtoolError as error:
+                if names:
+                    raise
+                kept.append(Kept(note_id(path), str(error)))
+                continue
+            if change.before == change.after:
+                kept.append(Kept(note_id(path), "it is forgotten already"))
+            else:
+                wanted.append(change)
+        forgotten = tuple(note_id(change.path) for change in wanted)
+        orphaned = _linking_to(ws, forgotten) if delete else []
+        message = _message("delete" if delete else "archive", forgotten)
+        receipt = write.save(ws, wanted, operation="forget", message=message, dry_run=dry_run)
+    if not dry_run:
+        promoted.mention(ws, wanted)
+    if orphaned:
+        more = f" and {len(orphaned) - 5} more" if len(orphaned) > 5 else ""
+        ws.reporter.notice(f"deleting breaks links in {', '.join(orphaned[:5])}{more}")
+    return Forgotten(forgotten, delete, tuple(kept), dry_run, receipt.commit)
+
+
+def _mark(ws: Workspace, action: str, names: Sequence[str], dry_run: bool) -> Marked:
     if not names:
         raise UsageError(f"name the notes to {action}")
     with write.lock(ws):
-        sources = Sources(ws)
-        named = list({note.id: note for note in (_find(ws, name) for name in names)}.values())
-        notes = [note for note in named if _keys(action, note)]
-        planned = plan(sources, notes, action)
+        texts = NoteTexts(ws)
+        named = {note.id: note for note in (_find(ws, name) for name in names)}
+        notes = [note for note in named.values() if _keys(action, note)]
+        ids = tuple(note.id for note in notes)
+        planned = plan(texts, notes, action)
         if action == "unarchive":
-            planned += _kept_apart(ws, sources, notes)
-        what = notes[0].id if len(notes) == 1 else f"{len(notes)} notes"
-        receipt = write.save(
-            ws, planned, operation=action, message=f"{action.capitalize()} {what}", dry_run=dry_run
-        )
-    ids = tuple(note.id for note in notes)
-    if action == "unarchive" and not dry_run:
-        usage.record(ws, ids)  # or it would have faded already
-    promoted.mention(ws, planned if action == "archive" and not dry_run else [])
-    for note in notes if action == "unarchive" else ():
-        if lifecycle.next_state(note, action) == "pending":
-            ws.reporter.notice(f"{note.id} goes back to review; `memtool rules approve` puts it in force")
-    return Marked(ids, tuple(note.id for note in named if note.id not in ids), receipt.commit, dry_run)
+            planned += _kept_apart(ws, texts, notes)
+        receipt = write.save(ws, planned, operation=action, message=_message(action, ids), dry_run=dry_run)
+    if action == "archive" and not dry_run:
+        promoted.mention(ws, planned)
+    if action == "unarchive":
+        if not dry_run:
+            usage.record(ws, ids)  # counts as a use, or the next `consolidate` would archive it again
+        for note in notes:
+            if lifecycle.next_state(note, action) == "pending":
+                ws.reporter.notice(f"{note.id} goes back to review; `memtool rules approve` puts it in force")
+    return Marked(ids, tuple(id for id in named if id not in ids), receipt.commit, dry_run)
+
+
+def _message(action: str, ids: Sequence[str]) -> str:
+    what = ids[0] if len(ids) == 1 else f"{len(ids)} notes"
+    return f"{action.capitalize()} {what}"
 
 
 def _find(ws: Workspace, name: str) -> Note:
@@ -72,14 +154,14 @@ def _keys(action: str, note: Note) -> dict[str, object]:
     return lifecycle.keys_for(note, action)
 
 
-def plan(sources: Sources, notes: Sequence[Note], action: str) -> list[Change]:
+def plan(texts: NoteTexts, notes: Sequence[Note], action: str) -> list[Change]:
     """The changes that do an action, or a verb of the life cycle, to notes and journal entries."""
     by_path: dict[str, list[Note]] = {}
     for note in notes:
         by_path.setdefault(note.path, []).append(note)
     planned = []
     for path, group in by_path.items():
-        before = after = sources.data(group[0])
+        before = after = texts.data(group[0])
         for whole in (note for note in group if not note.is_entry):
             after = lifecycle.with_keys(path, after, _keys(action, whole))
         if entries := [note for note in group if note.is_entry]:
@@ -98,11 +180,11 @@ def _fields(keys: dict[str, object], file: Note) -> dict[str, str]:
     return fields
 
 
-def _kept_apart(ws: Workspace, sources: Sources, notes: Sequence[Note]) -> list[Change]:
+def _kept_apart(ws: Workspace, texts: NoteTexts, notes: Sequence[Note]) -> list[Change]:
     """A note that is brought back from a merge is not to be merged with the same note again."""
     if not (merged := [note for note in notes if "merged_into" in note.fields]):
         return []
-    from memtool.operations import pairs
+    from memtool.operations import pairs  # it loads numpy
 
     snapshot = ws.snapshot()
     return [
@@ -110,64 +192,8 @@ def _kept_apart(ws: Workspace, sources: Sources, notes: Sequence[Note]) -> list[
         for note in merged
         for edge in snapshot.edges_from(note)
         if edge.key == "merged_into" and (keeper := snapshot.get(edge.target))
-        for change in pairs.dismissal(ws, sources, note, keeper)
+        for change in pairs.dismissal(ws, texts, note, keeper)
     ]
-
-
-_LONGEST_AGE = 100_000  # days
-
-
-@dataclass(frozen=True)
-class Kept:
-    id: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class Forgotten:
-    ids: tuple[str, ...]
-    deleted: bool  # and not just archived
-    kept: tuple[Kept, ...]
-    dry_run: bool
-    commit: str | None
-
-
-def forget_forgetting(
-    ws: Workspace,
-    names: Sequence[str],
-    filters: Filters,
-    older_than: float | None,
-    *,
-    delete: bool = False,
-    dry_run: bool = False,
-) -> Forgotten:
-    """A named note that cannot be forgotten is an error; one that a filter chose is passed over."""
-    _check_choice(names, filters, older_than)
-    with write.lock(ws), ws.one_scan():
-        named = [lookup.locate(ws, name) for name in names]
-        paths, kept = (named, []) if names else _chosen(ws, filters, older_than)
-        wanted = []
-        for path in dict.fromkeys(paths):
-            try:
-                change = _forgetting(ws, path, delete)
-            except MemtoolError as error:
-                if names:
-                    raise
-                kept.append(Kept(path[:-3], str(error)))
-                continue
-            if change.before == change.after:
-                kept.append(Kept(path[:-3], "it is forgotten already"))
-            else:
-                wanted.append(change)
-        ids = tuple(change.path[:-3] for change in wanted)
-        orphaned = _linking_to(ws, ids) if delete else []
-        message = f"{'Delete' if delete else 'Archive'} {ids[0] if len(ids) == 1 else f'{len(ids)} notes'}"
-        receipt = write.save(ws, wanted, operation="forget", message=message, dry_run=dry_run)
-    promoted.mention(ws, [] if dry_run else wanted)
-    if orphaned:
-        more = f" and {len(orphaned) - 5} more" if len(orphaned) > 5 else ""
-        ws.reporter.notice(f"deleting breaks links in {', '.join(orphaned[:5])}{more}")
-    return Forgotten(ids, delete, tuple(kept), dry_run, receipt.commit)
 
 
 def _check_choice(names: Sequence[str], filters: Filters, older_than: float | None) -> None:
@@ -196,8 +222,6 @@ def _forgetting(ws: Workspace, path: str, delete: bool) -> Change:
 
 def _chosen(ws: Workspace, filters: Filters, older_than: float | None) -> tuple[list[str], list[Kept]]:
     """The files that the filters choose. A journal counts only if all of its entries do."""
-    from memtool.recall.filters import select
-
     cutoff = None if older_than is None else ws.clock() - timedelta(days=older_than)
     notes = [note for note in select(ws, filters) if cutoff is None or note.changed < cutoff]
     snapshot = ws.snapshot()
@@ -209,7 +233,7 @@ def _chosen(ws: Workspace, filters: Filters, older_than: float | None) -> tuple[
         if decay.is_protected(note)
     } | {note.path: "some of its entries were not chosen" for note in notes if note.path in partly}
     paths = sorted({note.path for note in notes} - reasons.keys())
-    return paths, [Kept(path[:-3], reason) for path, reason in sorted(reasons.items())]
+    return paths, [Kept(note_id(path), reason) for path, reason in sorted(reasons.items())]
 
 
 def _linking_to(ws: Workspace, ids: Sequence[str]) -> list[str]:
@@ -224,53 +248,11 @@ def replaced_by(ws: Workspace, note: Note) -> list[Note]:
         return []
     snapshot = ws.snapshot()
     resolved = (snapshot.files.resolve(link, note.path) for link in note.links if link.key == "supersedes")
-    ids = [*(paths[0][:-3] for paths in resolved if len(paths) == 1), *note.values("supersedes")]
+    ids = [*(note_id(paths[0]) for paths in resolved if len(paths) == 1), *note.values("supersedes")]
     named = {old.id: old for old in map(snapshot.get, ids) if old and old.id != note.id}
     return [old for old in named.values() if old.lifecycle == "active" and not old.is_entry]
 
 
 def retirements(ws: Workspace, note: Note) -> list[Change]:
     """The changes that retire what `note` supersedes, for when it is accepted after waiting for review."""
-    texts = {old.path: lookup.read(ws, old.path) for old in replaced_by(ws, note)}
-    return [
-        Change(path, data, lifecycle.apply(path, data, "supersede", wikilink(ws.snapshot().files, note.path)))
-        for path, data in texts.items()
-    ]
-
-
-def forget(
-    ws: Workspace,
-    ids: str | Sequence[str] | None = None,
-    *,
-    delete: bool = False,
-    older_than: float | None = None,
-    dry_run: bool = False,
-    **filters: Unpack["Filters"],
-) -> "Forgotten":
-    """Archive or delete the named notes, or those that pass the filters and are `older_than` days."""
-
-    return forget_forgetting(ws, strings(ids), filters, older_than, delete=delete, dry_run=dry_run)
-
-
-def _mark(ws: Workspace, action: str, ids: tuple[str, ...], dry_run: bool) -> "Marked":
-
-    return mark(ws, action, ids, dry_run)
-
-
-def protect(ws: Workspace, *ids: str, dry_run: bool = False) -> "Marked":
-    """Keep notes from decaying, merging and being archived."""
-    return _mark(ws, "protect", ids, dry_run)
-
-
-def unprotect(ws: Workspace, *ids: str, dry_run: bool = False) -> "Marked":
-    return _mark(ws, "unprotect", ids, dry_run)
-
-
-def archive(ws: Workspace, *ids: str, dry_run: bool = False) -> "Marked":
-    """Keep notes or journal entries out of recall. They stay where they are, so links keep working."""
-    return _mark(ws, "archive", ids, dry_run)
-
-
-def unarchive(ws: Workspace, *ids: str, dry_run: bool = False) -> "Marked":
-    """Bring back notes that were archived, merged or superseded. A rule comes back to review."""
-    return _mark(ws, "unarchive", ids, dry_run)
+    return [superseding(ws, old.path, ws.snapshot().files, note.path) for old in replaced_by(ws, note)]

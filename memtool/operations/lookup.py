@@ -1,26 +1,25 @@
 """From a name to a note's file, and from a title to a new note's path."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 import posixpath
 import re
-from _blake2 import blake2b
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from memtool import files, policy
 from memtool.errors import MemtoolError, NotFoundError, UsageError
-from memtool.notes import header
-from memtool.notes.names import Files, fold, free_path, unportable
-from memtool.notes.note import LARGEST_NOTE, Note
-from memtool.notes.parse import parse_file
-from memtool.notes.wording import Wording
-from memtool.text import read_text
+from memtool.notes.names import Files, fold, slug, unportable
+from memtool.notes.note import LARGEST_NOTE, note_id
 from memtool.workspace import Workspace
 
-
-def version_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
+if TYPE_CHECKING:
+    from memtool.index.snapshot import Snapshot
 
 
 def locate(ws: Workspace, name: str) -> str:
@@ -30,11 +29,11 @@ def locate(ws: Workspace, name: str) -> str:
     note = ws.snapshot().find(name)
     if note.is_entry:
         raise UsageError(
-            f"{note.id} is one entry of a journal; name the file, {note.path[:-3]}, "
+            f"{note.id} is one entry of a journal; name the file, {note_id(note.path)}, "
             "or use `memtool edit` or `memtool archive`, which take entries"
         )
     is_path = "/" in name or name.lower().endswith(".md")
-    wanted, actual = (fold(each).removesuffix(".md") for each in (name.strip(), note.path))
+    wanted, actual = (note_id(fold(each)) for each in (name.strip(), note.path))
     if is_path and actual.endswith(f"/{wanted}"):  # a path never falls back to a name
         raise NotFoundError(f"there is no note at {name}; did you mean {note.id}?")
     return note.path
@@ -74,8 +73,86 @@ def read(ws: Workspace, path: str) -> bytes:
     except FileNotFoundError:
         raise NotFoundError(f"{path} no longer exists") from None
     if not policy.may_open(ws, path, data):
-        raise NotFoundError(f"there is no note {path[:-3]!r}")
+        raise NotFoundError(f"there is no note {note_id(path)!r}")
     return data
+
+
+def version_of(data: bytes) -> str:
+    """What `show` reports and `update(expected=...)` compares, to notice a change in between."""
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def wikilink(files: Files, path: str) -> str:
+    """A link that means `path` from anywhere in the vault."""
+    target = files.shortest(path)
+    if re.search(r"[\[\]|#\n]", target):
+        reason = unportable(target) or "it contains a bracket"
+        raise UsageError(f"{path} cannot be linked to, since {reason}; rename it with `memtool move`")
+    return f"[[{target}]]"
+
+
+class NewPaths:
+    """Chooses paths for new notes: portable, and unlike any file or earlier choice in any letter case.
+
+    With a `snapshot`, it also avoids names that would make an existing link ambiguous.
+    """
+
+    def __init__(self, root: Path, snapshot: Snapshot | None = None, reserved: Iterable[str] = ()) -> None:
+        self._root, self._snapshot = root, snapshot
+        self._tries: Counter[str] = Counter()  # so that a thousand notes of one title take a thousand tries
+        self.taken = set(map(fold, reserved))
+        self.folders: dict[str, str] = {}  # each folder's spelling, by its folded path
+
+    def take(self, scope: str, title: str) -> str:
+        """A path in `scope` for a note with this title."""
+        name = slug(title)
+        # Usually no path holds the name, and this test is much quicker than making the table of names.
+        return self.claim(posixpath.join(scope, f"{name}.md"), renamable=name in self._known_paths)
+
+    @cached_property
+    def _known_paths(self) -> str:
+        return fold("\0".join(self._snapshot.paths)) if self._snapshot else ""
+
+    def claim(self, wanted: str, renamable: bool = True) -> str:
+        """The wanted path, numbered if it is taken. Only a `renamable` file gives way to links."""
+        folder, name = posixpath.split(wanted)
+        folder, (stem, ending), key = self.folder(folder), posixpath.splitext(name), fold(wanted)
+        if renamable and self._snapshot and not self._tries[key]:
+            self.taken.update(map(fold, linked_namesakes(self._snapshot, folder, stem)))
+        while True:
+            self._tries[key] += 1
+            number = f"-{self._tries[key]}" if self._tries[key] > 1 else ""
+            path = posixpath.join(folder, f"{stem}{number}{ending}")
+            if fold(path) not in self.taken and fold(path) not in self.folders:
+                self.taken.add(fold(path))
+                return path
+
+    def folder(self, wanted: str) -> str:
+        """A folder in the letter case that it has on disk, or had in an earlier choice."""
+        if (key := fold(wanted)) not in self.folders:
+            parent, name = posixpath.split(wanted)
+            folder = spelt_as_on_disk(self._root, posixpath.join(self.folder(parent), name)) if name else ""
+            self.taken.update(fold(posixpath.join(folder, name)) for name in _listing(self._root / folder))
+            self.folders[key] = folder
+        return self.folders[key]
+
+
+def new_path(ws: Workspace, scope: str, title: str, reserved: Collection[str] = ()) -> str:
+    """A portable path in `scope` that no file has in any letter case, and that is not in `reserved`."""
+    return NewPaths(ws.root, reserved=reserved).take(scope, title)
+
+
+def linked_namesakes(snapshot: Snapshot, scope: str, title: str) -> list[str]:
+    """Paths to avoid in `scope`, because links to a note of that name elsewhere would become ambiguous."""
+    name = slug(title)
+    avoided = []
+    for number in range(1, len(snapshot.paths) + 2):
+        candidate = name if number == 1 else f"{name}-{number}"
+        if not (others := snapshot.files.named(candidate)):
+            break
+        if any((note := snapshot.get(note_id(path))) and snapshot.edges_to(note) for path in others):
+            avoided.append(posixpath.join(scope, f"{candidate}.md"))
+    return avoided
 
 
 def spelt_as_on_disk(root: Path, scope: str) -> str:
@@ -99,14 +176,6 @@ def namesake(root: Path, path: str) -> str | None:
     return found and posixpath.join(folder, found)
 
 
-def new_path(ws: Workspace, scope: str, title: str, reserved: Collection[str] = ()) -> str:
-    """A portable path in `scope` that no file has in any letter case, and that is not in `reserved`."""
-    scope = spelt_as_on_disk(ws.root, scope)
-    taken = {fold(posixpath.join(scope, name)) for name in _listing(ws.root / scope)}
-    taken.update(map(fold, reserved))
-    return free_path(scope, title, lambda path: fold(path) in taken)
-
-
 def _listing(folder: Path) -> list[str]:
     try:
         return os.listdir(folder)
@@ -114,67 +183,7 @@ def _listing(folder: Path) -> list[str]:
         return []
 
 
-def wikilink(files: Files, path: str) -> str:
-    """A link that means `path` from anywhere in the vault."""
-    target = files.shortest(path)
-    if re.search(r"[\[\]|#\n]", target):
-        reason = unportable(target) or "it contains a bracket"
-        raise UsageError(f"{path} cannot be linked to, since {reason}; rename it with `memtool move`")
-    return f"[[{target}]]"
+# TRANSITION
+from memtool.operations import texts  # noqa: E402
 
-
-_TITLE = re.compile(r"\s*# (.*)")
-
-
-class Sources:
-    def __init__(self, ws: Workspace) -> None:
-        self._ws = ws
-        self._data: dict[str, bytes] = {}
-        self._entries: dict[str, str] = {}
-        self._wordings: dict[str, Wording] = {}
-
-    def data(self, note: Note) -> bytes:
-        """Empty for a file that has just gone."""
-        if note.path not in self._data:
-            self._data[note.path] = files.read_if_present(self._ws.root / note.path) or b""
-        return self._data[note.path]
-
-    def is_all_visible(self, note: Note) -> bool:
-        """Whether the caller may read every word, and so may be told how it differs from another note."""
-        if not policy.is_agent(self._ws):
-            return True
-        seen = policy.visible(self._ws, note.path, self.data(note))
-        return seen is not None and seen.content == read_text(self.data(note))
-
-    def body(self, note: Note) -> str:
-        if not note.is_entry:
-            return header.split(read_text(self.data(note))).body.strip("\n").rstrip()
-        if note.id not in self._entries:
-            self._entries |= {item.note.id: item.body for item in parse_file(note.path, self.data(note))[0]}
-        return self._entries.get(note.id, "")
-
-    def title_and_text(self, note: Note) -> tuple[str, str]:
-        """The title that was written (a file name is none), and the body without it."""
-        body = self.body(note)
-        if heading := _TITLE.match(body):
-            return f"{note.text('title')}\n{heading[1]}".strip(), body[heading.end() :]
-        return note.text("title"), body
-
-    def wording(self, note: Note) -> Wording:
-        if note.id not in self._wordings:
-            title, text = self.title_and_text(note)
-            self._wordings[note.id] = Wording(text, title)
-        return self._wordings[note.id]
-
-    def mark(self, note: Note) -> str:
-        """A short name for this note with this text, the same on every machine."""
-        said = " ".join([note.title, *note.values("supersedes"), *self.body(note).split()])
-        return name_mark(note) + _digest(said, 3)
-
-
-def name_mark(note: Note) -> str:
-    return _digest(note.id, 2)
-
-
-def _digest(text: str, size: int) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
+Sources, name_mark = texts.NoteTexts, texts.name_mark

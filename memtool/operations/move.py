@@ -5,7 +5,6 @@ import posixpath
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from memtool import policy, write
@@ -16,15 +15,12 @@ from memtool.notes.blocks import mask_code
 from memtool.notes.edits import transform
 from memtool.notes.links import find_links
 from memtool.notes.names import Files, clean_scope, fold, stem, unportable
-from memtool.notes.note import Link
+from memtool.notes.note import Link, note_id
 from memtool.notes.parse import parse_file, parse_note
 from memtool.operations import lookup
 from memtool.recall import usage
 from memtool.workspace import Workspace
 from memtool.write import Change
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True)
@@ -39,6 +35,8 @@ class Moved:
 
 @dataclass(frozen=True)
 class _Move:
+    """The two paths, and the vault's files before and after, by which links are resolved."""
+
     root: Path
     old: str
     new: str
@@ -49,19 +47,20 @@ class _Move:
         return self.new if path == self.old else path
 
 
-def move_moving(ws: Workspace, name: str, destination: str, dry_run: bool = False) -> Moved:
+def move(ws: Workspace, id: str, destination: str, *, dry_run: bool = False) -> Moved:
+    """Give a note a new id, or with a trailing `/` a new scope, and rewrite the links to it."""
     with write.lock(ws), ws.one_scan():
-        old = lookup.locate(ws, name)
+        old = lookup.locate(ws, id)
         new, snapshot = _destination(ws, old, destination), ws.snapshot()
         others = [path for path in snapshot.paths if path != old]
         plan = _Move(ws.root, old, new, Files([*others, old]), Files([*others, new]))
         data = lookup.read(ws, old)
         relocated = _relinked(ws, plan, old, data)
-        # Links to a namesake of the new name are looked at too: they could become ambiguous.
+        # Links to a namesake of the new id are looked at too: they could become ambiguous.
         names = {stem(old), stem(new)}
         sources = {n.path for n in snapshot.notes() if any(stem(link.target) in names for link in n.links)}
         if policy.is_agent(ws) and _has_hidden_links(ws, names):
-            policy.require_person(ws, f"move {old[:-3]}, since links that agents cannot see might break")
+            policy.require_person(ws, f"move {note_id(old)}, since links that agents cannot see might break")
         rewrites = []
         for path in sorted(path for path in sources - {old} if not (ws.root / path).is_symlink()):
             before = lookup.read(ws, path)
@@ -71,18 +70,19 @@ def move_moving(ws: Workspace, name: str, destination: str, dry_run: bool = Fals
             ws,
             [Change(new, None, relocated), *rewrites, Change(old, data, None)],
             operation="move",
-            message=f"Move {old[:-3]} to {new[:-3]}",
+            message=f"Move {note_id(old)} to {note_id(new)}",
             dry_run=dry_run,
         )
     if policy.is_private(ws, old, data) and not policy.is_private(ws, new, data):
         ws.reporter.notice(f"{old} is private by its path, and {new} is not: agents can read it there")
     if not dry_run:
-        usage.carry(ws, {old[:-3]: new[:-3]})
-    relinked = tuple(change.path[:-3] for change in rewrites)
-    return Moved(new[:-3], new, old[:-3], relinked, dry_run, receipt.commit)
+        usage.carry(ws, {note_id(old): note_id(new)})
+    relinked = tuple(note_id(change.path) for change in rewrites)
+    return Moved(note_id(new), new, note_id(old), relinked, dry_run, receipt.commit)
 
 
 def _has_hidden_links(ws: Workspace, names: set[str]) -> bool:
+    """Whether text that is hidden from the caller links to one of these file names."""
     seen, whole = (
         {(note.id, link) for note in view.notes() for link in note.links if stem(link.target) in names}
         for view in (ws.snapshot(), ws.snapshot(whole=True))
@@ -109,6 +109,8 @@ def _destination(ws: Workspace, old: str, destination: str) -> str:
 
 
 def _relinked(ws: Workspace, plan: _Move, path: str, data: bytes) -> bytes:
+    """A file with each link rewritten that the move would break or redirect."""
+
     def rewrite(text: str) -> str:
         parts = header.split(text)
         pieces, position = [], 0
@@ -124,7 +126,7 @@ def _relinked(ws: Workspace, plan: _Move, path: str, data: bytes) -> bytes:
         raise MemtoolError(f"{path}: the new name would break its frontmatter; nothing was changed")
     if is_approved(parse_note(path, data)) and not is_approved(parse_note(path, after)):
         ws.reporter.notice(
-            f"a link in the rule {path[:-3]} changes, so it needs `memtool rules approve` again"
+            f"a link in the rule {note_id(path)} changes, so it needs `memtool rules approve` again"
         )
     return after
 
@@ -148,7 +150,7 @@ def _new_target(plan: _Move, source: str, link: Link) -> str | None:
     else:
         written = plan.after.shortest(target) + target[-3:]
     if written.lower().endswith(".md") and not link.target.lower().endswith(".md"):
-        written = written[:-3]
+        written = note_id(written)
     return re.sub(r"[\s%()<>]", lambda odd: quote(odd[0]), written) if link.markdown else written
 
 
@@ -166,14 +168,9 @@ def _meaning(plan: _Move, source: str, link: Link) -> str | None:
 
 
 def _beside(source: str, link: Link) -> str:
+    """The path that a link names if it is read from the folder of `source`."""
     return posixpath.normpath(posixpath.join(posixpath.dirname(source), link.target))
 
 
 def _is_path(written: str, path: str) -> bool:
-    return fold(written).removesuffix(".md") == fold(path).removesuffix(".md")
-
-
-def move(ws: Workspace, id: str, destination: str, *, dry_run: bool = False) -> "Moved":
-    """Give a note a new id, or with a trailing `/` a new scope, and rewrite the links to it."""
-
-    return move_moving(ws, id, destination, dry_run)
+    return note_id(fold(written)) == note_id(fold(path))

@@ -1,5 +1,8 @@
 """`apply`: notes and edges in one write. A patch only adds, so applying it again changes nothing."""
 
+from __future__ import annotations
+
+import os
 import posixpath
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,13 +13,13 @@ from memtool import policy, write
 from memtool.errors import MemtoolError, NotFoundError
 from memtool.notes import values
 from memtool.notes.names import clean_scope, clean_tags, fold
-from memtool.notes.note import Note, fraction, strings
+from memtool.notes.note import Note, fraction, note_id, note_name, strings
 from memtool.notes.parse import parse_note
 from memtool.operations import create, lookup
 from memtool.operations.edges import kind_of
 from memtool.operations.graph import Draft, Edge
-from memtool.operations.patch_format import Faults, Patch, PatchNode, read_patch, split_id
-from memtool.operations.update import Revision, revised
+from memtool.operations.patch_format import Faults, PatchNode, read_patch, split_id
+from memtool.operations.update import revised
 from memtool.recall.projects import claim_scope
 from memtool.workspace import Workspace
 from memtool.write import Change
@@ -56,9 +59,18 @@ class Applied:
     commit: str | None
 
 
-def apply_patching(
-    ws: Workspace, text: str, *, name: str, scope: str | None, dry_run: bool, allow_secrets: bool
+def apply(
+    ws: Workspace,
+    text: str,
+    *,
+    name: str = "",
+    scope: str | None = None,
+    dry_run: bool = False,
+    allow_secrets: bool = False,
 ) -> Applied:
+    """Write all of a YAML patch in one commit, or none of it. `name` is what errors call the patch."""
+    if os.path.isfile(name):
+        policy.check_source(ws, name)
     with write.lock(ws):
         planned = plan(ws, text, name=name, scope=scope)
         subject = " ".join(planned.summary.split())[:100] or "a patch"
@@ -81,55 +93,50 @@ def plan(ws: Workspace, text: str, *, name: str = "", scope: str | None = None, 
     New notes go to `scope`, else the patch's own, else the current project. With a `source`, as for an
     import, new notes record it, and notes that exist gain only edges.
     """
-    patch = read_patch(text, name)
+    patch, faults = read_patch(text, name), Faults(name)
+    scope = patch.scope if scope is None else scope
     with ws.one_scan():
-        return _plan(ws, patch, Faults(name), patch.scope if scope is None else scope, source)
-
-
-def _plan(ws: Workspace, patch: Patch, faults: Faults, scope: str | None, source: str) -> Plan:
-    snapshot = ws.snapshot()
-    scope, claims = claim_scope(ws) if scope is None else (clean_scope(scope), [])
-    places = _Places(ws, snapshot, scope)
-    for node in patch.nodes:
-        try:
-            places.settle(node)
-        except MemtoolError as error:
-            faults.add(node.line, error)
-    faults.raise_any()
-    draft, notes, added = Draft(ws, snapshot, places.new), [], []
-    for node in patch.nodes:
-        path = places.paths[fold(node.id)]
-        if path in places.waiting:
-            title = node.fields.get("title", "")
-            notes.append(Patched(path[:-3], "keep", node.type or "note", title, "pending", {}, ""))
-            continue
-        try:
-            is_new = path in draft.before and draft.before[path] is None
-            notes.append(
-                _create(ws, draft, node, path, source) if is_new else _revise(ws, draft, node, path, source)
-            )
-        except MemtoolError as error:
-            faults.add(node.line, f"{node.id}: {error}")
-    faults.raise_any()
-    for edge in patch.edges:
-        try:
-            start, end = places.end(edge.source), places.end(edge.target)
-            if places.waiting & {start, end} and places.are_linked(start, end, edge.key):
-                continue
-            added += [Edge(start[:-3], end[:-3], edge.key)] if draft.link(start, end, edge.key) else []
-        except MemtoolError as error:
-            faults.add(edge.line, error)
-    faults.raise_any()
-    return Plan(patch.summary, tuple(notes), tuple(added), draft.changes() + (claims if places.new else []))
+        snapshot = ws.snapshot()
+        scope, claims = claim_scope(ws) if scope is None else (clean_scope(scope), [])
+        places = _Places(ws, snapshot, scope)
+        for node in patch.nodes:
+            with faults.at(node.line):
+                places.settle(node)
+        faults.raise_any()
+        draft, notes, added = Draft(ws, snapshot, places.new), [], []
+        for node in patch.nodes:
+            path = places.paths[fold(node.id)]
+            with faults.at(node.line, f"{node.id}: "):
+                if path in places.waiting:
+                    title = node.fields.get("title", "")
+                    notes.append(
+                        Patched(note_id(path), "keep", node.type or "note", title, "pending", {}, "")
+                    )
+                elif path in places.new:
+                    notes.append(_create(ws, draft, node, path, source))
+                else:
+                    notes.append(_revise(ws, draft, node, path, source))
+        faults.raise_any()
+        for edge in patch.edges:
+            with faults.at(edge.line):
+                start, end = places.end(edge.source), places.end(edge.target)
+                is_waiting = places.waiting & {start, end} and places.are_linked(start, end, edge.key)
+                if not is_waiting and draft.link(start, end, edge.key):
+                    added.append(Edge(note_id(start), note_id(end), edge.key))
+        faults.raise_any()
+        return Plan(
+            patch.summary, tuple(notes), tuple(added), draft.changes() + (claims if places.new else [])
+        )
 
 
 class _Places:
     """Which file each id of a patch means."""
 
-    def __init__(self, ws: Workspace, snapshot: "Snapshot", scope: str) -> None:
+    def __init__(self, ws: Workspace, snapshot: Snapshot, scope: str) -> None:
         self._ws, self._snapshot, self._scope = ws, snapshot, scope
         self.paths: dict[str, str] = {}  # by folded id
         self.new: list[str] = []
+        self._new_paths = lookup.NewPaths(ws.root, snapshot)
         self.waiting: set[str] = set()  # what an agent applied before, and cannot read until it is reviewed
         self._owners: dict[str, str] = {}  # the id that each path has
         self._by_alias: dict[str, list[Note]] = defaultdict(list)
@@ -148,15 +155,16 @@ class _Places:
         elif known := self._awaiting_review(node, scope, name):
             self.waiting.add(path := known.path)
         else:
-            avoided = [*self.new, *create.linked_namesakes(self._snapshot, scope, name)]
-            self.new.append(path := lookup.new_path(self._ws, scope, name, avoided))
+            self.new.append(path := self._new_paths.take(scope, name))
         if self._owners.setdefault(path, node.id) != node.id:
             raise MemtoolError(f"{node.id} and {self._owners[path]} both mean {path}")
         self.paths[fold(node.id)] = path
 
     def _existing(self, node: PatchNode, scope: str, name: str) -> Note | None:
         """The note with the node's id as its alias or its name: in the scope, or saying the same."""
-        named = [note for path in self._snapshot.files.named(name) if (note := self._snapshot.get(path[:-3]))]
+        named = [
+            note for path in self._snapshot.files.named(name) if (note := self._snapshot.get(note_id(path)))
+        ]
         if split_id(node.id)[0]:  # `note:cache` and `concept:cache` are two notes
             named = [note for note in named if _fits(node.type, note) and not _has_other_id(note, node.id)]
         for candidates in (self._by_alias.get(fold(node.id), []), named):
@@ -172,25 +180,27 @@ class _Places:
 
     def _awaiting_review(self, node: PatchNode, scope: str, name: str) -> Note | None:
         wanted = {fold(name), fold(node.id)}
-        for note, text in self._held:
+        for note, text in self._pending:
             names = map(fold, (posixpath.basename(note.id), *note.aliases))
             if note.scope == scope and wanted.intersection(names) and _holds(text, node.summary):
                 return note
         return None
 
     @cached_property
-    def _held(self) -> list[tuple[Note, str]]:
+    def _pending(self) -> list[tuple[Note, str]]:
         """For an agent: what agents have saved that awaits review, with its text."""
         if not policy.is_agent(self._ws):
             return []
         whole = self._ws.snapshot(whole=True)
-        held = (note for note in whole.notes() if note.lifecycle == "pending" and note.text(policy.SAVED_BY))
-        return [(note, whole.text(note)) for note in held if not policy.is_private(self._ws, note.path)]
+        saved = (note for note in whole.notes() if note.lifecycle == "pending" and note.text(policy.SAVED_BY))
+        return [(note, whole.text(note)) for note in saved if not policy.is_private(self._ws, note.path)]
 
     def are_linked(self, start: str, end: str, key: str) -> bool:
         whole = self._ws.snapshot(whole=True)
-        note = whole.get(start[:-3])
-        return note is not None and any((e.target, e.key) == (end[:-3], key) for e in whole.edges_from(note))
+        note = whole.get(note_id(start))
+        return note is not None and any(
+            (e.target, e.key) == (note_id(end), key) for e in whole.edges_from(note)
+        )
 
     def _says_the_same(self, node: PatchNode, note: Note) -> bool:
         if "title" in node.fields:
@@ -210,7 +220,8 @@ class _Places:
             return here[0]
         if aliased or not kind:
             return lookup.locate(self._ws, id_)
-        note = self._snapshot.get((path := lookup.locate(self._ws, name))[:-3])
+        path = lookup.locate(self._ws, name)
+        note = self._snapshot.get(note_id(path))
         if note and not _fits(kind, note):
             raise NotFoundError(f"there is no {id_}: {note.id} is of type {note.type or 'note'}")
         return path
@@ -232,7 +243,7 @@ def _create(ws: Workspace, draft: Draft, node: PatchNode, path: str, source: str
     if not node.summary and "title" not in node.fields:
         raise MemtoolError("a new node needs a title or a summary")
     fields = ({"source": source} if source else {}) | values.checked(node.fields, ws.clock())
-    is_own_name = fold(node.id) in (fold(path[:-3]), fold(posixpath.basename(path)[:-3]))
+    is_own_name = fold(node.id) in (fold(note_id(path)), fold(note_name(path)))
     alias = {} if is_own_name else {"aliases": [node.id]}  # how it is found when the patch comes again
     data = create.new_note(ws, node.summary, {"type": node.type or "note"} | fields | alias, own_header=False)
     draft.after[path] = policy.as_saved(ws, path, None, data)
@@ -253,7 +264,7 @@ def _revise(ws: Workspace, draft: Draft, node: PatchNode, path: str, source: str
         fields["tags"] = clean_tags([*_declared_tags(note), *tags])
     text = "" if source or _holds(parsed.body, node.summary) else node.summary
     if fields or text:
-        draft.after[path] = revised(ws, path, draft.read(path), Revision(append=text or None, assign=fields))
+        draft.after[path] = revised(ws, path, draft.read(path), append=text or None, assign=fields)
     action = "update" if fields or text else "keep"
     return Patched(note.id, action, note.type or "note", note.title, note.lifecycle, fields, text)
 
@@ -262,17 +273,3 @@ def _declared_tags(note: Note) -> tuple[str, ...]:
     """Those of the `tags` key alone, where `tags: a b` is two."""
     words = {fold(word) for text in note.values("tags") for word in (*clean_tags(text), *text.split())}
     return tuple(tag for tag in note.tags if fold(tag) in words)
-
-
-def apply(
-    ws: Workspace,
-    text: str,
-    *,
-    name: str = "",
-    scope: str | None = None,
-    dry_run: bool = False,
-    allow_secrets: bool = False,
-) -> "Applied":
-    """Write all of a YAML patch in one commit, or none of it. `name` is what errors call the patch."""
-
-    return apply_patching(ws, text, name=name, scope=scope, dry_run=dry_run, allow_secrets=allow_secrets)

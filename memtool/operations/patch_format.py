@@ -4,12 +4,13 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
-from memtool.errors import MemtoolError, UsageError
+from memtool.errors import MemtoolError
 from memtool.notes.names import fold
 from memtool.notes.note import LARGEST_NOTE
 from memtool.operations.edges import edge_key
@@ -61,18 +62,20 @@ class Faults:
     def add(self, line: int, message: object) -> None:
         self._found.append((line, str(message).removesuffix("; nothing was changed")))
 
+    @contextmanager
+    def at(self, line: int, prefix: str = "") -> Iterator[None]:
+        """Record an error as a fault of this line, and go on."""
+        try:
+            yield
+        except MemtoolError as error:
+            self.add(line, f"{prefix}{error}")
+
     def raise_any(self) -> None:
         lines = [f"{self._name}:{line}: {message}" for line, message in sorted(set(self._found))]
         if len(lines) > _SHOWN_FAULTS:
             lines[_SHOWN_FAULTS:] = [f"and {len(lines) - _SHOWN_FAULTS} more"]
         if lines:
             raise MemtoolError("\n  ".join(["the patch cannot be applied; nothing was changed", *lines]))
-
-
-def split_id(id_: str) -> tuple[str, str]:
-    """The type and the name in `note:reuse-node-modules`; no type for an id without a prefix."""
-    found = _PREFIXED.fullmatch(id_)
-    return (found[1].lower(), found[2]) if found else ("", id_)
 
 
 def read_patch(text: str, name: str = "") -> Patch:
@@ -94,6 +97,12 @@ def read_patch(text: str, name: str = "") -> Patch:
         faults.add(1, "there are no nodes and no edges")
     faults.raise_any()
     return patch
+
+
+def split_id(id_: str) -> tuple[str, str]:
+    """The type and the name in `note:reuse-node-modules`; no type for an id without a prefix."""
+    found = _PREFIXED.fullmatch(id_)
+    return (found[1].lower(), found[2]) if found else ("", id_)
 
 
 def _compose(text: str, faults: Faults) -> Any:
@@ -188,8 +197,6 @@ def _edge(item: Any, faults: Faults) -> PatchEdge | None:
         if isinstance(item, yaml.MappingNode):
             faults.add(_line(item), "an edge needs from, to and type")
         return None
-    try:
+    with faults.at(_line(item)):
         return PatchEdge(_line(item), source, target, edge_key(kind))
-    except UsageError as error:
-        faults.add(_line(item), error)
-        return None
+    return None

@@ -3,24 +3,19 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from memtool import write
 from memtool.errors import MemtoolError, UsageError
+from memtool.index.snapshot import Snapshot
 from memtool.notes import parse
 from memtool.notes.edits import compose
 from memtool.notes.names import Files, slug
-from memtool.notes.note import JOURNAL, Note
+from memtool.notes.note import JOURNAL, Note, note_id
 from memtool.operations import journal, lookup
-from memtool.operations.create import linked_namesakes
-from memtool.operations.lookup import Sources
+from memtool.operations.texts import NoteTexts
 from memtool.recall.filters import Filters, select
 from memtool.workspace import PERSON, Workspace
 from memtool.write import Change
-
-if TYPE_CHECKING:
-    from memtool.index.snapshot import Snapshot
-
 
 EXPERIENCE = "experience"
 _TYPES = {"knowledge": ("note",), EXPERIENCE: (EXPERIENCE,), "both": ("note", EXPERIENCE)}
@@ -43,18 +38,26 @@ class Refined:
     commit: str | None
 
 
-def refine_refining(ws: Workspace, names: Sequence[str], filters: Filters, apply: bool) -> Refined:
+def refine(
+    ws: Workspace,
+    *ids: str,
+    apply: bool = False,
+    scope: str | None = None,
+    skill: str | None = None,
+    since: str | None = None,
+) -> Refined:
+    """The notes that these entries or journals would become, or all raw entries; `apply` writes them."""
     if apply and ws.actor != PERSON:
         raise MemtoolError("refining marks entries as reviewed, which only a person can do")
     with write.lock(ws):
-        entries = _chosen(ws, names, filters)
-        snapshot, sources = ws.snapshot(), Sources(ws)
-        made = list(_promotions(ws, snapshot, sources, entries))
+        entries = _chosen(ws, ids, {"scope": scope, "skill": skill, "since": since})
+        snapshot, texts = ws.snapshot(), NoteTexts(ws)
+        made = list(_promotions(ws, snapshot, texts, entries))
         files = Files([*snapshot.paths, *(promotion.path for _, promotion in made)])
         planned = [Change(new.path, None, _note(files, entry, new)) for entry, new in made]
         receipt = write.save(
             ws,
-            planned + _marked(ws, files, sources, made),
+            planned + _marked(ws, files, texts, made),
             operation="refine",
             message=f"Refine {entries[0].id if len(entries) == 1 else f'{len(entries)} journal entries'}",
             dry_run=not apply,
@@ -78,11 +81,11 @@ def _chosen(ws: Workspace, names: Sequence[str], filters: Filters) -> list[Note]
 
 
 def _promotions(
-    ws: Workspace, snapshot: "Snapshot", sources: Sources, entries: Sequence[Note]
+    ws: Workspace, snapshot: Snapshot, texts: NoteTexts, entries: Sequence[Note]
 ) -> Iterator[tuple[Note, Promotion]]:
-    taken: list[str] = []
+    paths = lookup.NewPaths(ws.root, snapshot)
     for entry in entries:
-        text, scope, skill = sources.body(entry), posixpath.dirname(entry.scope), entry.text("skill")
+        text, scope, skill = texts.body(entry), posixpath.dirname(entry.scope), entry.text("skill")
         title = entry.title if any(map(str.isalpha, entry.title)) else ""
         if not (text or title):
             continue
@@ -90,10 +93,8 @@ def _promotions(
             title = parse.title_from(text)
         for kind in _TYPES.get(entry.text("kind").lower(), _TYPES["knowledge"]):
             below = [EXPERIENCE, *([slug(skill)] if skill else [])] if kind == EXPERIENCE else []
-            folder = posixpath.join(scope, *below)
-            path = lookup.new_path(ws, folder, title, taken + linked_namesakes(snapshot, folder, title))
-            taken.append(path)
-            yield entry, Promotion(entry.id, path[:-3], path, kind, title, text)
+            path = paths.take(posixpath.join(scope, *below), title)
+            yield entry, Promotion(entry.id, note_id(path), path, kind, title, text)
 
 
 def _note(files: Files, entry: Note, promotion: Promotion) -> bytes:
@@ -112,28 +113,16 @@ def _note(files: Files, entry: Note, promotion: Promotion) -> bytes:
 
 
 def _marked(
-    ws: Workspace, files: Files, sources: Sources, made: Sequence[tuple[Note, Promotion]]
+    ws: Workspace, files: Files, texts: NoteTexts, made: Sequence[tuple[Note, Promotion]]
 ) -> list[Change]:
+    """The journals, with each entry marked as reviewed and linked to the notes made from it."""
     marks: dict[str, dict[str, dict[str, str]]] = {}
     before = {}
     for entry, promotion in made:
-        before[entry.path] = sources.data(entry)
+        before[entry.path] = texts.data(entry)
         new = {"reviewed": ws.clock().date().isoformat(), "refined": ""}
         fields = marks.setdefault(entry.path, {}).setdefault(journal.anchor_of(entry), new)
         fields["refined"] += f" {lookup.wikilink(files, promotion.path)}"
     return [
         Change(path, before[path], journal.edit_entries(before[path], path, marks[path])) for path in marks
     ]
-
-
-def refine(
-    ws: Workspace,
-    *ids: str,
-    apply: bool = False,
-    scope: str | None = None,
-    skill: str | None = None,
-    since: str | None = None,
-) -> "Refined":
-    """The notes that these entries or journals would become, or all raw entries; `apply` writes them."""
-
-    return refine_refining(ws, ids, {"scope": scope, "skill": skill, "since": since}, apply)

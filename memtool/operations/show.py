@@ -1,5 +1,7 @@
 """`show`: one note with its links."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -7,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from memtool import policy
 from memtool.errors import MemtoolError, NotFoundError
 from memtool.notes import blocks
-from memtool.notes.note import Note
+from memtool.notes.note import Note, note_id
 from memtool.notes.parse import Parsed, parse_file
 from memtool.operations import lookup
 from memtool.text import read_text
@@ -49,44 +51,58 @@ class Shown:
     saved_by: str | None = None  # the agent that saved it
 
 
-def show_showing(ws: Workspace, name: str, section: str | None = None) -> Shown:
+def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None = None) -> Shown:
+    """A note with its links. `at` is a commit or a date; links are then left out."""
+    if at is not None:
+        from memtool.operations.history import read_at
+
+        path, data = read_at(ws, id, at)
+        return _describe(
+            path, data, policy.Visible(read_text(data), parse_file(path, data)[0]), None, section
+        )
+    from memtool.recall import usage
+
     with ws.one_scan():
-        return _shown(ws, name, section)
+        snapshot = ws.snapshot()
+        found, path, anchor = _find(ws, snapshot, id)
+        data = lookup.read(ws, path)
+        if (visible := policy.visible(ws, path, data)) is None:
+            raise NotFoundError(f"there is no note {id!r}")
+        shown = _describe(path, data, visible, found, section or anchor)
+        note = snapshot.get(found)
+        if note is None:  # an ignored file, which has no place in the graph
+            return shown
+        links = _linked(snapshot, [(edge.target, edge.key, edge.line) for edge in snapshot.edges_from(note)])
+        backlinks = _linked(
+            snapshot, [(edge.source, edge.key, edge.line) for edge in snapshot.edges_to(note)]
+        )
+        return replace(
+            shown,
+            saved_by=policy.saved_by(ws, note),
+            confidence=usage.confidence(ws, snapshot, note),
+            links=links,
+            backlinks=backlinks,
+            superseded_by=_successor(snapshot, note),
+        )
 
 
-def _shown(ws: Workspace, name: str, section: str | None) -> Shown:
-    from memtool.recall.usage import confidence
-
-    snapshot = ws.snapshot()
-    id_, path, anchor = _find(ws, snapshot, name)
-    data = lookup.read(ws, path)
-    if (visible := policy.visible(ws, path, data)) is None:
-        raise NotFoundError(f"there is no note {name!r}")
-    shown = describe(path, data, id_, section or anchor, visible)
-    note = snapshot.get(id_)
-    if note is None:  # an ignored file, which has no place in the graph
-        return shown
-    links = _linked(snapshot, [(edge.target, edge.key, edge.line) for edge in snapshot.edges_from(note)])
-    backlinks = _linked(snapshot, [(edge.source, edge.key, edge.line) for edge in snapshot.edges_to(note)])
-    return replace(
-        shown,
-        saved_by=policy.saved_by(ws, note),
-        confidence=confidence(ws, snapshot, note),
-        links=links,
-        backlinks=backlinks,
-        superseded_by=successor(snapshot, note),
-    )
+def _find(ws: Workspace, snapshot: Snapshot, name: str) -> tuple[str, str, str]:
+    """The id and path that a name means, and the heading after its `#`, if it has one."""
+    if path := lookup.exact_path(ws, name):
+        return note_id(path), path, ""
+    try:
+        note = snapshot.find(name)
+    except NotFoundError:
+        base, _, heading = re.sub(r"^\[\[([^|]*).*\]\]$", r"\1", name.strip()).partition("#")
+        if not (base and heading):
+            raise
+        note = snapshot.find(base)
+        return note.id, note.path, heading
+    return note.id, note.path, ""
 
 
-def describe(
-    path: str,
-    data: bytes,
-    id_: str | None = None,
-    section: str | None = None,
-    visible: policy.Visible | None = None,
-) -> Shown:
-    """What a file's bytes alone, or their `visible` part, say about a note or about the entry `id_` in it."""
-    visible = visible or policy.Visible(read_text(data), parse_file(path, data)[0])
+def _describe(path: str, data: bytes, visible: policy.Visible, id_: str | None, section: str | None) -> Shown:
+    """What the visible part of a file says about its note, or about the entry `id_`. No links are read."""
     items = visible.notes
     if not items:
         raise MemtoolError(f"{path}: not a text file")
@@ -121,28 +137,12 @@ def describe(
     )
 
 
-def successor(snapshot: "Snapshot", note: Note) -> str | None:
+def _successor(snapshot: Snapshot, note: Note) -> str | None:
     """The note that replaced this one, whichever of the two says so."""
     named = [edge.target for edge in snapshot.edges_from(note) if edge.key == "superseded_by"]
     claims = (snapshot.get(edge.source) for edge in snapshot.edges_to(note) if edge.key == "supersedes")
-    return next(
-        iter(named + [other.id for other in claims if other and other.lifecycle not in policy.HELD]), None
-    )
-
-
-def _find(ws: Workspace, snapshot: "Snapshot", name: str) -> tuple[str, str, str]:
-    """The id and path that a name means, and the heading after its `#`, if it has one."""
-    if path := lookup.exact_path(ws, name):
-        return path[:-3], path, ""
-    try:
-        note = snapshot.find(name)
-    except NotFoundError:
-        base, _, heading = re.sub(r"^\[\[([^|]*).*\]\]$", r"\1", name.strip()).partition("#")
-        if not (base and heading):
-            raise
-        note = snapshot.find(base)
-        return note.id, note.path, heading
-    return note.id, note.path, ""
+    named += [other.id for other in claims if other and other.lifecycle not in policy.HELD]
+    return named[0] if named else None
 
 
 def _section(parsed: Parsed, heading: str) -> tuple[str, int]:
@@ -154,7 +154,7 @@ def _section(parsed: Parsed, heading: str) -> tuple[str, int]:
     return "\n".join(parsed.body.split("\n")[slice(*span)]).rstrip("\n") + "\n", span[0]
 
 
-def _linked(snapshot: "Snapshot", ends: list[tuple[str, str, int]]) -> tuple[Linked, ...]:
+def _linked(snapshot: Snapshot, ends: list[tuple[str, str, int]]) -> tuple[Linked, ...]:
     found: dict[tuple[str, str], Linked] = {}
     for id_, key, line in ends:
         if other := snapshot.get(id_):
@@ -162,12 +162,6 @@ def _linked(snapshot: "Snapshot", ends: list[tuple[str, str, int]]) -> tuple[Lin
     return tuple(found.values())
 
 
-def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None = None) -> "Shown":
-    """A note with its links. `at` is a commit or a date; links are then left out."""
-
-    if at is None:
-        return show_showing(ws, id, section)
-    from memtool.operations.history import read_at
-
-    path, data = read_at(ws, id, at)
-    return describe(path, data, section=section)
+# TRANSITION
+def show_showing(ws: Workspace, name: str) -> Shown:
+    return show(ws, name)

@@ -1,76 +1,24 @@
-"""`status` and `index`: the state of a vault at a glance."""
+"""`status` and `index`: a summary of the vault, and bringing its index up to date."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from memtool import files, locations, serial
 from memtool.index.snapshot import Snapshot
-from memtool.learning.review import ReviewCounts, review_counts_review
+from memtool.learning.review import ReviewCounts, review_counts
 from memtool.models.library import ModelInfo, describe
 from memtool.notes.names import fold
-from memtool.operations.backup import BackupState, backup_state_state
+from memtool.operations.backup import BackupState, backup_state
+from memtool.operations.watcher import Job as Job
+from memtool.operations.watcher import WatcherState as WatcherState
+from memtool.operations.watcher import lock_file as lock_file
+from memtool.operations.watcher import record as record
+from memtool.operations.watcher import recorded as recorded
+from memtool.operations.watcher import watcher_state as watcher_state
 from memtool.recall.projects import current_scope
 from memtool.workspace import Workspace
-
-if TYPE_CHECKING:
-    from memtool.models.library import ModelInfo
-
-
-@dataclass(frozen=True)
-class Job:
-    name: str
-    finished: float  # seconds since 1970
-    error: str | None = None
-    failures: int = 0  # in a row
-
-
-@dataclass(frozen=True)
-class WatcherState:
-    running: bool = False
-    pid: int | None = None
-    version: str | None = None
-    started: str | None = None
-    polling: bool = False
-    sync: bool = False
-    jobs: tuple[Job, ...] = ()  # the last run of each
-    problem: str | None = None  # why it does not answer
-
-
-def _folder(root: Path) -> Path:
-    return Path(locations.state_folder(str(root)), "watch")
-
-
-def lock_file(root: Path) -> Path:
-    return _folder(root) / "lock"
-
-
-def watcher_state(root: Path) -> WatcherState:
-    if lock_file(root).exists():
-        try:
-            with files.locked(lock_file(root), 0):
-                pass
-        except files.LockBusyError:
-            return replace(recorded(root), running=True)
-    return WatcherState()
-
-
-def recorded(root: Path) -> WatcherState:
-    """The record of the present or last watcher; empty if it cannot be read."""
-    try:
-        found = json.loads((_folder(root) / "state.json").read_bytes())
-        return WatcherState(**found | {"jobs": tuple(Job(**job) for job in found["jobs"])})
-    except (OSError, ValueError, TypeError, KeyError):
-        return WatcherState()
-
-
-def record(root: Path, state: WatcherState) -> None:
-    files.write_atomically(_folder(root) / "state.json", serial.dumps(state).encode(), 0o600)
-
 
 _MOST_LISTED = 20  # so that an agent can afford to read it
 
@@ -109,7 +57,26 @@ class Status:
     review: ReviewCounts
 
 
-def status_status(ws: Workspace) -> Status:
+@dataclass(frozen=True)
+class Indexed:
+    notes: int
+    passages: int
+    added: int
+    changed: int
+    moved: int
+    removed: int
+    model: str | None  # None: by keyword only
+    version: str  # differs once any note does
+
+    @property
+    def changes(self) -> str:
+        """What this pass did, in words; empty if nothing."""
+        counts = {"added": self.added, "changed": self.changed, "moved": self.moved, "removed": self.removed}
+        return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+
+
+def status(ws: Workspace) -> Status:
+    """Counts and statistics; the state of the model, index, watcher and backup; what awaits review."""
     snapshot = ws.snapshot()
     troubled = len({problem.path for problem in snapshot.problems})
     return Status(
@@ -120,8 +87,26 @@ def status_status(ws: Workspace) -> Status:
         model=describe(ws.settings),
         index=IndexState(ws.cache, snapshot.passage_count, _size(ws.cache), troubled),
         watcher=watcher_state(ws.root),
-        backup=backup_state_state(ws),
-        review=review_counts_review(ws),
+        backup=backup_state(ws),
+        review=review_counts(ws),
+    )
+
+
+def index(ws: Workspace, *, rebuild: bool = False) -> Indexed:
+    """Bring the index up to date, as every answer does first; or `rebuild` it from nothing."""
+    if rebuild:
+        ws.keeper.rebuild()
+    snapshot = ws.snapshot(semantic=True)
+    last = ws.keeper.last
+    return Indexed(
+        notes=len(snapshot.paths),
+        passages=snapshot.passage_count,
+        added=last.added,
+        changed=last.changed,
+        moved=last.moved,
+        removed=last.removed,
+        model=snapshot.model.name if snapshot.model else None,
+        version=snapshot.version,
     )
 
 
@@ -151,50 +136,3 @@ def _size(folder: Path) -> int:
             with suppress(FileNotFoundError):  # a watcher may be merging segments
                 total += file.stat().st_size if file.is_file() else 0
     return total
-
-
-@dataclass(frozen=True)
-class Indexed:
-    notes: int
-    passages: int
-    added: int
-    changed: int
-    moved: int
-    removed: int
-    model: str | None  # None: by keyword only
-    version: str  # differs once any note does
-
-    @property
-    def changes(self) -> str:
-        """What this pass did, in words; empty if nothing."""
-        counts = {"added": self.added, "changed": self.changed, "moved": self.moved, "removed": self.removed}
-        return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-
-
-def index_indexing(ws: Workspace, rebuild: bool) -> Indexed:
-    if rebuild:
-        ws.keeper.rebuild()
-    snapshot = ws.snapshot(semantic=True)
-    last = ws.keeper.last
-    return Indexed(
-        notes=len(snapshot.paths),
-        passages=snapshot.passage_count,
-        added=last.added,
-        changed=last.changed,
-        moved=last.moved,
-        removed=last.removed,
-        model=snapshot.model.name if snapshot.model else None,
-        version=snapshot.version,
-    )
-
-
-def index(ws: Workspace, *, rebuild: bool = False) -> "Indexed":
-    """Bring the index up to date, as every answer does first; or `rebuild` it from nothing."""
-
-    return index_indexing(ws, rebuild)
-
-
-def status(ws: Workspace) -> "Status":
-    """Counts and statistics; the state of the model, index, watcher and backup; what awaits review."""
-
-    return status_status(ws)

@@ -1,0 +1,159 @@
+"""Merging notes that make the same claim: finding them, and writing the one that is kept."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from memtool import policy
+from memtool.index.snapshot import Snapshot
+from memtool.notes import lifecycle, parse
+from memtool.notes.blocks import find_blocks
+from memtool.notes.edits import edit
+from memtool.notes.likeness import MOST_ADDED, same_claim
+from memtool.notes.names import clean_tags
+from memtool.notes.note import Note
+from memtool.notes.wording import Wording
+from memtool.operations import pairs
+from memtool.operations.edges import EDGES, with_edge
+from memtool.operations.lookup import wikilink
+from memtool.operations.texts import NoteTexts
+from memtool.write import Change
+
+MERGE_ABOVE = 0.85
+MERGED_INTO = "merged_into"
+# On a note that took over another's wording. It says things twice, so only a person merges it again.
+MERGED_FROM = "merged_from"
+# Keys that say nothing about a note's subject, so two notes may differ in them and still be merged.
+_BOOKKEEPING = {
+    *("title", "tags", "tag", "aliases", "alias", "created", "updated", "date", "modified", "id", "source"),
+    *("confidence", "importance", "protected", "lifecycle", "memory", "fingerprint"),
+    *(policy.SAVED_BY, parse.KEY),
+}
+_NOT_INHERITED = ("supersedes", "superseded_by", MERGED_INTO, MERGED_FROM)
+
+
+def find_groups(
+    snapshot: Snapshot, texts: NoteTexts, notes: Sequence[Note], distinct: set[str]
+) -> Iterator[tuple[Note, list[tuple[Note, float]]]]:
+    """Each keeper with the notes that it absorbs. `notes` are of one scope, the strongest first.
+
+    No pair is left among the keepers that could be merged, so a second run finds nothing.
+    """
+    if (vectors := snapshot.vectors(notes)) is not None:  # most notes need not even be read
+        notes = [notes[row] for row in pairs.crowded(vectors, MERGE_ABOVE)]
+    wordings = [texts.wording(note) for note in notes]
+    index = _RareWords(wordings)
+    for position, keeper in enumerate(notes):
+        if not index.take(position):
+            continue
+        absorbed, fullest = [], wordings[position]
+        for other in index.candidates(position):
+            note, wording = notes[other], wordings[other]
+            if not same_claim(wordings[position], wording) or _keys_differ(keeper, note):
+                continue
+            if not (fullest.covers(wording) or fullest is wordings[position]):
+                continue  # "my laptop" and "your laptop" cannot both join "the laptop"
+            similarity = pairs.similarity(snapshot, texts, keeper, note)
+            if similarity > MERGE_ABOVE and pairs.pair_id(texts, keeper, note) not in distinct:
+                index.take(other)
+                absorbed.append((note, round(min(similarity, 1), 3)))
+                fullest = fullest if fullest.covers(wording) else wording
+        if absorbed:
+            yield keeper, absorbed
+
+
+def merge(
+    snapshot: Snapshot,
+    texts: NoteTexts,
+    keeper: Note,
+    others: Sequence[Note],
+    rewritten: bytes | None = None,
+) -> list[Change]:
+    """The keeper gains the others' tags and links, and what only they say, unless it was `rewritten`."""
+    links, added = list(_inherited(snapshot, keeper, others)), list[str]()
+    for other in others if rewritten is None else ():
+        if unsaid := _unsaid(texts, keeper, other, added):
+            added += unsaid
+            links.append((MERGED_FROM, other.path))
+    before = texts.data(keeper)
+    after = edit(rewritten or before, keeper.path, assign=_tags(keeper, others), append="\n\n".join(added))
+    for key, path in links:
+        after = with_edge(after, keeper.path, key, path, snapshot.files)
+    link = wikilink(snapshot.files, keeper.path)
+    archived = [
+        Change(other.path, data := texts.data(other), lifecycle.apply(other.path, data, "merge", link))
+        for other in others
+    ]
+    return [Change(keeper.path, before, after), *archived]
+
+
+class _RareWords:
+    """Finds texts that differ only by a few added words, without comparing all with all.
+
+    The rarest word of the shorter text must be among the few rarest of the longer.
+    """
+
+    def __init__(self, wordings: Sequence[Wording]) -> None:
+        frequency = Counter(key for wording in wordings for key in wording.vocabulary)
+        self._wordings = wordings
+        self._rarest = [
+            sorted(wording.vocabulary, key=lambda key: (frequency[key], key))[: MOST_ADDED + 1]
+            for wording in wordings
+        ]
+        self._left = set(range(len(wordings)))
+        self._by_rarest: dict[str, list[int]] = defaultdict(list)
+        self._by_rare: dict[str, list[int]] = defaultdict(list)
+        for position, keys in enumerate(self._rarest):
+            for rank, key in enumerate(keys):
+                (self._by_rare if rank else self._by_rarest)[key].append(position)
+
+    def take(self, position: int) -> bool:
+        was_left = position in self._left
+        self._left.discard(position)
+        return was_left
+
+    def candidates(self, position: int) -> list[int]:
+        keys, mine = self._rarest[position], self._wordings[position].vocabulary
+        found = {other for key in keys for other in self._by_rarest[key]}
+        found.update(self._by_rare[keys[0]] if keys else ())
+        return sorted(
+            other
+            for other in found & self._left
+            if mine.issuperset(self._rarest[other]) or all(key in self._wordings[other].keys for key in keys)
+        )
+
+
+def _keys_differ(one: Note, other: Note) -> bool:
+    """Frontmatter makes claims too: `port: 8080`, or a date of expiry."""
+    links = {link.key for link in (*one.links, *other.links)}
+    shared = one.fields.keys() & other.fields.keys() - _BOOKKEEPING - links
+    return one.expires != other.expires or any(one.fields[key] != other.fields[key] for key in shared)
+
+
+def _tags(keeper: Note, others: Sequence[Note]) -> dict[str, object]:
+    joined = clean_tags([tag for note in (keeper, *others) for tag in note.tags])
+    return {"tags": joined} if len(joined) > len(keeper.tags) else {}
+
+
+def _unsaid(texts: NoteTexts, keeper: Note, other: Note, added: Sequence[str]) -> list[str]:
+    """The paragraphs of `other`, and its title, that say something the keeper does not."""
+    title, text = texts.title_and_text(other)
+    lines = text.split("\n")
+    said = [texts.wording(keeper), *map(Wording, added)]
+    if any(wording.covers(texts.wording(other)) for wording in said):
+        return []
+    paragraphs = ["\n".join(lines[b.start : b.end]).rstrip() for b in find_blocks(text) if not b.nested]
+    unsaid = [p for p in paragraphs if not any(wording.covers(Wording(p)) for wording in said)]
+    known = {key for wording in (*said, Wording(text)) for key in wording.keys}
+    return [title, *unsaid] if Wording(title).vocabulary - known else unsaid or paragraphs
+
+
+def _inherited(snapshot: Snapshot, keeper: Note, others: Sequence[Note]) -> Iterator[tuple[str, str]]:
+    """Keys and paths. A typed edge keeps its key between notes of one type; any other link is `related`."""
+    inside = {note.id for note in (keeper, *others)}
+    linked = {edge.target for edge in snapshot.edges_from(keeper)}
+    for other in others:
+        for edge in snapshot.edges_from(other):
+            key = edge.key if edge.key in EDGES and other.type == keeper.type else "related"
+            is_new = edge.target not in inside and (key != "related" or edge.target not in linked)
+            if is_new and edge.key not in _NOT_INHERITED and (target := snapshot.get(edge.target)):
+                yield key, target.path
