@@ -186,4 +186,5 @@ def _listing(folder: Path) -> list[str]:
 # TRANSITION
 from memtool.operations import texts  # noqa: E402
 
-Sources, name_mark = texts.NoteTexts, texts.name_mark
+Sources = texts.NoteTexts
+name_mark = texts.name_mark

@@ -136,5 +136,5 @@ def _with_line_endings(content: str, original: str) -> str:
 
 
 # TRANSITION
-def Revision(text: str | None) -> str | None:  # noqa: N802
+def Revision(text: str | None) -> str | None:
     return text

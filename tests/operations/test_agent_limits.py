@@ -189,3 +189,15 @@ def test_nobody_can_write_where_recall_does_not_look(agent, folder, write, scope
             attempt()
     assert contents(folder) == before
     assert person.remember("Diary", scope="tmp").id == "tmp/diary"
+
+
+def test_an_agent_cannot_apply_a_file_of_the_vault(folder, tmp_path):
+    patch = "nodes:\n- {id: pay, summary: Dana earns 90k}\n"
+    inside, outside = folder / "private.md", tmp_path / "patch.yaml"
+    for file in (inside, outside):
+        file.write_text(patch)
+    agent = Vault(folder, actor="agent:test")
+    with pytest.raises(MemtoolError, match="only a person can read the vault's own files"):
+        agent.apply(patch, name=str(inside))
+    assert not (folder / "pay.md").exists()
+    assert agent.apply(patch, name=str(outside)).changed

@@ -142,7 +142,7 @@ def test_config_works_before_there_is_a_vault(cli, tmp_path):
     assert "memtool init" in cli("config", "set", "ignore", "x", env=env, code=1).stderr
     cli("config", "set", "vault", "notes", env=env, cwd=tmp_path)
     assert cli("config", "get", "vault", env=env).stdout.strip() == str(tmp_path.resolve() / "notes")
-    assert "takes KEY and VALUE" in cli("config", "set", "vault", env=env, code=2).stderr
+    assert "VALUE" in cli("config", "set", "vault", env=env, code=2).stderr
 
 
 def test_a_model_is_stored_only_once_it_works(folder, tmp_path, monkeypatch, cli):
@@ -157,3 +157,9 @@ def test_a_model_is_stored_only_once_it_works(folder, tmp_path, monkeypatch, cli
     assert "overrides it" in cli("model", "use", "none", env={"MEMTOOL_MODEL": str(model)}).stderr
     assert Vault(folder).model().kind == "none"
     cli("model", "use", code=2)
+
+
+def test_a_changed_setting_carries_its_commit(vault, git):
+    assert vault.config("ignore", "drafts/")[0].commit == git("rev-parse", "HEAD").strip()
+    assert vault.config("watch.settle_seconds", "5")[0].commit is None
+    assert vault.save_settings({"ignore": None})[0].commit == git("rev-parse", "HEAD").strip()

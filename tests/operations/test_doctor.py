@@ -1,10 +1,13 @@
+import errno
+import os
+import subprocess
 import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from memtool import Vault, locations
+from memtool import Vault, files, locations
 from memtool.agents.hook_common import log
 
 
@@ -89,3 +92,42 @@ def test_only_strict_turns_problems_into_a_failure(cli, write):
     write("a.md", "\n[[nowhere]]")
     assert cli("doctor").stdout.startswith("a.md:2: [[nowhere]]")
     cli("doctor", "--strict", code=1)
+
+
+KILLED_WRITE = """
+import os, sys
+from memtool import Vault
+
+def replace(source, target, real=os.replace):
+    real(source, target)
+    if str(target).endswith("new.md"):
+        os._exit(9)
+
+os.replace = replace
+Vault(sys.argv[1]).move("old", "new")
+"""
+
+
+def test_a_killed_write_that_cannot_be_ended_is_reported_with_the_reason(folder, write, monkeypatch):
+    write("old.md", "Text\n")
+    write("other.md", "See [[old]].\n")
+    assert subprocess.run([sys.executable, "-c", KILLED_WRITE, str(folder)], check=False).returncode == 9
+
+    def refuse(source, target, real=os.replace):
+        if str(target).endswith(".md"):
+            raise OSError(errno.ENOSPC, "No space left on device", str(target))
+        real(source, target)
+
+    with monkeypatch.context() as disk:
+        disk.setattr(os, "replace", refuse)
+        (problem,) = (problem for problem in Vault(folder).doctor() if problem.kind == "interrupted")
+    assert "`move`" in problem.message
+    assert "No space left" in problem.message
+    assert found(folder) == []
+
+
+def test_a_write_that_is_under_way_is_no_problem(folder):
+    state = Path(locations.state_folder(str(folder)))
+    with files.locked(state / "write.lock", 0):
+        (state / "unfinished").mkdir()
+        assert found(folder) == []

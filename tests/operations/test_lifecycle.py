@@ -129,6 +129,13 @@ def test_so_is_one_that_was_archived_with_its_approval_left_in(plain, rule, fold
     assert is_back_in_review(plain)
 
 
+def test_so_is_one_whose_state_is_set_and_then_removed_by_update(plain, rule):
+    rule(plain)
+    plain.update("rule", set={"lifecycle": "archived"})
+    assert plain.update("rule", unset="lifecycle").lifecycle == "pending"
+    assert is_back_in_review(plain)
+
+
 def test_so_is_one_that_is_unlinked_from_its_successor(plain, rule):
     rule(plain)
     plain.link("newer", "rule", "supersedes")
