@@ -37,13 +37,12 @@ if TYPE_CHECKING:
     import memtool.exchange.importing
     import memtool.learning.briefing
     import memtool.learning.corrections
-    import memtool.learning.decisions
-    import memtool.learning.drafts
     import memtool.learning.extract
     import memtool.learning.observe
     import memtool.learning.persona
     import memtool.learning.promotion
     import memtool.learning.proposals
+    import memtool.learning.reminders
     import memtool.learning.review
     import memtool.learning.rules
     import memtool.operations.backup
@@ -295,7 +294,7 @@ class Vault:
     scope = _Operation(memtool.recall.projects.scope)
 
     context = _Operation(memtool.learning.briefing.context)
-    reminders = _Operation(memtool.learning.briefing.reminders)
+    reminders = _Operation(memtool.learning.reminders.reminders)
     observe_prompt = _Operation(memtool.learning.observe.observe_prompt)
     observe_spooled = _Operation(memtool.learning.observe.observe_spooled)
     observe_error = _Operation(memtool.learning.observe.observe_error)
@@ -304,25 +303,25 @@ class Vault:
     ignore_correction = _Operation(memtool.learning.corrections.ignore_correction)
     promote_correction = _Operation(memtool.learning.corrections.promote_correction)
     delete_correction = _Operation(memtool.learning.corrections.delete_correction)
-    reopen_overheard = _Operation(memtool.learning.drafts.reopen_overheard)
-    rules = _Operation(memtool.learning.drafts.rules)
-    rule = _Operation(memtool.learning.drafts.rule)
+    reopen_overheard = _Operation(memtool.learning.corrections.reopen_overheard)
+    rules = _Operation(memtool.learning.rules.rules)
+    rule = _Operation(memtool.learning.rules.rule)
     approved_rules = _Operation(memtool.learning.rules.approved_rules)
     rule_overlaps = _Operation(memtool.learning.rules.rule_overlaps)
-    approve_rule = _Operation(memtool.learning.drafts.approve_rule)
-    edit_rule = _Operation(memtool.learning.drafts.edit_rule)
-    reject_rule = _Operation(memtool.learning.drafts.reject_rule)
-    archive_rule = _Operation(memtool.learning.drafts.archive_rule)
+    approve_rule = _Operation(memtool.learning.rules.approve_rule)
+    edit_rule = _Operation(memtool.learning.rules.edit_rule)
+    reject_rule = _Operation(memtool.learning.rules.reject_rule)
+    archive_rule = _Operation(memtool.learning.rules.archive_rule)
     promote_rule = _Operation(memtool.learning.promotion.promote_rule)
     persona = _Operation(memtool.learning.persona.persona)
     persona_text = _Operation(memtool.learning.persona.persona_text)
     extract = _Operation(memtool.learning.extract.extract)
     propose = _Operation(memtool.learning.proposals.propose)
-    review = _Operation(memtool.learning.decisions.review)
+    review = _Operation(memtool.learning.review.review)
     review_item = _Operation(memtool.learning.review.review_item)
     review_counts = _Operation(memtool.learning.review.review_counts)
-    review_accept = _Operation(memtool.learning.decisions.review_accept)
-    review_reject = _Operation(memtool.learning.decisions.review_reject)
+    review_accept = _Operation(memtool.learning.review.review_accept)
+    review_reject = _Operation(memtool.learning.review.review_reject)
 
     import_notes = _Operation(memtool.exchange.importing.import_notes)
     export = _Operation(memtool.exchange.export.export)
