@@ -1,7 +1,6 @@
 """Connecting and disconnecting agents. Every edit is worked out before any file is written."""
 
 import difflib
-import json
 import os
 import sys
 import sysconfig
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from memtool import files, locations, settings
+from memtool import files, locations, policy, settings
 from memtool.agents import entries
 from memtool.agents.catalog import Agent, known_agents
 from memtool.credentials import redact
@@ -21,7 +20,7 @@ from memtool.vault import Vault
 
 # Agents start servers with a bare environment, where these would point at other locks, models and settings.
 _PASSED_ON = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "MEMTOOL_MODEL", "MEMTOOL_MODEL_CACHE")
-_FILE = "."  # among the things that were there before we were: the file itself
+_FILE = "."  # in the record: the file itself existed before the install
 
 
 @dataclass(frozen=True)
@@ -47,15 +46,14 @@ class Plan:
     def __init__(self) -> None:
         self._edits: dict[str, FileEdit] = {}
         self._record_file = Path(locations.state_home(), "installed.json")
-        self._record: dict[str, list[str]] = {}
-        with suppress(OSError, ValueError, TypeError):
-            self._record = dict(json.loads(self._record_file.read_bytes()))
+        self._record: dict[str, list[str]] = files.read_json(self._record_file, dict) or {}
 
     @property
     def edits(self) -> list[FileEdit]:
         return [edit for edit in self._edits.values() if edit.before != edit.after]
 
     def kept(self, path: Path) -> list[str]:
+        """What the file had before the install, and so must keep even when it is empty."""
         return self._record.get(os.path.realpath(path), [])
 
     def change(self, path: Path, change: Callable[[str], str], *, only_ours: bool = False) -> None:
@@ -71,14 +69,14 @@ class Plan:
             if entries.SERVER not in text or key not in self._record:
                 empty = entries.empty_containers(text) if path.suffix == ".json" else []
                 existed = edit.after is not None and entries.SERVER not in text
-                self._record[key] = empty + [_FILE] * existed
+                self._record[key] = [*empty, _FILE] if existed else empty
             if (changed := change(text)) == text:
                 return
         gone = changed.strip() in ("", "{}") and _FILE not in self._record[key] and not path.is_symlink()
         self._edits[key] = FileEdit(edit.path, edit.before, None if gone else style.encode(changed))
 
     def take_out(self, path: Path, change: Callable[[str], str]) -> None:
-        """A file that holds nothing of ours is none of our business, even if it is broken."""
+        """Like `change`, but a file with no entry of ours is left alone, even if it is broken."""
         self.change(path, change, only_ours=True)
 
     def carry_out(self) -> None:
@@ -95,8 +93,7 @@ class Plan:
                 if files.read_if_present(edit.path) != edit.before:
                     raise ConflictError(f"{edit.path} has just changed; nothing was changed, so try again")
             if self.edits:
-                locations.make_private(self._record_file.parent)
-                files.write_atomically(self._record_file, json.dumps(self._record).encode())
+                files.write_json(self._record_file, self._record)
             for edit in self.edits:
                 if edit.after is None:
                     _delete(edit.path)
@@ -175,7 +172,7 @@ def plan_install(agents: Sequence[Agent], vault: Path, *, hooks: bool = True) ->
 def plan_capture(plan: Plan, vault: Vault, where: str) -> None:
     """Turn capture on for `all` projects or only for this `project` and those chosen before, or `off`."""
     if where != "off":
-        vault.require_person("turn on the capture of conversations")
+        policy.require_person(vault.workspace, "turn on the capture of conversations")
     projects = () if where == "off" else vault.settings.capture_projects
     if where == "project":
         if not (project := vault.scope().project):

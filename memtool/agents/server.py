@@ -12,10 +12,10 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from memtool import __version__, locations
+from memtool import __version__, locations, policy
 from memtool.agents.toolkit import Caller, Result, fit
 from memtool.agents.tools import TOOLS
-from memtool.errors import CredentialError, MemtoolError, Reporter, UsageError, explain
+from memtool.errors import Collector, CredentialError, MemtoolError, UsageError, explain
 from memtool.serial import dumps, jsonable
 from memtool.vault import Vault
 
@@ -26,19 +26,17 @@ INSTRUCTIONS = (
     "a rule or a pending note."
 )
 _LAST_CALL_SECONDS = 5.0
+_MOST_NOTICES, _LONGEST_NOTICE = 5, 300
 
 
-class Service(Reporter):
+class Service:
     """One vault, opened on first use and kept warm. Every call reads the settings and the disk afresh."""
 
     def __init__(self, path: str | None, agent: str | None, cwd: str | None) -> None:
         self._path, self._agent, self._cwd = path, agent, cwd
         self._caller: Caller | None = None
-        self._notices: list[str] = []
+        self._reporter = Collector()
         self.busy = threading.Lock()  # a Vault serves one thread at a time
-
-    def notice(self, message: str) -> None:
-        self._notices.append(message[:300])
 
     def call(self, name: str, arguments: dict[str, Any], client: str) -> types.CallToolResult:
         try:
@@ -56,18 +54,21 @@ class Service(Reporter):
     def _run(self, name: str, arguments: dict[str, Any], client: str) -> Result:
         if name not in TOOLS:
             raise UsageError(f"there is no tool {name!r}; choose from {', '.join(TOOLS)}")
-        self._notices.clear()
+        self._reporter.notices.clear()
         if self._caller is None or not self._caller.vault.path.is_dir():
-            self._caller = Caller(Vault(locations.find_vault(self._path, enclosing=False), reporter=self))
+            root = locations.find_vault(self._path, enclosing=False)
+            self._caller = Caller(Vault(root, reporter=self._reporter))
         else:
             self._caller.vault.reload()
-        caller = self._caller
+        caller, ws = self._caller, self._caller.vault.workspace
         with (
-            caller.vault.as_agent(self._agent or client, self._cwd, scope=caller.scope),
-            caller.vault.one_scan() if TOOLS[name].effect == "reads" else nullcontext(),
+            ws.request(actor=policy.agent_actor(self._agent or client), cwd=self._cwd, scope=caller.scope),
+            ws.one_scan() if TOOLS[name].effect == "reads" else nullcontext(),
         ):
             result = TOOLS[name].call(caller, arguments)
-        return fit(jsonable(result | ({"notices": self._notices[:5]} if self._notices else {})))
+        if notices := self._reporter.notices[:_MOST_NOTICES]:
+            result["notices"] = [notice[:_LONGEST_NOTICE] for notice in notices]
+        return fit(jsonable(result))
 
 
 def _failure(message: str) -> types.CallToolResult:
@@ -99,7 +100,7 @@ def build(service: Service) -> Server[Any]:
 
 
 def serve(path: str | None, agent: str | None, cwd: str | None) -> None:
-    """Serve until standard input closes. A call still under way gets a moment, but cannot keep us alive."""
+    """Serve until standard input closes. A call still under way gets a few seconds to finish."""
     service = Service(path, agent, os.environ.get("CLAUDE_PROJECT_DIR") or cwd)
     server = build(service)
 

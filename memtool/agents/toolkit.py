@@ -1,6 +1,5 @@
 """Making an MCP tool of a function: a compact schema, forgiving arguments, and a result of bounded size."""
 
-import inspect
 import json
 import os
 from collections.abc import Callable
@@ -10,9 +9,9 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from mcp import types
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, create_model
+from pydantic import BeforeValidator
 
-from memtool.errors import UsageError
+from memtool.arguments import Checker
 from memtool.learning import briefing
 from memtool.notes.names import clean_tags
 from memtool.serial import dumps
@@ -23,34 +22,12 @@ RESULT_TOKENS = 6000
 Result = dict[str, Any]
 
 
-def _from_json(value: object) -> object:
-    """Models often send a list or an object as a string that holds its JSON."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
-
-
-def _as_list(value: object) -> object:
-    value = _from_json(value)
-    return [value] * bool(value) if isinstance(value, str) else value
-
-
-def _as_tags(value: object) -> object:
-    return clean_tags(map(str, value) if isinstance(value, list) else str(value))
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Tags = Annotated[tuple[str, ...], BeforeValidator(_as_tags)]
-Keys = Annotated[dict[str, Any], BeforeValidator(_from_json)]
-
-
 @dataclass
 class Caller:
     """One client's connection."""
 
     vault: Vault
-    scope: str = ""  # the active scope that it chose, which is no other client's business
+    scope: str = ""  # the active scope that this client chose; other clients keep their own
     secret: bytes = field(default_factory=lambda: os.urandom(16))  # signs previews
 
 
@@ -63,16 +40,11 @@ class Tool:
     idempotent: bool = False
 
     @cached_property
-    def _arguments(self) -> type[BaseModel]:
-        fields: dict[str, Any] = {
-            item.name: (item.annotation, ... if item.default is item.empty else item.default)
-            for item in list(inspect.signature(self.function).parameters.values())[1:]
-        }
-        config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-        return create_model(self.function.__name__, __config__=config, **fields)
+    def _checker(self) -> Checker:
+        return Checker(self.function.__name__, self.function, strict=False)
 
     def listing(self) -> types.Tool:
-        full = self._arguments.model_json_schema()
+        full = self._checker.schema()
         properties = {name: _compact(schema) for name, schema in full["properties"].items()}
         required = {"required": full["required"]} if "required" in full else {}
         reads = self.effect == "reads"
@@ -89,13 +61,7 @@ class Tool:
         )
 
     def call(self, caller: Caller, arguments: dict[str, Any]) -> Result:
-        try:
-            checked = self._arguments(**{key: value for key, value in arguments.items() if value is not None})
-        except ValidationError as error:
-            faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors()[:5])
-            names = ", ".join(self._arguments.model_fields) or "no arguments"
-            raise UsageError(f"{faults}. {self.function.__name__} takes {names}") from None
-        return self.function(caller, **dict(checked))
+        return self.function(caller, **self._checker.check(arguments))
 
 
 def _compact(schema: dict[str, Any]) -> dict[str, Any]:
@@ -104,6 +70,31 @@ def _compact(schema: dict[str, Any]) -> dict[str, Any]:
     kept = ("type", "items", "enum", "description")
     default = {"default": merged["default"]} if merged.get("default") else {}
     return {key: merged[key] for key in kept if key in merged} | default
+
+
+def _from_json(value: object) -> object:
+    """Models often send a list or an object as a string that holds its JSON."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _as_list(value: object) -> object:
+    value = _from_json(value)
+    if isinstance(value, str):
+        return [value] if value else []
+    return value
+
+
+def _as_tags(value: object) -> object:
+    return clean_tags(map(str, value) if isinstance(value, list) else str(value))
+
+
+# Parameter types that accept what models really send.
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Tags = Annotated[tuple[str, ...], BeforeValidator(_as_tags)]
+Keys = Annotated[dict[str, Any], BeforeValidator(_from_json)]
 
 
 def fit(result: Result) -> Result:

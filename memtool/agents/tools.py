@@ -15,12 +15,15 @@ from memtool.serial import dumps, jsonable
 
 _MOST = 50  # items in a list
 _PASSAGE_TOKENS, _PAGE_TOKENS = 400, 4000
+_HIT_KEYS = "id path title heading line text score type tags confidence updated saved_by"
+_NOTE_KEYS = "id path title lifecycle confidence superseded_by saved_by fields version"
 _WAITS = "It waits for the user in `memtool review`, and is not recalled until they accept it."
 
 
-def _only(value: object, *keys: str) -> Result:
+def _only(value: object, keys: str) -> Result:
+    """Those of the space-separated `keys` that are not empty: an agent pays for every token."""
     whole = jsonable(value)
-    return {key: whole[key] for key in keys if whole[key] not in (None, "", [])}
+    return {key: whole[key] for key in keys.split() if whole[key] not in (None, "", [])}
 
 
 def _bounded(name: str, number: int, most: int = _MOST) -> int:
@@ -59,21 +62,7 @@ def recall(
         replace(hit, text=briefing.clip(hit.text, _PASSAGE_TOKENS), score=round(hit.score, 2))
         for hit in found
     )
-    keys = (
-        "id",
-        "path",
-        "title",
-        "heading",
-        "line",
-        "text",
-        "score",
-        "type",
-        "tags",
-        "confidence",
-        "updated",
-        "saved_by",
-    )
-    return {"scope": found.scope, "results": [_only(hit, *keys) for hit in hits]}
+    return {"scope": found.scope, "results": [_only(hit, _HIT_KEYS) for hit in hits]}
 
 
 def show(caller: Caller, id: str, section: str = "", offset: int = 0) -> Result:
@@ -84,21 +73,10 @@ def show(caller: Caller, id: str, section: str = "", offset: int = 0) -> Result:
     rest = body[max(offset, 0) :]
     page = rest if (cut := briefing.clip(rest, _PAGE_TOKENS)) == rest else cut.removesuffix(" …")
     links = {
-        name: [_only(link, "id", "key") for link in linked][:_MOST]
+        name: [_only(link, "id key") for link in linked][:_MOST]
         for name, linked in (("links", note.links), ("backlinks", note.backlinks))
     }
-    about = _only(
-        note,
-        "id",
-        "path",
-        "title",
-        "lifecycle",
-        "confidence",
-        "superseded_by",
-        "saved_by",
-        "fields",
-        "version",
-    )
+    about = _only(note, _NOTE_KEYS)
     following = len(body) - len(rest) + len(page) if page != rest else None
     return about | {"text": page, "next_offset": following} | links
 
@@ -136,7 +114,7 @@ def remember(
         supersedes=supersedes,
         fields={"lifecycle": "pending"} if pending else None,
     )
-    result = _only(saved, "id", "path", "title", "type", "lifecycle", "similar", "superseded", "commit")
+    result = _only(saved, "id path title type lifecycle similar superseded commit")
     return result | {"next": _WAITS if saved.lifecycle == "pending" else None}
 
 
@@ -168,13 +146,13 @@ def jot(
     entry = caller.vault.jot(
         text, topic=topic or None, tags=tags, skill=skill or None, kind=kind, scope=scope or None
     )
-    return _only(entry, "id", "path", "commit")
+    return _only(entry, "id path commit")
 
 
 def forget(caller: Caller, id: str) -> Result:
     """Archive a note, so that recall leaves it out. The user can bring it back; nothing is deleted."""
     forgotten = caller.vault.forget(id)
-    return {"archived": forgotten.ids} | _only(forgotten, "kept", "commit")
+    return {"archived": forgotten.ids} | _only(forgotten, "kept commit")
 
 
 def link(caller: Caller, source: str, target: str, key: str = "related", remove: bool = False) -> Result:
@@ -188,7 +166,7 @@ def link(caller: Caller, source: str, target: str, key: str = "related", remove:
 def neighbors(caller: Caller, id: str, depth: int = 1) -> Result:
     """List the notes within depth links of a note, in either direction."""
     found = caller.vault.neighbors(id, _bounded("depth", depth, 5), limit=_MOST)
-    nodes = [_only(node, "id", "title", "type", "lifecycle", "distance") for node in found.nodes]
+    nodes = [_only(node, "id title type lifecycle distance") for node in found.nodes]
     return {"id": found.id, "nodes": nodes, "edges": found.edges, "truncated": found.truncated}
 
 
@@ -197,7 +175,7 @@ def apply(caller: Caller, patch: str, confirm: str = "") -> Result:
     tags; edges with from, to, type. Without confirm it only previews. Show the user, and on their yes call
     again with the same patch and the confirm token."""
     preview = caller.vault.apply(patch, name="patch", dry_run=True)
-    notes = [_only(note, "id", "action", "type", "title", "lifecycle") for note in preview.notes]
+    notes = [_only(note, "id action type title lifecycle") for note in preview.notes]
     effect = {"summary": preview.summary, "notes": notes, "edges": preview.edges}
     token = hmac.new(caller.secret, dumps([patch, effect]).encode(), "sha256").hexdigest()[:12]
     if not preview.changed:
@@ -217,7 +195,7 @@ def history(caller: Caller, id: str = "", since: str = "", actor: str = "", limi
         id or None, actor=actor or None, since=since or None, limit=_bounded("limit", limit)
     )
     brief = (replace(event, commit=event.commit[:12], changes=event.changes[:10]) for event in events)
-    return {"commits": [_only(event, "commit", "time", "actor", "message", "changes") for event in brief]}
+    return {"commits": [_only(event, "commit time actor message changes") for event in brief]}
 
 
 def review(caller: Caller, limit: int = 20) -> Result:
@@ -226,14 +204,14 @@ def review(caller: Caller, limit: int = 20) -> Result:
     items = caller.vault.review(("pending", "rule", "clash", "captured"))
     return {
         "total": len(items),
-        "items": [_only(item, "id", "kind", "note") for item in items[: _bounded("limit", limit)]],
+        "items": [_only(item, "id kind note") for item in items[: _bounded("limit", limit)]],
     }
 
 
 def status(caller: Caller) -> Result:
     """Statistics of the vault, and the state of its model, backup and review queue."""
     state = caller.vault.status()
-    about = _only(state, "vault", "notes", "scope", "statistics", "model", "watcher", "review")
+    about = _only(state, "vault notes scope statistics model watcher review")
     return about | {"backup": state.backup.summary}
 
 

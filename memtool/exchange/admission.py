@@ -1,6 +1,7 @@
 """The checks that every record passes, whatever its source, before the vault is looked at.
 
-The exception is the user's own export. It seals those notes with a key that never leaves the machine.
+A rule or persona from outside waits for review, since agents would be given it. The exception is the user's
+own export, which seals such notes with a key that never leaves the machine.
 """
 
 import hashlib
@@ -8,159 +9,23 @@ import hmac
 import os
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import quote
 
 from memtool import credentials, files, locations
 from memtool.errors import MemtoolError
 from memtool.exchange.origin import TOO_LARGE, BadRecordError
 from memtool.exchange.records import Copy, Draft, Jotting, Page, Record, fingerprint
+from memtool.exchange.relink import compose_draft
 from memtool.notes import approval, edits, header, parse
-from memtool.notes.blocks import mask_code
-from memtool.notes.links import Found, find_links
-from memtool.notes.names import Files, anchor, fold, slug, stem, unportable
-from memtool.notes.note import LARGEST_NOTE, Link
+from memtool.notes.names import slug, unportable
+from memtool.notes.note import LARGEST_NOTE
 from memtool.notes.parse import parse_file, parse_note
 from memtool.operations.journal import journal_path
 from memtool.text import is_binary, read_text
 
 INJECTED_TYPES = ("rule", "persona")
-
-
-def _worth_parsing(data: bytes) -> bool:
-    """A backslash, because YAML can spell any word with escapes."""
-    text = header.split(read_text(data)).header.lower()
-    return any(word in text for word in (approval.KEY, *INJECTED_TYPES, "\\"))
-
-
-def _hides_approval(path: str, data: bytes) -> bool:
-    """An approval in frontmatter that cannot be read would come into force when someone repairs it."""
-    is_broken = any(problem.kind == "header" for problem in parse_file(path, data)[1])
-    return is_broken and bool(re.search(r"(?i)approved\W{1,200}sha256", read_text(data)))
-
-
-def carries_authority(path: str, data: bytes) -> bool:
-    """Whether an agent would be given this note, now or once it is unarchived, without anyone's review."""
-    if not _worth_parsing(data):
-        return False
-    parsed = parse_note(path, data)
-    if _hides_approval(path, data):
-        return True
-    return approval.is_approved(parsed) or (parsed.note.type, parsed.note.lifecycle) == ("persona", "active")
-
-
-def held_for_review(path: str, data: bytes) -> tuple[bytes, bool]:
-    """A rule or persona made pending and stripped of its approval, and whether the note is now pending."""
-    if not _worth_parsing(data):
-        return data, False
-    parsed = parse_note(path, data)
-    note = parsed.note
-    if not (note.type in INJECTED_TYPES or carries_authority(path, data)):
-        return data, False
-    assign = {"lifecycle": "pending"} if note.lifecycle == "active" else {}
-    try:
-        data = edits.edit(data, path, assign=assign, unset=[approval.KEY] * 2)  # twice, for `Approved` too
-    except MemtoolError:
-        raise BadRecordError(
-            "it must wait for review, but its frontmatter cannot be changed to say so"
-        ) from None
-    if carries_authority(path, data):
-        raise BadRecordError(f"its `{approval.KEY}` key cannot be removed")
-    return data, note.lifecycle in ("active", "pending")
-
-
-def seal(path: str, data: bytes) -> str:
-    return hmac.new(_key(), f"{path}\0".encode(errors="replace") + data, hashlib.sha256).hexdigest()
-
-
-def is_sealed(path: str, data: bytes, claimed: str) -> bool:
-    return _key_file().exists() and hmac.compare_digest(seal(path, data).encode(), claimed.encode())
-
-
-def _key_file() -> Path:
-    return Path(locations.state_home(), "export.key")
-
-
-def _key() -> bytes:
-    file = _key_file()
-    with files.locked(file.with_suffix(".lock"), 10):
-        if not (key := files.read_if_present(file)):
-            files.write_atomically(file, key := os.urandom(32), 0o600)
-    return key
-
-
-def compose_draft(draft: Draft, target: Callable[[str], str | None]) -> bytes:
-    """`target` gives what a wikilink to a source should say, or None if the vault has no such note."""
-    fields = {"title": draft.title, **draft.fields, "source": draft.source}
-    for key, sources in draft.links.items():
-        fields[key] = [f"[[{name}]]" for name in dict.fromkeys(map(target, sources)) if name]
-    lines = [
-        f"- {relation.label} [[{target(relation.target) or slug(relation.name)}]]"
-        for relation in draft.relations
-    ]
-    return edits.compose(fields, "\n\n".join(filter(None, [draft.text, "\n".join(lines)])))
-
-
-class Relinker:
-    """Finds what a link meant in the source, and rewrites it only if it would not mean that in the vault."""
-
-    def __init__(
-        self, moved: Mapping[str, str], names: Iterable[tuple[str, Sequence[str]]], vault: Files
-    ) -> None:
-        """`moved` maps a file of the source to its path in the vault; `names` are what else it was called."""
-        self._moved = {file.removesuffix(".markdown"): path for file, path in moved.items()} | dict(moved)
-        self._vault, self._source = vault, Files(self._moved)
-        self._named: dict[str, list[str]] = defaultdict(list)
-        for file, others in names:
-            for key in {key for name in others if name for key in (fold(name), anchor(name))} - {""}:
-                self._named[key].append(file)
-
-    def relinked(self, page: Page, path: str) -> str:
-        text = page.text
-        if "[[" not in text and "](" not in text:
-            return text
-        parts = header.split(text)
-        pieces, position = [], 0
-        for found in find_links(parts.head + mask_code(parts.body)):
-            meant = self._meant(found.link, page.place.file)
-            if meant and self._vault.resolve(found.link, path) != [meant]:
-                written, end = self._rewritten(text, found, path, meant)
-                pieces += [text[position : found.start], written]
-                position = end
-        return "".join([*pieces, text[position:]])
-
-    def _meant(self, link: Link, file: str) -> str | None:
-        if not link.target:
-            return None
-        named = [] if link.markdown else self._named.get(fold(link.target), [])
-        found = named or self._source.resolve(link, file)
-        found = found or ([] if link.markdown else self._named.get(anchor(link.target), []))
-        near = [other for other in found if posixpath.dirname(other) == posixpath.dirname(file)]
-        return self._moved[candidates[0]] if len(candidates := near or found) == 1 else None
-
-    def _rewritten(self, text: str, found: Found, path: str, meant: str) -> tuple[str, int]:
-        """The new target, and where the text that it replaces ends. A wikilink keeps its words as a label."""
-        if found.link.markdown:
-            return quote(posixpath.relpath(f"/{meant}", f"/{posixpath.dirname(path)}")), found.end
-        target, close = self._vault.shortest(meant), text.index("]]", found.end)
-        rest = text[found.end : close]
-        if "|" in rest or stem(target) == stem(found.link.target) or text.endswith("![[", 0, found.start):
-            return target, found.end
-        in_table = text.startswith("|", text.rfind("\n", 0, found.start) + 1)
-        bar = "\\|" if in_table else "|"
-        return f"{target}{rest}{bar}{found.link.target}", close
-
-
-@dataclass(frozen=True)
-class Options:
-    scope: str = ""
-    dry_run: bool = False
-    allow_secrets: bool = False
-    keep_approvals: bool = False
 
 
 @dataclass(frozen=True)
@@ -180,19 +45,18 @@ class Admitted:
         return isinstance(record, Copy)
 
 
-def admit(record: Record, options: Options, default_scope: str) -> Admitted:
-    """Raises BadRecordError. `default_scope` is for a source with no folders, and gives way to the user's."""
-    scope = options.scope or default_scope
+def admit(record: Record, scope: str, *, allow_secrets: bool, keep_approvals: bool) -> Admitted:
+    """The record as it will be written in `scope`. Raises BadRecordError if it may not be."""
     if isinstance(record, Draft):
         admitted = _draft(record, scope)
     elif isinstance(record, Page):
         admitted = _page(record, scope)
     elif isinstance(record, Copy):
-        admitted = _copy(record, scope, options)
+        admitted = _copy(record, scope, keep_approvals)
     else:
         admitted = _jotting(record, scope)
     check_size(admitted.data)
-    if not options.allow_secrets:
+    if not allow_secrets:
         _refuse_credentials(f"{admitted.path}\n{record.source}", read_text(admitted.data))
     return admitted
 
@@ -250,7 +114,7 @@ def _page(page: Page, scope: str) -> Admitted:
         data = _with_missing_keys(page.text, {**page.fields, "source": page.source}).encode()
     except MemtoolError as error:
         remark = f"imported as it is, without `source`: {error}"
-    data, pending = held_for_review(path, data)
+    data, pending = _made_pending(path, data)
     return Admitted(replace(page, text=data.decode()), data, fingerprint(page.text), path, pending, remark)
 
 
@@ -282,15 +146,77 @@ def _portable(path: str) -> str:
     return "/".join(parts)
 
 
-def _copy(copy: Copy, scope: str, options: Options) -> Admitted:
+def _copy(copy: Copy, scope: str, keep_approvals: bool) -> Admitted:
     path = posixpath.join(scope, copy.path if copy.is_note else _portable(copy.path))
     admitted = Admitted(copy, copy.data, fingerprint(copy.data), path)
-    doubtful = copy.is_note and not options.keep_approvals and carries_authority(path, copy.data)
-    if doubtful and not is_sealed(copy.path, copy.data, copy.seal):
-        data, pending = held_for_review(path, copy.data)
+    doubtful = copy.is_note and not keep_approvals and carries_authority(path, copy.data)
+    if doubtful and not _is_sealed(copy.path, copy.data, copy.seal):
+        data, pending = _made_pending(path, copy.data)
         remark = (
             f"{path} waits for review, since agents would be given it and the export was not made on this "
             "machine; if the file is your own, import it with --keep-approvals"
         )
         return replace(admitted, data=data, pending=pending, remark=remark)
     return admitted
+
+
+def carries_authority(path: str, data: bytes) -> bool:
+    """Whether an agent would be given this note, now or once it is unarchived, without anyone's review."""
+    if not _may_carry_authority(data):
+        return False
+    parsed = parse_note(path, data)
+    if _hides_approval(path, data):
+        return True
+    return approval.is_approved(parsed) or (parsed.note.type, parsed.note.lifecycle) == ("persona", "active")
+
+
+def _made_pending(path: str, data: bytes) -> tuple[bytes, bool]:
+    """A rule or persona made pending and stripped of its approval, and whether the note is now pending."""
+    if not _may_carry_authority(data):
+        return data, False
+    parsed = parse_note(path, data)
+    note = parsed.note
+    if not (note.type in INJECTED_TYPES or carries_authority(path, data)):
+        return data, False
+    assign = {"lifecycle": "pending"} if note.lifecycle == "active" else {}
+    try:
+        data = edits.edit(data, path, assign=assign, unset=[approval.KEY] * 2)  # twice, for `Approved` too
+    except MemtoolError:
+        raise BadRecordError(
+            "it must wait for review, but its frontmatter cannot be changed to say so"
+        ) from None
+    if carries_authority(path, data):
+        raise BadRecordError(f"its `{approval.KEY}` key cannot be removed")
+    return data, note.lifecycle in ("active", "pending")
+
+
+def _may_carry_authority(data: bytes) -> bool:
+    """A quick test that saves parsing. A backslash counts, since YAML can spell any word with escapes."""
+    text = header.split(read_text(data)).header.lower()
+    return any(word in text for word in (approval.KEY, *INJECTED_TYPES, "\\"))
+
+
+def _hides_approval(path: str, data: bytes) -> bool:
+    """An approval in frontmatter that cannot be read would come into force when someone repairs it."""
+    is_broken = any(problem.kind == "header" for problem in parse_file(path, data)[1])
+    return is_broken and bool(re.search(r"(?i)approved\W{1,200}sha256", read_text(data)))
+
+
+def seal(path: str, data: bytes) -> str:
+    return hmac.new(_key(), f"{path}\0".encode(errors="replace") + data, hashlib.sha256).hexdigest()
+
+
+def _is_sealed(path: str, data: bytes, claimed: str) -> bool:
+    return _key_file().exists() and hmac.compare_digest(seal(path, data).encode(), claimed.encode())
+
+
+def _key_file() -> Path:
+    return Path(locations.state_home(), "export.key")
+
+
+def _key() -> bytes:
+    file = _key_file()
+    with files.locked(file.with_suffix(".lock"), 10):
+        if not (key := files.read_if_present(file)):
+            files.write_atomically(file, key := os.urandom(32), 0o600)
+    return key

@@ -1,4 +1,4 @@
-"""`export`: one JSON line for each file, with all of its bytes."""
+"""`export`, and reading its format back: one JSON line for each file, with all of its bytes."""
 
 import base64
 import os
@@ -7,39 +7,45 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO, Unpack
+from typing import TextIO, Unpack
 
 from memtool import files, locations, policy, serial
 from memtool.errors import MemtoolError, UsageError
 from memtool.exchange import admission
-from memtool.exchange.origin import LARGEST_RECORD
-from memtool.exchange.records import Exported, Skip
-from memtool.exchange.sources.own import VERSION
+from memtool.exchange.origin import LARGEST_RECORD, BadRecordError, Origin
+from memtool.exchange.records import Copy, Skip
+from memtool.exchange.rows import Row, converted, has_keys, json_rows
 from memtool.index.scan import is_note
-from memtool.notes.note import Note
+from memtool.notes.note import Note, note_id
 from memtool.notes.parse import parse_file
 from memtool.recall.filters import Filters, select
 from memtool.text import read_text
 from memtool.workspace import Workspace
 
-if TYPE_CHECKING:
-    from memtool.exchange.records import Exported
-    from memtool.recall.filters import Filters
-
-
+VERSION = 1
+_MARK = re.compile(r'(?<!\\)"memtool"\s*:\s*"?\d')
 _CONTROLS = bytes(byte for byte in range(32) if byte not in b"\t\n\r")
 # JSON allows these unescaped, but some readers end a line at them, and a terminal may obey them.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
-def export_exporting(ws: Workspace, output: str | os.PathLike[str] | TextIO, filters: Filters) -> Exported:
+@dataclass(frozen=True)
+class Exported:
+    exported: int
+    skipped: int
+    skips: tuple[Skip, ...]
+
+
+def export(ws: Workspace, output: str | os.PathLike[str] | TextIO, **filters: Unpack[Filters]) -> Exported:
+    """Write notes as JSON lines to a path or a stream. Without `include`, every life cycle is taken."""
     chosen: dict[str, set[str]] = defaultdict(set)
     for note in select(ws, {**filters, "include": filters.get("include") or "all"}):
         chosen[note.path].add(note.id)
     snapshot, is_whole = ws.snapshot(), not any(filters.values())
-    paths = sorted({*snapshot.paths} if is_whole else chosen)  # the former has files that are not text, too
-    listed = {*snapshot.paths}
+    listed = {*snapshot.paths}  # with the files that are not text, which `select` leaves out
+    paths = sorted(listed if is_whole else chosen)
     skips = [Skip(p.path, 0, p.message) for p in snapshot.problems if is_whole and p.path not in listed]
     if policy.is_agent(ws):
         paths, skips = sorted(chosen), []
@@ -54,7 +60,7 @@ def export_exporting(ws: Workspace, output: str | os.PathLike[str] | TextIO, fil
             except (OSError, MemtoolError) as error:
                 skips.append(Skip(path, 0, str(getattr(error, "strerror", error))))
             else:
-                stream.write(_line(ws, path, data, snapshot.get(path[:-3])) + "\n")
+                stream.write(_line(ws, path, data, snapshot.get(note_id(path))) + "\n")
                 count += 1
             ws.reporter.progress("Exporting", done, len(paths))
     return Exported(count, len(skips), tuple(skips))
@@ -74,7 +80,7 @@ def _read(ws: Workspace, path: str) -> bytes:
 
 def _only_entries(path: str, data: bytes, ids: set[str]) -> bytes:
     """A journal without the entries that the filters left out. Any other file is whole."""
-    if ids == {path[:-3]}:
+    if ids == {note_id(path)}:
         return data
     entries = [parsed.note for parsed in parse_file(path, data)[0][1:]]
     if all(entry.id in ids for entry in entries):
@@ -89,7 +95,7 @@ def _only_entries(path: str, data: bytes, ids: set[str]) -> bytes:
 
 def _line(ws: Workspace, path: str, data: bytes, note: Note | None) -> str:
     """Import needs only the path and the bytes. The other keys are for other programs."""
-    note = note or Note(path[:-3], path, path[:-3], {})
+    note = note or Note(note_id(path), path, note_id(path), {})
     record = {
         "memtool": VERSION,
         "id": note.id,
@@ -138,9 +144,31 @@ def _opened(ws: Workspace, output: str | os.PathLike[str] | TextIO) -> Iterator[
         Path(temporary).unlink(missing_ok=True)
 
 
-def export(
-    ws: Workspace, output: str | os.PathLike[str] | TextIO, **filters: Unpack["Filters"]
-) -> "Exported":
-    """Write notes as JSON lines to a path or a stream. Without `include`, every life cycle is taken."""
+def is_export(origin: Origin) -> bool:
+    if origin.is_blank:  # the export of an empty vault
+        return True
+    head = origin.head(origin.name) if origin.is_file else ""
+    return has_keys(head, "path") and bool(_MARK.search(head))
 
-    return export_exporting(ws, output, filters)
+
+def read_export(origin: Origin) -> Iterator[Copy | Skip]:
+    """A line is longer than its note, by its escapes. The limit on the note itself is checked later."""
+    return converted(json_rows(origin, origin.named(".jsonl"), 3 * LARGEST_RECORD), _file)
+
+
+def _file(row: Row) -> Iterator[Copy]:
+    path, text, packed = (row.values.get(key) for key in ("path", "content", "base64"))
+    if (version := row.word("memtool").removesuffix(".0")) not in ("", str(VERSION)):
+        raise BadRecordError(f"it is in version {version[:20]} of the format; a newer memtool may read it")
+    if not isinstance(path, str) or not isinstance(text if packed is None else packed, str):
+        raise BadRecordError("it has no `path` and `content`")
+    try:
+        parts = os.fsencode(path).split(b"/")
+        data = str(text).encode() if packed is None else base64.b64decode(packed, validate=True)
+    except ValueError:
+        raise BadRecordError("its path or content is damaged") from None
+    if not all(
+        0 < len(part) <= 255 and b"\0" not in part and part[:1] != b"." for part in parts
+    ) or not is_note(path):
+        raise BadRecordError(f"{path[:200]!r} is not the path of a note inside a vault")
+    yield Copy(row.place, f"memtool:{path}", path, data, row.word("seal"))

@@ -191,13 +191,19 @@ def _file(path: Path, stack: ExitStack, reporter: Reporter) -> Origin:
         parts = info.filename.replace("\\", "/").removeprefix("./").split("/")
         if ".." in parts or not parts[0] or parts[0].endswith(":"):
             origin.refused.append(Skip(info.filename, 0, "its name leads outside the archive"))
-        elif all(parts) and all(map(_is_content, parts[len(parts) > 1 and parts[0] not in _NOT_CONTENT :])):
+        elif all(parts) and _is_archived_content(parts):
             day = "{}-{:02}-{:02}".format(*info.date_time)
             origin.members["/".join(parts)] = Member(info.file_size, day, partial(archive.open, info))
     _enter_only_folder(origin)
     if len(origin.members) == 1 and re.fullmatch(r"[^/]+\.jsonl?", only := next(iter(origin.members))):
         origin.name, origin.is_file = only, True
     return origin
+
+
+def _is_archived_content(parts: list[str]) -> bool:
+    """The top folder may be hidden, since it may be the one that was zipped."""
+    is_in_folder = len(parts) > 1 and parts[0] not in _NOT_CONTENT
+    return all(map(_is_content, parts[1:] if is_in_folder else parts))
 
 
 def _enter_only_folder(origin: Origin) -> None:

@@ -32,13 +32,6 @@ class Imported:
 
 
 @dataclass(frozen=True)
-class Exported:
-    exported: int
-    skipped: int
-    skips: tuple[Skip, ...]
-
-
-@dataclass(frozen=True)
 class Place:
     file: str
     line: int = 0

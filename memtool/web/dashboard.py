@@ -7,8 +7,8 @@ from datetime import datetime
 
 from memtool import serial
 from memtool.vault import Vault
-from memtool.web import assets
-from memtool.web.app import POLICY
+from memtool.web import assets, graphs, overview
+from memtool.web.guard import POLICY
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -35,10 +35,10 @@ def dashboard(vault: Vault, now: datetime) -> str:
     public = Vault(vault.path, actor="agent:dashboard")
     figures = {
         "written": now,
-        "overview": replace(public.overview(), pending=pending),
+        "overview": replace(overview.overview(public.workspace), pending=pending),
         "backup": public.backup_state().summary,
-        "notes": public.graph(),
-        "terms": public.term_graph(),
+        "notes": graphs.note_graph(public.workspace),
+        "terms": graphs.term_graph(public.workspace),
     }
     data = serial.dumps(figures).replace("<", "\\u003c")  # so that no text can close its script element
     style, script = assets.style(assets.SHARED_STYLES), assets.script("offline.js")

@@ -1,28 +1,29 @@
-"""A note as a page shows it, and what its editor needs."""
+"""A note as the page shows it, with its images, and what the editor and the search box need."""
 
+import os
+import posixpath
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from memtool import policy
-from memtool.errors import MemtoolError
+from memtool import files, policy
+from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.git import merge_text
 from memtool.notes import header, terms
-from memtool.notes.names import anchor
-from memtool.notes.note import Link
+from memtool.notes.names import Files, anchor
+from memtool.notes.note import Link, note_id
 from memtool.operations.edges import EDGES, kind_of
-from memtool.operations.show import Linked, show_showing
+from memtool.operations.show import Linked, show
 from memtool.recall.keywords import look_up
 from memtool.web import markdown
-from memtool.web.markdown import Element
+from memtool.web.markdown import Element, media_type
 from memtool.workspace import Workspace
 
-if TYPE_CHECKING:
-    pass
-
-
 LONGEST_RENDERED = 200_000  # characters
+LARGEST_IMAGE = 25 * 2**20
+_LAST_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,30}\Z")
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,16 @@ class Page:
     has_history: bool  # a change to it is committed, and so can be undone
 
 
-def page_reading(ws: Workspace, name: str) -> Page:
-    shown = show_showing(ws, name)
+@dataclass(frozen=True)
+class Image:
+    path: str
+    media_type: str
+    data: bytes
+
+
+def page(ws: Workspace, name: str) -> Page:
+    """What `show` gives, with the text as a tree of elements."""
+    shown = show(ws, name)
     rendered = _render(ws, shown.body, shown.path)
     first = rendered.tree[0] if rendered.tree else ""
     is_title = isinstance(first, Element) and first.attrs.get("anchor") == anchor(shown.title)
@@ -88,7 +97,8 @@ def page_reading(ws: Workspace, name: str) -> Page:
     )
 
 
-def preview_reading(ws: Workspace, content: str, path: str) -> Rendered:
+def preview(ws: Workspace, content: str, path: str) -> Rendered:
+    """A text as a tree of elements, with links read as they would be in the note at `path`."""
     return _render(ws, header.split(content).body, path)
 
 
@@ -97,9 +107,38 @@ def _render(ws: Workspace, body: str, path: str) -> Rendered:
 
     def resolve(link: Link) -> str | None:
         paths = snapshot.files.resolve(link, path)
-        return paths[0][: -len(".md")] if len(paths) == 1 else None
+        return note_id(paths[0]) if len(paths) == 1 else None
 
     return Rendered(markdown.render(body[:LONGEST_RENDERED], resolve), len(body) > LONGEST_RENDERED)
+
+
+def find_image(root: Path, name: str, source: str) -> Image:
+    """The image that `name` means in the note at the path `source`, found as Obsidian finds it."""
+    if not (kind := media_type(name)):
+        raise UsageError(f"{name!r} is not an image")
+    for path in _candidates(root, name, source):
+        try:
+            file = files.inside(root, path).resolve()
+            parts = file.relative_to(root).parts
+            if not file.is_file() or not media_type(file.name) or any(part[0] == "." for part in parts):
+                continue
+        except (UsageError, OSError):
+            continue
+        if file.stat().st_size > LARGEST_IMAGE:
+            raise MemtoolError(f"{path}: an image may hold at most 25 MB to be shown")
+        return Image(path, kind, file.read_bytes())
+    raise NotFoundError(f"there is no image {name!r} in the vault")
+
+
+def _candidates(root: Path, name: str, source: str) -> Iterator[str]:
+    """The likely places first, so that the vault is walked only when they fail."""
+    yield posixpath.normpath(posixpath.join(posixpath.dirname(source), name))
+    yield name.lstrip("/")
+    paths = []
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [below for below in subfolders if not below.startswith(".")]
+        paths += [Path(folder, n).relative_to(root).as_posix() for n in names if media_type(n)]
+    yield from Files(paths).resolve(Link(name, "", "", 0, False), source)
 
 
 def combine(path: str, base: str, mine: str, theirs: str) -> str:
@@ -110,10 +149,7 @@ def combine(path: str, base: str, mine: str, theirs: str) -> str:
     return joined.decode()
 
 
-_LAST_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,30}\Z")
-
-
-def completed(ws: Workspace, text: str) -> str:
+def complete_query(ws: Workspace, text: str) -> str:
     """The text with its last word finished from titles and tags, if no note has that word as it stands."""
     if not (last := _LAST_WORD.search(text)):
         return text
@@ -123,27 +159,3 @@ def completed(ws: Workspace, text: str) -> str:
     names = "\n".join(name for note in snapshot.notes() for name in (note.title, *note.tags))
     endings = Counter(re.findall(rf"\b{re.escape(start)}([^\W\d_]+)", names.lower()))
     return text + endings.most_common(1)[0][0] if endings else text
-
-
-def complete_query(ws: Workspace, text: str) -> str:
-    """A query whose last word is half typed, with that word finished."""
-
-    return completed(ws, text)
-
-
-def page(ws: Workspace, id: str) -> "Page":
-    """What `show` gives, with the text as a tree of elements."""
-
-    return page_reading(ws, id)
-
-
-def preview(ws: Workspace, content: str, path: str = "") -> "Rendered":
-    """A text as a tree of elements, with links read as they would be in the note at `path`."""
-
-    return preview_reading(ws, content, path)
-
-
-def combine_edits(ws: Workspace, path: str, base: str, mine: str, theirs: str) -> str:
-    """Two edits of the text `base` as one text that loses neither."""
-
-    return combine(path, base, mine, theirs)

@@ -2,18 +2,17 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from starlette.responses import Response
 
+from memtool import write
 from memtool.errors import ConflictError, UsageError
 from memtool.notes.terms import STOP_WORDS
+from memtool.recall.filters import Filters
 from memtool.recall.results import Hit
 from memtool.vault import Vault
+from memtool.web import pages
 from memtool.web.routing import PAGE, Paged, Routes, enough_for, paged
-
-if TYPE_CHECKING:
-    from memtool.recall.filters import Filters
 
 route = Routes()
 
@@ -52,7 +51,7 @@ def find(
         listed = vault.list(limit, offset=offset, sort=sort, **filters)
         following = offset + limit if listed.total >= wanted else None
         return Paged([_brief(hit, []) for hit in listed], offset, limit, listed.total, following)
-    query = vault.complete_query(q)
+    query = pages.complete_query(vault.workspace, q)
     hits = vault.recall(query, wanted, all_projects=True, explain=True, count_use=False, **filters)
     words = [word for word in re.findall(r"\w+", query[:500].lower()) if word not in STOP_WORDS]
     page = paged([_brief(hit, words) for hit in hits], offset, limit, complete=False)
@@ -65,28 +64,28 @@ def _brief(hit: Hit, words: list[str]) -> Hit:
     places = (text.lower().find(word) for word in words)
     first = min((place for place in places if place >= 0), default=0)
     start = text.rfind(" ", 0, first - 20) + 1 if first > 60 else 0
-    return replace(hit, text="…" * bool(start) + text[start : start + _EXCERPT])
+    return replace(hit, text=("…" if start else "") + text[start : start + _EXCERPT])
 
 
 @route("GET", "note")
 def read(vault: Vault, *, id: str) -> object:
-    return vault.page(id)
+    return pages.page(vault.workspace, id)
 
 
 @route("GET", "image")
 def image(vault: Vault, *, name: str, note: str = "") -> object:
-    found = vault.image(name, note)
+    found = pages.find_image(vault.path, name, note)
     return Response(found.data, media_type=found.media_type, headers={"Content-Disposition": "attachment"})
 
 
 @route("POST", "preview")
 def preview(vault: Vault, *, text: str, path: str = "") -> object:
-    return vault.preview(text, path)
+    return pages.preview(vault.workspace, text, path)
 
 
 @route("POST", "combine")
 def combine(vault: Vault, *, path: str, base: str, mine: str, theirs: str) -> object:
-    return {"content": vault.combine_edits(path, base, mine, theirs)}
+    return {"content": pages.combine(path, base, mine, theirs)}
 
 
 @route("POST", "notes")
@@ -132,7 +131,7 @@ def unprotect(vault: Vault, *, id: str) -> object:
 def delete(vault: Vault, *, id: str, expected: str | None = None) -> object:
     if not id.strip():
         raise UsageError("name the note to delete")
-    with vault.locked():
+    with write.lock(vault.workspace):
         if expected and vault.show(id).version != expected:
             raise ConflictError(f"{id.removeprefix('./')} has changed since it was read; it was not deleted")
         return vault.forget(id, delete=True)

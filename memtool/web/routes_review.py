@@ -4,9 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from memtool import serial
+from memtool import serial, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError
 from memtool.vault import Vault
+from memtool.web import pages
 from memtool.web.routing import PAGE, Routes, paged
 
 route = Routes()
@@ -17,7 +18,7 @@ _LONGEST_SOURCE = 600  # characters
 
 def _undoable(vault: Vault, action: Callable[[], object]) -> dict[str, Any]:
     """An action's result with the commit that it made. No other writer's can come in between."""
-    with vault.locked():
+    with write.lock(vault.workspace):
         before = _recent_commands(vault)
         result = serial.jsonable(action())
         made = [commit for commit in _recent_commands(vault) if commit not in before]
@@ -132,7 +133,7 @@ def promote_rule(
 def persona(vault: Vault) -> object:
     fresh = vault.persona(dry_run=True)
     try:
-        page = vault.page(fresh.path)
+        page = pages.page(vault.workspace, fresh.path)
     except NotFoundError:
         page = None
     return {"note": page if page and page.path == fresh.path else None, "stale": fresh.changed}

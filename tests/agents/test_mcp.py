@@ -152,7 +152,7 @@ def test_tags_arrive_in_any_spelling(call, vault, tags):
 def test_bad_arguments_say_what_the_tool_takes(call):
     assert "recall takes query, limit" in call("recall", fails=True, q="x")
     assert "limit" in call("recall", fails=True, query="x", limit="many")
-    assert "id: Field required" in call("forget", fails=True)
+    assert "forget needs id" in call("forget", fails=True)
     assert "choose from recall" in call("approve", fails=True)
     assert "from 0 to 1" in call("remember", fails=True, text="x", confidence=7)
     refused = call("remember", fails=True, text="The token is ghp_" + "a1B2" * 9)

@@ -6,12 +6,12 @@ import random
 
 import pytest
 
-from memtool.exchange import rows
+from memtool.exchange import json_stream
 from memtool.exchange.origin import BadRecordError
 
 
 def read(text, limit=10**6):
-    found = rows.values(io.StringIO(text).read, limit)
+    found = json_stream.values(io.StringIO(text).read, limit)
     return [(line, "bad" if isinstance(value, BadRecordError) else value) for line, value in found]
 
 
@@ -26,7 +26,7 @@ def random_value(chance, depth=0):
 @pytest.mark.parametrize("seed", range(20))
 def test_records_are_those_that_json_gives_wherever_a_read_ends(seed, monkeypatch):
     chance = random.Random(seed)
-    monkeypatch.setattr(rows, "_CHUNK", chance.choice([1, 100, 5000]))
+    monkeypatch.setattr(json_stream, "_CHUNK", chance.choice([1, 100, 5000]))
     records = [random_value(chance) for _ in range(12)]
     style = {"indent": chance.choice([None, 2]), "ensure_ascii": chance.random() < 0.5}
     for text in (
@@ -41,7 +41,7 @@ def test_records_are_those_that_json_gives_wherever_a_read_ends(seed, monkeypatc
 @pytest.mark.parametrize("seed", range(10))
 def test_a_record_over_the_limit_costs_no_other(seed, monkeypatch):
     chance = random.Random(seed)
-    monkeypatch.setattr(rows, "_CHUNK", 50)
+    monkeypatch.setattr(json_stream, "_CHUNK", 50)
     records = [random_value(chance) for _ in range(12)]
     expected = [record if len(json.dumps(record)) <= 2000 else "bad" for record in records]
     assert [value for _, value in read(json.dumps(records), 2000)] == expected

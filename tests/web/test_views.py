@@ -6,6 +6,8 @@ from datetime import datetime
 import pytest
 
 from memtool import Vault, serial
+from memtool.web import graphs, pages
+from memtool.web.overview import overview as figures
 from memtool.web.markdown import Element, render, text_of
 
 
@@ -87,13 +89,13 @@ def test_any_text_renders_and_links_only_to_the_web():
 
 def test_a_very_long_note_is_cut_for_reading_but_whole_for_editing(folder, write):
     write("long.md", "Some words here.\n\n" * 20_000)
-    page = Vault(folder).page("long")
+    page = pages.page(Vault(folder).workspace, "long")
     assert (page.cut, len(page.content), len(page.tree) < 20_000) == (True, 360_000, True)
 
 
 def test_a_page_says_why_its_frontmatter_is_not_read(folder, write):
     write("a.md", "---\ntitle: a: b\n---\nText.\n")
-    (problem,) = Vault(folder).page("a").problems
+    (problem,) = pages.page(Vault(folder).workspace, "a").problems
     assert problem.startswith("a.md:2: the frontmatter is not valid YAML")
 
 
@@ -106,7 +108,7 @@ def test_the_overview_counts_what_recall_sees(folder, write):
     write(
         "projects/shop/journal/2026-03-09.md", "## 09:00 One\nreviewed:: 2026-03-09\nx\n\n## 10:00 Two\ny\n"
     )
-    overview = Vault(folder, clock=lambda: datetime(2026, 3, 10, 12).astimezone()).overview()
+    overview = figures(Vault(folder, clock=lambda: datetime(2026, 3, 10, 12).astimezone()).workspace)
     assert (overview.notes, overview.entries, overview.reviewed_entries, overview.links) == (2, 2, 1, 2)
     assert [(s.name, s.count) for s in overview.outline.scopes][:2] == [("projects", 3), ("projects/shop", 3)]
     assert [(tag.name, tag.count) for tag in overview.outline.tags] == [("ops", 2)]
@@ -119,7 +121,7 @@ def test_the_overview_counts_what_recall_sees(folder, write):
 def test_the_timeline_stays_short_and_complete_whatever_the_dates(folder, write):
     for year in ("1066", "1999", "2999"):
         write(f"{year}.md", f"---\ncreated: {year}-06-01\n---\nText.\n")
-    timeline = Vault(folder).overview().timeline
+    timeline = figures(Vault(folder).workspace).timeline
     assert (timeline.unit, len(timeline.periods) <= 60) == ("year", True)
     assert sum(period.notes for period in timeline.periods) == 3
 
@@ -128,19 +130,19 @@ def test_a_large_graph_keeps_the_best_connected_or_a_neighbourhood(folder, write
     write("hub.md", '---\nrelated: ["[[a]]"]\n---\n[[b]] [[c]]\n')
     for name, text in {"a": "[[b]]", "b": "B", "c": "[[far]]", "far": "[[farther]]", "farther": "F"}.items():
         write(f"{name}.md", text)
-    best = Vault(folder).graph(limit=2)
+    best = graphs.note_graph(Vault(folder).workspace, limit=2)
     assert ([n.id for n in best.nodes], best.edges, best.total_nodes) == (
         ["hub", "a"],
         ((0, 1, "related"),),
         6,
     )
-    assert [node.id for node in Vault(folder).graph("farther").nodes] == ["farther", "far", "c"]
+    assert [node.id for node in graphs.note_graph(Vault(folder).workspace, "farther").nodes] == ["farther", "far", "c"]
 
 
 def test_terms_that_join_scopes_are_bridges(folder, write):
     write("projects/shop/a.md", "# The cache is cold\n\n#ops #billing\n")
     write("recipes/deep/b.md", "# The cache of flour\n\n#ops\n")
-    nodes = {node.label: (node.type, node.bridge) for node in Vault(folder).term_graph().nodes}
+    nodes = {node.label: (node.type, node.bridge) for node in graphs.term_graph(Vault(folder).workspace).nodes}
     assert nodes == {
         "shop": ("project", False),
         "recipes": ("scope", False),

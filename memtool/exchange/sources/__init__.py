@@ -1,50 +1,83 @@
-"""The importers. Each is a module that recognises its source and yields records."""
+"""The table of importers, and choosing one for a source."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from memtool.errors import MemtoolError, UsageError
+from memtool.exchange import export
 from memtool.exchange.origin import Origin
 from memtool.exchange.records import Patch, Record, Skip
-from memtool.exchange.sources import (
-    basic_memory,
-    chatgpt,
-    claude_code,
-    cognitive_memory,
-    deep_memory,
-    dsh,
-    markdown,
-    mcp_memory,
-    mem0,
-    memory_graph,
-    own,
-    pasted,
-)
+from memtool.exchange.sources import chats, deep_memory, dsh, graphs, markdown
 
 
-class Importer(Protocol):
-    EXPECTED: str  # what it reads, for an error message
-    SCOPE: str  # where its notes go unless the user says; empty if the source has folders of its own
-
-    def recognise(self, origin: Origin) -> bool: ...
-
-    def read(self, origin: Origin) -> Iterator[Record | Patch | Skip]: ...
+@dataclass(frozen=True)
+class Importer:
+    recognise: Callable[[Origin], bool]
+    read: Callable[[Origin], Iterator[Record | Patch | Skip]]
+    expected: str  # what it reads, for an error message
+    scope: str = ""  # where its notes go unless the user says; empty if the source has folders of its own
 
 
 # The first to recognise a source gets it, so the general ones come last.
-IMPORTERS: dict[str, Importer] = {
-    "memtool": own,
-    "dsh-long-memory": dsh,
-    "chatgpt": chatgpt,
-    "mem0": mem0,
-    "deep-memory": deep_memory,
-    "mcp-memory": mcp_memory,
-    "cognitive-memory": cognitive_memory,
-    "memory-graph": memory_graph,
-    "claude-code": claude_code,
-    "basic-memory": basic_memory,
-    "markdown": markdown,
-    "list": pasted,
+IMPORTERS = {
+    "memtool": Importer(
+        export.is_export, export.read_export, "a memtool export: JSON lines with `path` and `content`"
+    ),
+    "dsh-long-memory": Importer(
+        dsh.is_database,
+        dsh.read_database,
+        "dsh-long-memory's SQLite database, long-memory.db, with a `memories` table",
+        scope="dsh-long-memory",
+    ),
+    "chatgpt": Importer(
+        chats.is_chatgpt,
+        chats.read_chatgpt,
+        "a ChatGPT export: its zip, or a conversations.json whose records have a `mapping`",
+        scope="chatgpt",
+    ),
+    "mem0": Importer(
+        chats.is_mem0, chats.read_mem0, "a mem0 listing: JSON records with `id` and `memory`", scope="mem0"
+    ),
+    "deep-memory": Importer(
+        deep_memory.is_workspace,
+        deep_memory.read_workspace,
+        "a deep-memory or auto-skill workspace: knowledge-base/, experience/ or cold-notes/raw.jsonl",
+    ),
+    "mcp-memory": Importer(
+        graphs.is_mcp_memory,
+        graphs.read_mcp_memory,
+        "the MCP memory server's file: JSON lines whose `type` is entity or relation",
+        scope="mcp-memory",
+    ),
+    "cognitive-memory": Importer(
+        graphs.is_cognitive_memory,
+        graphs.read_cognitive_memory,
+        "cognitive-memory's folder of `<domain>/<id>.json` files, each with `id` and `content`",
+    ),
+    "memory-graph": Importer(
+        graphs.is_patch,
+        graphs.read_patch,
+        "a memory-graph patch: one YAML file with `nodes` or `edges`",
+        scope="memory-graph",
+    ),
+    "claude-code": Importer(
+        markdown.is_claude_code,
+        markdown.read_claude_code,
+        "Claude Code's memory: Markdown files in ~/.claude/projects/<project>/memory",
+        scope="claude-code",
+    ),
+    "basic-memory": Importer(
+        markdown.is_basic_memory,
+        markdown.read_basic_memory,
+        "a basic-memory project: a folder of Markdown files",
+    ),
+    "markdown": Importer(markdown.is_markdown, markdown.read_markdown, "Markdown files"),
+    "list": Importer(
+        chats.is_list,
+        chats.read_list,
+        "a list of memories: text with one to a line, or JSON strings or records with `content`",
+        scope="imported",
+    ),
 }
 _OTHER_NAMES = {
     "auto-skill": "deep-memory",

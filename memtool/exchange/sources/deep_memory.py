@@ -16,8 +16,6 @@ from memtool.notes.blocks import mask_code
 from memtool.notes.dates import parse_date
 from memtool.notes.names import anchor, clean_tags, slug
 
-EXPECTED = "a deep-memory or auto-skill workspace: knowledge-base/, experience/ or cold-notes/raw.jsonl"
-SCOPE = ""
 _STORES = {"knowledge-base": "knowledge", "experience": "experience"}
 _KINDS = ("knowledge", "experience", "both")
 _ENTRY = re.compile(r"^##[^\S\n]*🔧\ufe0f?[^\S\n]*", re.MULTILINE)
@@ -26,12 +24,12 @@ _LABELS = {"日期": "date", "技能": "skill", "專案": "project", "项目": "
 _MOVED_TO_HEADER = ("date", "skill", "project", "keywords")
 
 
-def recognise(origin: Origin) -> bool:
+def is_workspace(origin: Origin) -> bool:
     if origin.is_file:
         head = origin.head(origin.name)
         is_category = _ENTRY.search(head) and _LABEL.search(head)  # many a README has such a heading
         return bool(is_category) or (
-            not markdown.recognise(origin) and has_keys(head, "topic", "content", "date|skill|quality")
+            not markdown.is_markdown(origin) and has_keys(head, "topic", "content", "date|skill|quality")
         )
     marks = {"cold-notes/raw.jsonl", *(f"{store}/_index.json" for store in _STORES)}
     return any(_rooted(origin, name).lower() in marks for name in origin.members) or any(
@@ -39,18 +37,9 @@ def recognise(origin: Origin) -> bool:
     )
 
 
-def _rooted(origin: Origin, name: str) -> str:
-    """The path in the workspace, also when only one of its folders was given."""
-    return name if "/" in name else f"{origin.name}/{name}"
-
-
-def _store(origin: Origin, name: str) -> str:
-    return _STORES.get(_rooted(origin, name).partition("/")[0].lower(), "")
-
-
-def read(origin: Origin) -> Iterator[Draft | Jotting | Skip]:
+def read_workspace(origin: Origin) -> Iterator[Draft | Jotting | Skip]:
     is_cold = (
-        origin.is_file and not markdown.recognise(origin) and has_keys(origin.head(origin.name), "content")
+        origin.is_file and not markdown.is_markdown(origin) and has_keys(origin.head(origin.name), "content")
     )
     categories: dict[str, Row] = {}
     indexes = [name for name in origin.members if name.endswith("_index.json") and _store(origin, name)]
@@ -68,6 +57,15 @@ def read(origin: Origin) -> Iterator[Draft | Jotting | Skip]:
         name for name in origin.members if is_cold or _rooted(origin, name).lower() == "cold-notes/raw.jsonl"
     ]
     yield from _with_promotions(hot, converted(json_rows(origin, cold), partial(_cold_note, origin)))
+
+
+def _rooted(origin: Origin, name: str) -> str:
+    """The path in the workspace, also when only one of its folders was given."""
+    return name if "/" in name else f"{origin.name}/{name}"
+
+
+def _store(origin: Origin, name: str) -> str:
+    return _STORES.get(_rooted(origin, name).partition("/")[0].lower(), "")
 
 
 def _with_promotions(
@@ -170,7 +168,12 @@ def _cold_note(origin: Origin, row: Row) -> Iterator[Jotting]:
     source = f"deep-memory:cold-notes#{fingerprint(f'{when} {topic} {text}')}"
     moment = moment or parse_date(origin.members[row.place.file].day) or datetime.now()
     reviewed = row.word("quality").lower() == "reviewed"
-    fields = {"tags": ", ".join(row.tags("tags")), "skill": skill, "kind": kind, "reviewed": "yes" * reviewed}
+    fields = {
+        "tags": ", ".join(row.tags("tags")),
+        "skill": skill,
+        "kind": kind,
+        "reviewed": "yes" if reviewed else "",
+    }
     scope = f"projects/{slug(project)}" if project else ""
     yield Jotting(row.place, source, text, topic, scope, moment, fields)
 

@@ -19,23 +19,21 @@ from memtool.learning import corrections
 from memtool.notes.names import clean_tags, slug
 from memtool.text import read_text
 
-EXPECTED = "dsh-long-memory's SQLite database, long-memory.db, with a `memories` table"
-SCOPE = "dsh-long-memory"
 _TRIGGERS = {"user_correction": "user", "tool_error": "tool-error", "agent_error": "agent-error"}
 _CORRECTIONS = {"promoted": "archived", "ignored": "rejected"}
 _RETIRED = ("archived", "superseded", "rejected")
 
 
-def recognise(origin: Origin) -> bool:
+def is_database(origin: Origin) -> bool:
     return any(origin.head(name).startswith("SQLite format 3\0") for name in _files(origin))
+
+
+def read_database(origin: Origin) -> Iterator[Draft | Skip]:
+    return each_file(_files(origin), partial(_database, origin))
 
 
 def _files(origin: Origin) -> list[str]:
     return origin.named("long-memory.db")
-
-
-def read(origin: Origin) -> Iterator[Draft | Skip]:
-    return each_file(_files(origin), partial(_database, origin))
 
 
 @contextmanager

@@ -1,0 +1,157 @@
+"""Reading a JSON list or JSON lines of any size, one record at a time, and going on after a bad one.
+
+The standard decoder reads each record. Streaming parsers give no lines and stop at the first fault.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+
+from memtool.exchange.origin import LARGEST_RECORD, TOO_LARGE, BadRecordError
+
+_WRAPPERS = ("results", "memories", "conversations", "data", "items")
+_CHUNK = 2**18
+_DECODER = json.JSONDecoder(strict=False)
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\0]++|```\w*+|//.*+)*+")  # also what a chat puts around JSON
+_STRUCTURE = re.compile(r'\\.|["\[\]{},\n]')
+_LOG_LINE = re.compile(r'\[\w[^\n{["]*+\n\s*+\{')  # among JSON lines, and not the start of a list
+_LIST = re.compile(
+    r"""(?:\{\s*+(?:"\w++"\s*+:\s*+(?:"[^"]*+"|[\w.+-]++)\s*+,\s*+)*+"(?:%s)"\s*+:\s*+)?\["""  # noqa: UP031
+    % "|".join(_WRAPPERS),
+    re.IGNORECASE,
+)
+
+
+def values(read: Callable[[int], str], limit: int = LARGEST_RECORD) -> Iterator[tuple[int, object]]:
+    """Each record and its line. What cannot be read comes as a BadRecordError in its place."""
+    window = _Window(read)
+    while window.next_character():
+        opening = _LIST.match(window.text, window.position)
+        if opening and not _LOG_LINE.match(window.text, window.position):
+            window.move(opening.end())
+            yield from _items(window, limit)
+            if opening[0] != "[":  # the wrapper's other keys; another page of a listing may follow
+                _pass_broken(window, "", depth=1)
+            continue
+        line, spread = window.line, window.text.startswith("{\n", window.position)
+        try:
+            if window.text[window.position] not in '{"':
+                raise BadRecordError("it is not a JSON object")
+            yield from ((line, item) for item in _unwrapped(_decode(window, limit)))
+        except BadRecordError as error:
+            yield line, error
+            window.pass_over("\n{" if spread else "\n")
+
+
+def is_json(head: str) -> bool:
+    """A bad first line does not hide the JSON lines after it."""
+    head = _BETWEEN.sub("", head, count=1)
+    return bool(re.match(r'\[\s*(?:[{"\]]|(?:null|\d+)\s*,)|\{\s*["}]|(?:.*\n){1,5}\{"', head))
+
+
+class _Window:
+    """The part of a text that has been read and not yet passed."""
+
+    def __init__(self, read: Callable[[int], str]) -> None:
+        self._read = read
+        self.text, self.position, self.line = "", 0, 1
+
+    def extend(self) -> bool:
+        """Read on, doubling what lies ahead. False at the end of the file."""
+        if more := self._read(max(_CHUNK, len(self.text) - self.position)):
+            self.text, self.position = self.text[self.position :] + more, 0
+        return bool(more)
+
+    def move(self, position: int) -> None:
+        self.line += self.text.count("\n", self.position, position)
+        self.position = position
+
+    def next_character(self) -> str:
+        """Go to the start of the next record, with some of it in view. Empty at the end of the file."""
+        while True:
+            self.move(_BETWEEN.match(self.text, self.position).end())  # type: ignore[union-attr]
+            if len(self.text) - self.position > 4096 or not self.extend():
+                return self.text[self.position : self.position + 1]
+
+    def pass_over(self, mark: str) -> None:
+        """Go to the last character of the next `mark`, or to the end of the file."""
+        while (found := self.text.find(mark, self.position)) < 0:
+            self.move(max(self.position, len(self.text) - len(mark)))
+            if not self.extend():
+                return self.move(len(self.text))
+        return self.move(found + len(mark) - 1)
+
+
+def _unwrapped(value: object) -> list[object]:
+    for key in _WRAPPERS:
+        if isinstance(value, dict) and isinstance(inner := value.get(key), list | dict):
+            found = inner if isinstance(inner, list) else _unwrapped(inner)
+            if found != [inner] and not {"content", "text", "memory", "name"} & value.keys():
+                return found
+    return [value]
+
+
+def _items(window: _Window, limit: int) -> Iterator[tuple[int, object]]:
+    while (character := window.next_character()) != "]":
+        line = window.line
+        if not character:
+            yield line, BadRecordError("the file ends before its list does, so it may have been cut short")
+            return
+        before = window.text[max(window.position - 40, 0) : window.position]
+        indent = re.search(r"\n[ \t]*\Z", before)
+        try:
+            yield line, _decode(window, limit)
+        except BadRecordError as error:
+            if not _pass_broken(window, indent[0] + character if indent else ""):
+                yield line, BadRecordError(f"{error}; it runs to the end of the file, which may be cut short")
+                return
+            yield line, error
+    window.move(window.position + 1)
+
+
+def _decode(window: _Window, limit: int) -> object:
+    while True:
+        try:
+            value, end = _DECODER.raw_decode(window.text, window.position)
+        except json.JSONDecodeError as error:
+            unfinished = error.msg.startswith("Unterminated") or error.pos > len(window.text) - 16
+            if unfinished and len(window.text) - window.position > limit:
+                raise BadRecordError(TOO_LARGE) from None
+            if not (unfinished and window.extend()):
+                cause = re.sub(r"( starting)? at$", "", error.msg)
+                raise BadRecordError(f"it is not valid JSON: {cause[0].lower()}{cause[1:]}") from None
+        except (ValueError, RecursionError):
+            raise BadRecordError(
+                "it is nested too deeply, or holds a number of thousands of digits"
+            ) from None
+        else:
+            if end - window.position > limit:
+                raise BadRecordError(TOO_LARGE)
+            window.move(end)
+            return value
+
+
+def _pass_broken(window: _Window, sibling: str, depth: int = 0) -> bool:
+    """Go past a record by its brackets, or to a line that starts as it did. False at the end of the file."""
+    quoted, first = False, not depth
+    while True:
+        more = len(window.text) - window.position > 4096 or window.extend()
+        end = len(window.text) - (64 if more else 0)  # so that an escape or an indent is seen whole
+        for mark in _STRUCTURE.finditer(window.text, window.position):
+            if mark.start() >= end:
+                break
+            end, sign = max(end, mark.end()), mark[0]
+            if sign == "\n" and sibling and window.text.startswith(sibling, mark.start()):
+                window.move(mark.end())
+                return True
+            if sign in '"\n':
+                quoted = sign == '"' and not quoted
+            elif not quoted and sign in "[]{},":
+                depth += (sign in "[{") - (sign in "]}")
+                if depth <= 0:
+                    closes_list = depth < 0 and sign == "]" and first
+                    window.move(mark.start() if closes_list else mark.end())
+                    return True
+        window.move(max(end, window.position))
+        if not more:
+            return False
