@@ -7,8 +7,8 @@ import pytest
 
 from memtool import Vault, serial
 from memtool.web import graphs, pages
-from memtool.web.overview import overview as figures
 from memtool.web.markdown import Element, render, text_of
+from memtool.web.overview import overview as figures
 
 
 def rendered(text):
@@ -136,13 +136,19 @@ def test_a_large_graph_keeps_the_best_connected_or_a_neighbourhood(folder, write
         ((0, 1, "related"),),
         6,
     )
-    assert [node.id for node in graphs.note_graph(Vault(folder).workspace, "farther").nodes] == ["farther", "far", "c"]
+    assert [node.id for node in graphs.note_graph(Vault(folder).workspace, "farther").nodes] == [
+        "farther",
+        "far",
+        "c",
+    ]
 
 
 def test_terms_that_join_scopes_are_bridges(folder, write):
     write("projects/shop/a.md", "# The cache is cold\n\n#ops #billing\n")
     write("recipes/deep/b.md", "# The cache of flour\n\n#ops\n")
-    nodes = {node.label: (node.type, node.bridge) for node in graphs.term_graph(Vault(folder).workspace).nodes}
+    nodes = {
+        node.label: (node.type, node.bridge) for node in graphs.term_graph(Vault(folder).workspace).nodes
+    }
     assert nodes == {
         "shop": ("project", False),
         "recipes": ("scope", False),

@@ -123,7 +123,7 @@ def is_claude_code(origin: Origin) -> bool:
 def read_claude_code(origin: Origin) -> Iterator[Page | Copy | Skip]:
     names = files(origin)
     inside = [name for name in names if _IN_MEMORY.fullmatch(name)]
-    return _pages(origin, partial(_page, origin), inside or names)
+    return _pages(origin, partial(_claude_code_page, origin), inside or names)
 
 
 def _claude_code_type(row: Row) -> str:
