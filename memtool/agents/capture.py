@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from memtool.credentials import redact
-from memtool.learning.briefing import clip, tokens
+from memtool.learning.fence import clip, tokens
 from memtool.learning.transcripts import spoken
 
 _PROMPT_TOKENS, _REPLY_TOKENS = 80, 220

@@ -15,8 +15,8 @@ from memtool.agents.hook_common import OutOfTime, log
 from memtool.credentials import redact
 from memtool.errors import MemtoolError
 from memtool.learning import events
-from memtool.learning.briefing import Briefing
 from memtool.learning.events import Event, ends
+from memtool.learning.reminders import Briefing
 from memtool.learning.transcripts import last_said, spoken
 from memtool.vault import Vault
 

@@ -12,7 +12,7 @@ from mcp import types
 from pydantic import BeforeValidator
 
 from memtool.arguments import Checker
-from memtool.learning import briefing
+from memtool.learning import fence
 from memtool.notes.names import clean_tags
 from memtool.serial import dumps
 from memtool.text import plain
@@ -100,8 +100,8 @@ Keys = Annotated[dict[str, Any], BeforeValidator(_from_json)]
 def fit(result: Result) -> Result:
     """The result within `RESULT_TOKENS`: whatever is largest is shortened until it is, and that is said."""
     result = dict(_clean(result))
-    while (size := briefing.tokens(dumps(result))) > RESULT_TOKENS:
-        key = max(result, key=lambda key: briefing.tokens(dumps(result[key])))
+    while (size := fence.tokens(dumps(result))) > RESULT_TOKENS:
+        key = max(result, key=lambda key: fence.tokens(dumps(result[key])))
         result |= {key: _shortened(result[key], min(0.9, RESULT_TOKENS / size)), "truncated": True}
     return result
 

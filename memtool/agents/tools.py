@@ -9,7 +9,7 @@ from typing import Literal
 
 from memtool.agents.toolkit import Caller, Keys, Names, Result, Tags, Tool
 from memtool.errors import UsageError
-from memtool.learning import briefing
+from memtool.learning import fence
 from memtool.notes.names import clean_scope
 from memtool.serial import dumps, jsonable
 
@@ -59,7 +59,7 @@ def recall(
         since=since,
     )
     hits = (
-        replace(hit, text=briefing.clip(hit.text, _PASSAGE_TOKENS), score=round(hit.score, 2))
+        replace(hit, text=fence.clip(hit.text, _PASSAGE_TOKENS), score=round(hit.score, 2))
         for hit in found
     )
     return {"scope": found.scope, "results": [_only(hit, _HIT_KEYS) for hit in hits]}
@@ -71,7 +71,7 @@ def show(caller: Caller, id: str, section: str = "", offset: int = 0) -> Result:
     note = caller.vault.show(id)
     body = (caller.vault.show(note.id, section=section) if section else note).body
     rest = body[max(offset, 0) :]
-    page = rest if (cut := briefing.clip(rest, _PAGE_TOKENS)) == rest else cut.removesuffix(" …")
+    page = rest if (cut := fence.clip(rest, _PAGE_TOKENS)) == rest else cut.removesuffix(" …")
     links = {
         name: [_only(link, "id key") for link in linked][:_MOST]
         for name, linked in (("links", note.links), ("backlinks", note.backlinks))

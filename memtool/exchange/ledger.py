@@ -11,7 +11,7 @@ from pathlib import Path
 
 from memtool import files
 from memtool.exchange.records import fingerprint
-from memtool.operations import sync
+from memtool.operations import import_ledger
 from memtool.recall.usage import digest, is_digest
 from memtool.workspace import Workspace
 from memtool.write import Change
@@ -27,11 +27,11 @@ class Line:
 
 def load(root: Path, sources: Iterable[str] = ()) -> dict[tuple[str, str], Line]:
     """Every line, by source and digest. A source that is not among `sources` may be left as its digest."""
-    if not (ledgers := list(sync.import_ledgers(root))):
+    if not (ledgers := list(import_ledger.import_ledgers(root))):
         return {}
     names, lines = {digest(name): name for name in (*sources, *_paths(root))}, {}
     for file, data in ledgers:
-        for source, text_digest, path in sync.import_rows(data):
+        for source, text_digest, path in import_ledger.import_rows(data):
             source, path = names.get(source, source), names.get(path, path)
             if is_digest(path):
                 path = "a note" if is_digest(source) else f"the note from {source}"
@@ -48,8 +48,8 @@ def _paths(root: Path) -> Iterator[str]:
 
 def new_file(root: Path, format: str, lines: Sequence[Line]) -> Change:
     """A ledger named after its content, so that two clones which import the same thing do not clash."""
-    data = "".join(sync.import_line(line.source, line.digest, line.path) for line in lines).encode()
-    path = f"{sync.IMPORTS}/{format}-{fingerprint(data)}.jsonl"
+    data = "".join(import_ledger.import_line(line.source, line.digest, line.path) for line in lines).encode()
+    path = f"{import_ledger.IMPORTS}/{format}-{fingerprint(data)}.jsonl"
     return Change(path, files.read_if_present(root / path), data)
 
 

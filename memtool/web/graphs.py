@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from memtool.errors import UsageError
-from memtool.learning.results import project_folder
+from memtool.learning.scopes import project_folder
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.notes.terms import STOP_WORDS

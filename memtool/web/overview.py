@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from memtool.learning.results import project_folder
 from memtool.learning.review import waiting
+from memtool.learning.scopes import project_folder
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.recall.filters import select

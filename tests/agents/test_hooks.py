@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memtool import MemtoolError, Vault, files
-from memtool.learning import briefing
+from memtool.learning import fence
 from memtool.learning.transcripts import spoken
 from memtool.notes.approval import text_hash
 from memtool.notes.parse import parse_note
@@ -65,11 +65,11 @@ def test_rules_stay_within_800_tokens_and_everything_within_any_budget(vault, wr
         approved = text_hash(parse_note("r.md", body.encode()))
         write(f"rules/r{number}.md", f"---\ntype: rule\napproved: {approved}\n---\n{body}")
     rules = re.search(r"(?s)<memtool-rules>.*</memtool-rules>", vault.context().text)[0]
-    assert 700 < briefing.tokens(rules) <= 800
+    assert 700 < fence.tokens(rules) <= 800
     assert f"({60 - rules.count('- Rule')} more did not fit" in rules
     for budget in (0, 10, 60, 200, 801, 900, 1100):
         for query in ("", DEPLOY):
-            assert briefing.tokens(vault.context(query, budget=budget).text) <= budget
+            assert fence.tokens(vault.context(query, budget=budget).text) <= budget
 
 
 def test_context_prints_the_briefing_or_answers_a_query(cli):

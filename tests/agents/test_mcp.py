@@ -12,7 +12,7 @@ from memtool.agents import installer
 from memtool.agents.server import Service
 from memtool.agents.toolkit import RESULT_TOKENS
 from memtool.agents.tools import TOOLS
-from memtool.learning.briefing import tokens
+from memtool.learning.fence import tokens
 from memtool.notes.approval import text_hash
 from memtool.notes.parse import parse_note
 from tests.conftest import MEMTOOL
