@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from memtool import write
 from memtool.errors import MemtoolError, NotFoundError, UsageError
-from memtool.learning import overheard, repeats, rules
+from memtool.learning import CORRECTION_STATUSES, overheard, repeats, rules
 from memtool.learning.observe import observe_spooled
 from memtool.learning.overheard import Item
 from memtool.learning.repeats import CONTEXT_HEADING, Correction, Record
@@ -16,7 +16,6 @@ from memtool.learning.scopes import project_of, projects_in_force
 from memtool.policy import is_agent, require_person
 from memtool.workspace import Workspace
 
-CORRECTION_STATUSES = ("pending", "kept", "promoted", "ignored")
 
 
 def corrections(ws: Workspace, status: str = "pending") -> tuple[Correction, ...]:

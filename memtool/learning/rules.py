@@ -15,7 +15,7 @@ from pathlib import Path
 
 from memtool import policy, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
-from memtool.learning import overheard, promoted
+from memtool.learning import RULE_STATUSES, overheard, promoted
 from memtool.learning.observe import observe_spooled
 from memtool.learning.overheard import Item
 from memtool.learning.scopes import project_of, projects_in_force
@@ -36,7 +36,6 @@ OVERLAP = 0.6
 OFTEN_HIT = 20
 STALE_AFTER = timedelta(days=90)
 _LIVE = ("proposed", "changed", "approved", "promoted")
-RULE_STATUSES = (*_LIVE, "rejected", "archived")
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,9 @@
 import json
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from memtool import Vault
-
-
-class Clock:
-    def __init__(self):
-        self.now = datetime(2030, 3, 1, 9, tzinfo=UTC)
-
-    def __call__(self):
-        return self.now
-
-    def advance(self, days):
-        self.now += timedelta(days=days)
-
-
-@pytest.fixture
-def clock():
-    return Clock()
+from tests.operations.conftest import clock, contents, kept, note, plain  # noqa: F401
 
 
 @pytest.fixture
