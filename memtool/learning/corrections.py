@@ -17,7 +17,6 @@ from memtool.policy import is_agent, require_person
 from memtool.workspace import Workspace
 
 
-
 def corrections(ws: Workspace, status: str = "pending") -> tuple[Correction, ...]:
     """Those that are `pending`, `kept`, `promoted` or `ignored`, or `all`; the most repeated first."""
     if status not in (*CORRECTION_STATUSES, "all"):

@@ -3,7 +3,9 @@ import json
 import pytest
 
 from memtool import Vault
-from tests.operations.conftest import clock, contents, kept, note, plain  # noqa: F401
+from tests.operations import conftest as shared
+
+clock, contents, kept, note, plain = shared.clock, shared.contents, shared.kept, shared.note, shared.plain
 
 
 @pytest.fixture
