@@ -76,6 +76,11 @@ def agent_variable() -> str:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    if "_ARGCOMPLETE" in os.environ:  # the shell asks what Tab should offer
+        from memtool.cli.completion import answer_shell
+
+        answer_shell()
+        return 0
     name = command_name(arguments)
     if name == "hook":  # it must exit 0 whatever its arguments are
         from memtool.cli.hook import run_hook

@@ -4,9 +4,10 @@ import argparse
 import textwrap
 from typing import TYPE_CHECKING
 
-from memtool.cli.options import count
+from memtool.cli.declare import argument, command, count, flag
 from memtool.cli.terminal import Terminal
 from memtool.errors import MemtoolError
+from memtool.learning.events import EVENTS
 
 if TYPE_CHECKING:
     from memtool.agents.catalog import Agent
@@ -16,106 +17,115 @@ if TYPE_CHECKING:
 _AGENTS = "claude, codex, cursor, gemini or all"
 
 
-def configure_mcp(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--agent", metavar="NAME", help="the name in commits; by default the client's own")
-    parser.epilog = """\
-It speaks MCP on standard input and output, and ends when its input closes.
-`memtool install` registers it. For another client:
-  {"mcpServers": {"memtool": {"command": "memtool", "args": ["mcp"]}}}
+@command("mcp")
+@argument("--agent", metavar="NAME", help="the name in commits; by default the client's own")
+def mcp(terminal: Terminal, agent: str | None) -> None:
+    """Serve the vault to an agent over MCP.
 
-examples:
-  memtool mcp --vault ~/notes"""
+    It speaks MCP on standard input and output, and ends when its input closes.
+    `memtool install` registers it. For another client:
+      {"mcpServers": {"memtool": {"command": "memtool", "args": ["mcp"]}}}
 
-
-def run_mcp(args: argparse.Namespace, terminal: Terminal) -> None:
+    examples:
+      memtool mcp --vault ~/notes
+    """
     from memtool.agents.server import serve
 
     if terminal.interactive:
         terminal.notice("waiting for an MCP client on standard input; Ctrl-D ends it")
-    serve(args.vault, args.agent, terminal.cwd)
+    serve(terminal.vault_path, agent, terminal.cwd)
 
 
-def configure_hook(parser: argparse.ArgumentParser) -> None:
-    from memtool.learning.events import EVENTS
+@command("hook")
+@argument("event", choices=EVENTS, metavar="EVENT", help=", ".join(EVENTS))
+@argument("--agent", metavar="NAME", help="the name in commits (default: claude)")
+def hook(terminal: Terminal, event: str, agent: str | None) -> int:
+    """Handle an event from a coding agent.
 
-    parser.add_argument("event", choices=EVENTS, metavar="EVENT", help=", ".join(EVENTS))
-    parser.add_argument("--agent", metavar="NAME", help="the name in commits (default: claude)")
-    parser.epilog = """\
-It reads the agent's JSON on standard input and always exits 0.
-`memtool install` sets the hooks up, and `memtool doctor` shows their failures.
+    It reads the agent's JSON on standard input and always exits 0.
+    `memtool install` sets the hooks up, and `memtool doctor` shows their failures.
 
-examples:
-  echo '{"prompt": "how do we deploy?"}' | memtool hook prompt"""
+    examples:
+      echo '{"prompt": "how do we deploy?"}' | memtool hook prompt
+    """
+    from memtool.cli.hook import run_hook  # `main` calls this directly, to save the time of parsing
 
-
-def configure_context(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("query", nargs="*", metavar="QUERY", help="give notes about this, not the main ones")
-    parser.add_argument("--budget", type=count, default=2000, metavar="N", help="at most N tokens (2000)")
-    parser.epilog = """\
-examples:
-  memtool context > briefing.txt
-  memtool context "database migrations" --budget 800"""
+    return run_hook(["hook", event, f"--agent={agent or ''}", f"--vault={terminal.vault_path or ''}"])
 
 
-def run_context(args: argparse.Namespace, terminal: Terminal) -> None:
-    briefing = terminal.vault().context(" ".join(args.query), budget=args.budget)
+@command("context")
+@argument("query", nargs="*", metavar="QUERY", help="give notes about this, not the main ones")
+@argument("--budget", type=count, default=2000, metavar="N", help="at most N tokens (2000)")
+def context(terminal: Terminal, query: list[str], budget: int) -> None:
+    """Print what an agent should know.
+
+    examples:
+      memtool context > briefing.txt
+      memtool context "database migrations" --budget 800
+    """
+    briefing = terminal.vault().context(" ".join(query), budget=budget)
     result = {"text": briefing.text, "tokens": briefing.tokens, "ids": briefing.ids}
     terminal.report(result, *filter(None, [briefing.text]))
 
 
-def configure_install(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("agents", nargs="*", metavar="AGENT", help=f"{_AGENTS}; by default, those in use")
-    parser.add_argument(
-        "--capture",
-        choices=("all", "project", "off"),
-        help="journal turns everywhere, in this project, or not",
-    )
-    parser.add_argument(
-        "--watch",
-        action=argparse.BooleanOptionalAction,
-        help="run a watcher that commits and syncs, from login",
-    )
-    parser.add_argument("--no-hooks", action="store_true", help="only the MCP server, rules block and skill")
-    parser.add_argument("--dry-run", action="store_true", help="show the diff and change nothing")
-    parser.epilog = """\
-In a terminal it asks about capture and the watcher. Elsewhere they stay as they are.
+@command("install")
+@argument("names", nargs="*", metavar="AGENT", help=f"{_AGENTS}; by default, those in use")
+@argument(
+    "--capture", choices=("all", "project", "off"), help="journal turns everywhere, in this project, or not"
+)
+@argument(
+    "--watch", action=argparse.BooleanOptionalAction, help="run a watcher that commits and syncs, from login"
+)
+@flag("--no-hooks", "only the MCP server, rules block and skill")
+@flag("--dry-run", "show the diff and change nothing")
+def install(
+    terminal: Terminal,
+    names: list[str],
+    capture: str | None,
+    watch: bool | None,
+    no_hooks: bool,
+    dry_run: bool,
+) -> None:
+    """Connect a coding agent.
 
-examples:
-  memtool install claude --dry-run
-  memtool install claude codex --capture project --watch"""
+    In a terminal it asks about capture and the watcher. Elsewhere they stay as they are.
 
-
-def run_install(args: argparse.Namespace, terminal: Terminal) -> None:
+    examples:
+      memtool install claude --dry-run
+      memtool install claude codex --capture project --watch
+    """
     from memtool.agents import catalog, installer
 
-    if not (agents := catalog.choose(args.agents)):
+    if not (agents := catalog.choose(names)):
         raise MemtoolError(f"found no agent's settings on this machine; name one: {_AGENTS}")
     vault = terminal.vault()
-    hooked = not args.no_hooks and any(agent.hooks for agent in agents)
+    hooked = not no_hooks and any(agent.hooks for agent in agents)
     installer.plan_install(agents, vault.path, hooks=hooked)  # a broken file is refused before any question
-    asks = terminal.interactive and not (args.dry_run or terminal.wants_json or terminal.agent_variable)
+    asks = terminal.interactive and not (dry_run or terminal.wants_json or terminal.agent_variable)
     if hooked and not terminal.wants_json:
-        terminal.say(_records(vault, args.capture, terminal.width) + "\n")
-    capture = args.capture or (_ask_capture(vault, terminal) if asks and hooked else None)
-    watch = args.watch or (args.watch is None and asks and _ask_watch(vault, terminal))
+        terminal.say(_records(vault, capture, terminal.width) + "\n")
+    if capture is None and asks and hooked:
+        capture = _ask_capture(vault, terminal)
+    if watch is None and asks:
+        watch = _ask_watch(vault, terminal)
     plan = installer.plan_install(agents, vault.path, hooks=hooked)
     if capture:
         installer.plan_capture(plan, vault, capture)
-    lines = _carry_out(plan, args.dry_run, terminal)
-    if not args.dry_run:
+    lines = _carry_out(plan, dry_run, terminal)
+    if not dry_run:
         ending = "New conversations will use it." if plan.edits else "Nothing had to change."
         lines.append(f"Connected {_titles(agents)} to {vault.path}. {ending}")
         rules = installer.template("rules.md").strip()
         remarks = (agent.remark for agent in agents if plan.edits and (hooked or not agent.hooks))
         lines += [remark.format(rules=rules) for remark in remarks if remark]
-    if hooked and not args.dry_run:
+    if hooked and not dry_run:
         vault.index()  # a hook has no time for a first index, and never downloads the model
-    service = _install_watcher(vault, args.dry_run, terminal) if watch else None
+    service = _install_watcher(vault, dry_run, terminal) if watch else None
     if service:
-        lines.append(f"{'Would install' if args.dry_run else 'Installed'} the syncing watcher: {service}")
-    elif args.watch is None and not asks and not _has_watcher(vault):
+        lines.append(f"{'Would install' if dry_run else 'Installed'} the syncing watcher: {service}")
+    elif watch is None and not _has_watcher(vault):
         lines.append("For faster hooks and automatic backup, add --watch.")
-    terminal.report(_result(agents, plan, args.dry_run) | {"vault": vault.path, "watcher": service}, *lines)
+    terminal.report(_result(agents, plan, dry_run) | {"vault": vault.path, "watcher": service}, *lines)
 
 
 def _records(vault: "Vault", capture: str | None, width: int) -> str:
@@ -162,7 +172,7 @@ def _ask_capture(vault: "Vault", terminal: Terminal) -> str | None:
 
 
 def _has_watcher(vault: "Vault") -> bool:
-    """Or cannot have one: some systems have no service manager that memtool knows."""
+    """Whether a watcher service is installed. Also true where none can be, so that none is offered."""
     from memtool.watch import service
 
     try:
@@ -185,35 +195,33 @@ def _install_watcher(vault: "Vault", dry_run: bool, terminal: Terminal) -> str:
     return str(installed.file)
 
 
-def configure_uninstall(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("agents", nargs="*", metavar="AGENT", help=f"{_AGENTS}; by default, all")
-    parser.add_argument("--dry-run", action="store_true", help="show the diff and change nothing")
-    parser.epilog = """\
-The vault, memtool's settings and the watcher stay; `memtool watch --uninstall` removes the watcher.
+@command("uninstall")
+@argument("names", nargs="*", metavar="AGENT", help=f"{_AGENTS}; by default, all")
+@flag("--dry-run", "show the diff and change nothing")
+def uninstall(terminal: Terminal, names: list[str], dry_run: bool) -> None:
+    """Disconnect a coding agent.
 
-examples:
-  memtool uninstall cursor"""
+    The vault, memtool's settings and the watcher stay; `memtool watch --uninstall` removes the watcher.
 
-
-def run_uninstall(args: argparse.Namespace, terminal: Terminal) -> None:
+    examples:
+      memtool uninstall cursor
+    """
     from memtool.agents import catalog, installer
 
-    agents = catalog.choose(args.agents or ["all"])
+    agents = catalog.choose(names or ["all"])
     plan = installer.plan_uninstall(agents)
-    lines = _carry_out(plan, args.dry_run, terminal)
-    if not (plan.edits or args.dry_run):
+    lines = _carry_out(plan, dry_run, terminal)
+    if not (plan.edits or dry_run):
         lines.append(f"Nothing of memtool's is in the settings of {_titles(agents)}.")
-    terminal.report(_result(agents, plan, args.dry_run), *lines)
+    terminal.report(_result(agents, plan, dry_run), *lines)
 
 
 def _carry_out(plan: "Plan", dry_run: bool, terminal: Terminal) -> list[str]:
     if not dry_run:
         plan.carry_out()
         return [f"{edit.action:<8} {edit.path}" for edit in plan.edits]
-    colors = {"+": "green", "-": "red", "@": "cyan"}
     diff = [line for edit in plan.edits for line in edit.diff.split("\n")]
-    painted = [terminal.paint(line, colors[line[0]]) if line[:1] in colors else line for line in diff]
-    return painted or ["Nothing would change."]
+    return terminal.paint_diff(diff) or ["Nothing would change."]
 
 
 def _result(agents: "list[Agent]", plan: "Plan", dry_run: bool) -> dict[str, object]:

@@ -1,84 +1,150 @@
-"""Parsing a command line, running it, and turning errors into a line and an exit code.
-
-The module has `configure_<name>(parser)` and `run_<name>(args, terminal)`, and is imported only when used.
-"""
+"""Finding the command that a line names, parsing its arguments, and turning errors into an exit code."""
 
 import argparse
+from collections.abc import Collection, Iterable
 from functools import cache
 from importlib import import_module
 from typing import Any, NoReturn
 
 from memtool import __version__
-from memtool.cli import command_name
+from memtool.cli.declare import DECLARED, Argument, Command, argument, flag
 from memtool.cli.terminal import Terminal
 from memtool.errors import MemtoolError, UsageError, explain
 
-GROUPS: dict[str, dict[str, tuple[str, str]]] = {
-    "Everyday": {
-        "init": ("everyday", "Make a folder a vault, or set up a second machine"),
-        "remember": ("everyday", "Save a new note"),
-        "recall": ("recall", "Find notes by meaning"),
-        "show": ("everyday", "Print a note or one section, with its links"),
-        "list": ("recall", "List notes"),
-        "edit": ("everyday", "Open a note in your editor"),
-        "update": ("everyday", "Change a note's text or keys"),
-        "move": ("everyday", "Rename a note and rewrite the links to it"),
-        "forget": ("everyday", "Archive notes, or delete them"),
-        "jot": ("journal", "Add an entry to today's journal"),
+# The headings of `memtool --help`, with each command's module. Only the module that is needed is imported.
+GROUPS = {
+    "A normal day": {
+        "remember": "notes", "recall": "recall", "show": "notes", "list": "recall", "edit": "notes",
+        "update": "notes", "forget": "notes", "jot": "upkeep", "review": "review", "undo": "history",
+        "sync": "history", "look": "serve",
     },
-    "Running": {
-        "index": ("running", "Bring the index up to date"),
-        "watch": ("watch", "Keep the index current, commit edits and answer recall faster"),
-        "status": ("running", "Show counts, model, index, watcher and backup"),
-        "doctor": ("running", "List what is wrong with the vault"),
-        "model": ("running", "Show, fetch or switch the embedding model"),
-        "config": ("running", "Get and set settings"),
-        "scope": ("journal", "Show, set or clear the active scope"),
-        "completion": ("completion", "Print a completion script for bash, zsh or fish"),
+    "Setting up and checking": {
+        "init": "notes", "status": "status", "doctor": "status", "index": "status", "watch": "serve",
+        "config": "config", "model": "config", "scope": "config", "completion": "completion",
     },
-    "History": {
-        "sync": ("history", "Commit, merge with the remote, and push"),
-        "history": ("history", "Show who changed what"),
-        "diff": ("history", "Show how a note changed"),
-        "restore": ("history", "Bring back an earlier or deleted note"),
-        "undo": ("history", "Reverse a command with a new commit"),
-    },
+    "History": {"history": "history", "diff": "history", "restore": "history"},
     "Graph and upkeep": {
-        "link": ("graph", "Add a typed edge between two notes"),
-        "unlink": ("graph", "Remove a typed edge"),
-        "neighbors": ("graph", "Walk the links around a note"),
-        "tree": ("graph", "Show scopes with their counts"),
-        "apply": ("graph", "Preview and apply a patch of notes and edges"),
-        "protect": ("upkeep", "Keep a note from decaying, merging or being archived"),
-        "unprotect": ("upkeep", "Reverse protect"),
-        "archive": ("upkeep", "Keep notes out of recall"),
-        "unarchive": ("upkeep", "Reverse archive"),
-        "consolidate": ("upkeep", "Merge duplicates and archive what has faded"),
-        "refine": ("journal", "Promote journal entries to notes"),
-        "review": ("review", "Go through what awaits your decision"),
+        "move": "notes", "link": "graph", "unlink": "graph", "neighbors": "graph", "tree": "graph",
+        "apply": "graph", "protect": "upkeep", "unprotect": "upkeep", "archive": "upkeep",
+        "unarchive": "upkeep", "consolidate": "upkeep", "refine": "upkeep",
     },
     "Agents": {
-        "mcp": ("agents", "Serve the vault to an agent over MCP"),
-        "hook": ("agents", "Handle an event from a coding agent"),
-        "install": ("agents", "Connect a coding agent"),
-        "uninstall": ("agents", "Disconnect a coding agent"),
-        "context": ("agents", "Print what an agent should know"),
-        "corrections": ("learning", "List, ignore or promote recorded corrections"),
-        "rules": ("learning", "List, approve and manage rules"),
-        "persona": ("learning", "Build a note that describes how you work"),
-        "extract": ("learning", "Queue memories from a transcript, document or journal"),
+        "install": "agents", "uninstall": "agents", "mcp": "agents", "hook": "agents", "context": "agents",
+        "corrections": "learning", "rules": "learning", "persona": "learning", "extract": "learning",
     },
-    "Looking": {
-        "look": ("looking", "Open the vault in a browser"),
-        "dashboard": ("looking", "Write an overview as one HTML file"),
-    },
-    "Exchange": {
-        "import": ("exchange", "Bring in memories from another tool"),
-        "export": ("exchange", "Write notes as JSONL"),
-    },
-}
-HIDDEN = {"merge-driver": ("history", "Merge three versions of a note, for git")}
-COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()} | HIDDEN
+    "Import and export": {"import": "exchange", "export": "exchange", "dashboard": "serve"},
+}  # fmt: skip
+LISTED = {name: module for group in GROUPS.values() for name, module in group.items()}
+COMMANDS = LISTED | {"merge-driver": "history"}  # which only git calls
+VAULT = argument("--vault", metavar="PATH", help="the vault to use")
+JSON = flag("--json", "print JSON")
+
+
+def run(arguments: list[str], terminal: Terminal) -> int:
+    """Run a command line, and return its exit code."""
+    try:
+        name, rest = split_command(arguments)
+        if not name:
+            return _run_without_command(rest, terminal)
+        options = vars(_parse(name, rest))
+        terminal.vault_path, terminal.wants_json = options.pop("vault"), options.pop("json")
+        return load(name).function(terminal, **options) or 0
+    except _HelpError as text:
+        terminal.out.write(str(text))
+        return 0
+    except BrokenPipeError:
+        raise
+    except (MemtoolError, OSError) as error:
+        terminal.notice(explain(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except UnicodeEncodeError as error:
+        terminal.notice(f"{error.object[-80:]!a} cannot be written as {error.encoding}; set PYTHONUTF8=1")
+        return 1
+
+
+def load(name: str) -> Command:
+    """A command such as `recall`, or a subcommand such as `rules approve`."""
+    import_module(f"memtool.cli.{COMMANDS[name.split()[0]]}")
+    return DECLARED[name]
+
+
+def subcommands(name: str) -> list[str]:
+    """Their full names. A default, such as `rules list`, is the command itself and is not among them."""
+    load(name)
+    return [other for other in DECLARED if other.startswith(f"{name} ")]
+
+
+def actions(name: str) -> dict[str, str]:
+    """Each word that may follow a command's name, with the command that it stands for."""
+    default = load(name).default
+    return ({default: name} if default else {}) | {full.split()[1]: full for full in subcommands(name)}
+
+
+def split_command(arguments: list[str]) -> tuple[str, list[str]]:
+    """The command or subcommand that a line names, if any, and the other words. Options may come first."""
+    name, rest = _take_word(arguments, VAULT.names)
+    if not name:
+        return "", arguments
+    if name not in COMMANDS:
+        raise _unknown("command", name, COMMANDS, "memtool")
+    if not (known := actions(name)):
+        return name, rest
+    options = [VAULT, *(each for full in (name, *known.values()) for each in load(full).arguments)]
+    word, after = _take_word(rest, {text for each in options if each.takes_value for text in each.names})
+    if word in known:
+        return known[word], after
+    if word and all(each.names[0].startswith("-") for each in load(name).arguments):
+        raise _unknown("subcommand", word, known, f"memtool {name}")
+    return name, rest
+
+
+def _take_word(words: list[str], options_with_value: Collection[str]) -> tuple[str, list[str]]:
+    """The first word that is neither an option nor an option's value, and all the others."""
+    for index, word in enumerate(words):
+        is_value = index > 0 and words[index - 1].startswith("-") and words[index - 1] in options_with_value
+        if not word.startswith("-") and not is_value:
+            return word, words[:index] + words[index + 1 :]
+    return "", words
+
+
+def _unknown(kind: str, word: str, known: Iterable[str], program: str) -> UsageError:
+    import difflib
+
+    close = "".join(f"; did you mean {match!r}?" for match in difflib.get_close_matches(word, known, 1))
+    return UsageError(f"there is no {kind} {word!r}{close} (see `{program} --help`)")
+
+
+def _run_without_command(arguments: list[str], terminal: Terminal) -> int:
+    for word in arguments:
+        if word.startswith("-") and word not in ("-h", "--help", "--version"):
+            raise UsageError(f"{word} needs a command (see `memtool --help`)")
+    terminal.say(f"memtool {__version__}" if "--version" in arguments else _overview())
+    return 0
+
+
+def _overview() -> str:
+    lines = ["usage: memtool [--vault PATH] COMMAND ...", "", "Long-term memory, kept as Markdown in git."]
+    for heading, names in GROUPS.items():
+        lines += ["", f"{heading}:", *(f"  {name:<12} {load(name).summary.rstrip('.')}" for name in names)]
+    return "\n".join([*lines, "", "Start with `memtool init`. `memtool COMMAND --help` has examples."])
+
+
+def _parse(name: str, arguments: list[str]) -> argparse.Namespace:
+    """Options may stand between words. A command with a `query` takes unknown `-x` words as part of it."""
+    parser = parser_for(name)
+    if "--" in arguments:  # intermixed parsing forgets the `--`
+        return parser.parse_args(arguments)
+    parsed, rest = parser.parse_known_args(arguments)
+    if not rest:
+        return parsed
+    if hasattr(parsed, "query") and not any(word.startswith("--") for word in rest):
+        parsed.query = [*parsed.query, *rest]
+        return parsed
+    for other in subcommands(name.split()[0]):
+        for option in load(other).arguments:
+            if option.names[0].startswith("-") and option.names[0] in rest:
+                raise UsageError(f"{option.names[0]} goes only with `{other}`")
+    return parser.parse_intermixed_args(arguments)
 
 
 class _HelpError(Exception):
@@ -86,10 +152,22 @@ class _HelpError(Exception):
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, *args: Any, **options: Any) -> None:
-        options.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
-        options["allow_abbrev"] = False  # or every new option could break an old command line
-        super().__init__(*args, **options)
+    """Raises where argparse would print and exit, since the watcher runs command lines too."""
+
+    def __init__(self, **options: Any) -> None:
+        # With abbreviations, every new option could break an old command line.
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **options)
+
+    def add_declared(self, arguments: Iterable[Argument]) -> None:
+        headings = cache(self.add_argument_group)
+        exclusive = cache(lambda _: self.add_mutually_exclusive_group())
+        for each in arguments:
+            if each.one_of:
+                exclusive(each.one_of).add_argument(*each.names, **each.settings)
+            elif each.heading:
+                headings(each.heading).add_argument(*each.names, **each.settings)
+            else:
+                self.add_argument(*each.names, **each.settings)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see `{self.prog} --help`)")
@@ -100,70 +178,17 @@ class Parser(argparse.ArgumentParser):
 
 @cache
 def parser_for(name: str) -> Parser:
-    parser = Parser(prog=f"memtool {name}", description=f"{COMMANDS[name][1]}.")
-    _function("configure", name)(parser)
-    parser.add_argument("--vault", metavar="PATH", help="the vault to use")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    command = load(name)
+    epilog = "\n\n".join(filter(None, [_subcommand_help(name), command.preface(), command.details]))
+    parser = Parser(prog=f"memtool {name}", description=command.summary, epilog=epilog)
+    parser.add_declared([*command.arguments, VAULT, JSON])
     return parser
 
 
-def _function(verb: str, name: str) -> Any:
-    return getattr(import_module(f"memtool.cli.{COMMANDS[name][0]}"), f"{verb}_{name.replace('-', '_')}")
-
-
-def overview() -> str:
-    lines = ["usage: memtool [--vault PATH] COMMAND ...", "", "Long-term memory, kept as Markdown in git."]
-    for group, commands in GROUPS.items():
-        lines += ["", f"{group}:", *(f"  {name:<12} {about}" for name, (_, about) in commands.items())]
-    return "\n".join([*lines, "", "Start with `memtool init`. `memtool COMMAND --help` has examples."])
-
-
-def run(arguments: list[str], terminal: Terminal) -> int:
-    try:
-        return _run(list(arguments), terminal)
-    except _HelpError as text:
-        terminal.out.write(str(text))
-        return 0
-    except BrokenPipeError:
-        raise
-    except (MemtoolError, OSError) as error:
-        terminal.notice(explain(error) if isinstance(error, OSError) else str(error))
-        return 2 if isinstance(error, UsageError) else 1
-    except UnicodeEncodeError as error:
-        terminal.notice(f"{error.object[-80:]!a} cannot be written as {error.encoding}; set PYTHONUTF8=1")
-        return 1
-
-
-def _run(arguments: list[str], terminal: Terminal) -> int:
-    name = command_name(arguments)
-    if not name:
-        if unknown := [w for w in arguments if w[0] == "-" and w not in ("-h", "--help", "--version")]:
-            raise UsageError(f"{unknown[0]} needs a command (see `memtool --help`)")
-        terminal.say(f"memtool {__version__}" if "--version" in arguments else overview())
-        return 0
-    if name not in COMMANDS:
-        import difflib
-
-        close = "".join(
-            f"; did you mean {match!r}?" for match in difflib.get_close_matches(name, COMMANDS, 1)
-        )
-        raise UsageError(f"there is no command {name!r}{close} (see `memtool --help`)")
-    del arguments[
-        next(i for i, w in enumerate(arguments) if w == name and arguments[i - 1 : i] != ["--vault"])
-    ]
-    args = _parse(parser_for(name), arguments)
-    terminal.vault_path, terminal.wants_json = args.vault, args.json
-    return _function("run", name)(args, terminal) or 0
-
-
-def _parse(parser: Parser, arguments: list[str]) -> argparse.Namespace:
-    """Options may stand between words. A command with a `query` takes unknown `-x` words as part of it."""
-    literal = arguments[arguments.index("--") :] if "--" in arguments else []
-    if literal:  # intermixed parsing forgets the `--`
-        return parser.parse_args(arguments)
-    args, rest = parser.parse_known_args(arguments)
-    if rest and isinstance(getattr(args, "query", None), list) and not any(w[:2] == "--" for w in rest):
-        args.query += rest
-    elif rest:
-        return parser.parse_intermixed_args(arguments)
-    return args
+def _subcommand_help(name: str) -> str:
+    lines = []
+    for word, full in actions(name).items():
+        options = [each.names[0] for each in load(full).arguments if each.names[0].startswith("-")]
+        about = "The default" if full == name else load(full).summary.rstrip(".")
+        lines.append(f"  {word:<10} {about}" + (f" ({', '.join(options)})" if options else ""))
+    return "\n".join(["subcommands, each with its own --help:", *lines]) if lines else ""

@@ -1,17 +1,14 @@
 """sync, history, diff, restore, undo, and the merge driver that git calls."""
 
-import sys
-from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from memtool.cli import options
+from memtool.cli.declare import argument, command, count, flag
 from memtool.cli.terminal import Terminal, at_most, counted
 from memtool.errors import MemtoolError
 
 if TYPE_CHECKING:
     from memtool.git.log import Event
-    from memtool.operations.sync import Synced
 
 _LISTED = 5
 _WHEN = "a commit from `memtool history`, or a date: 2026-03-01, yesterday, 7d"
@@ -21,27 +18,24 @@ def _some(paths: Sequence[str]) -> str:
     return ", ".join(at_most(_LISTED, paths))
 
 
-def configure_sync(parser: ArgumentParser) -> None:
-    parser.add_argument("--remote", metavar="URL", help="the git URL or folder to sync with from now on")
-    parser.add_argument("--allow-secrets", action="store_true", help="commit what looks like a credential")
-    parser.add_argument("--allow-deletions", action="store_true", help="commit deleting much of the vault")
-    parser.epilog = "examples:\n  memtool sync --remote git@example.com:me/memories.git\n  memtool sync"
+@command("sync")
+@argument("--remote", metavar="URL", help="the git URL or folder to sync with from now on")
+@flag("--allow-secrets", "commit what looks like a credential")
+@flag("--allow-deletions", "commit deleting much of the vault")
+def sync(terminal: Terminal, remote: str | None, allow_deletions: bool, **options: Any) -> int:
+    """Commit, merge with the remote, and push.
 
-
-def run_sync(args: Namespace, terminal: Terminal) -> int:
-    def sync(allow_deletions: bool) -> "Synced":
-        return terminal.vault().sync(
-            args.remote,
-            allow_secrets=args.allow_secrets,
-            allow_deletions=allow_deletions,
-            interactive=terminal.interactive,
-        )
-
-    result = sync(args.allow_deletions)
+    examples:
+      memtool sync --remote git@example.com:me/memories.git
+      memtool sync
+    """
+    vault = terminal.vault()
+    options["interactive"] = terminal.interactive
+    result = vault.sync(remote, allow_deletions=allow_deletions, **options)
     lost = [held.path for held in result.held if held.kind == "deletion"]
     question = f"{counted(len(lost), 'file')} deleted or emptied here: {_some(lost)}. Do so on every machine?"
     if lost and terminal.interactive and terminal.confirm(question):
-        result = sync(allow_deletions=True)
+        result = vault.sync(remote, allow_deletions=True, **options)
     by_reason: dict[str, list[str]] = {}
     for held in (*result.held, *result.left_out):
         by_reason.setdefault(held.reason, []).append(held.path)
@@ -58,25 +52,20 @@ def run_sync(args: Namespace, terminal: Terminal) -> int:
     return int(any(held.kind == "deletion" for held in result.held))
 
 
-def configure_history(parser: ArgumentParser) -> None:
-    parser.add_argument("id", nargs="?", metavar="ID", help="one note, also a deleted one")
-    parser.add_argument(
-        "--actor", metavar="WHO", help="person, upkeep, agent, an agent's name or a machine's"
-    )
-    parser.add_argument("--since", metavar="DATE", help="changes since then: 2026-03-01, 7d, today")
-    parser.add_argument("--until", metavar="DATE", help="changes up to then")
-    parser.add_argument(
-        "-n", "--limit", type=options.count, default=20, metavar="N", help="at most N (20); 0 for all"
-    )
-    parser.epilog = (
-        "examples:\n  memtool history recipes/soda-bread\n  memtool history --actor agent --since 7d"
-    )
+@command("history")
+@argument("id", nargs="?", metavar="ID", help="one note, also a deleted one")
+@argument("--actor", metavar="WHO", help="person, upkeep, agent, an agent's name or a machine's")
+@argument("--since", metavar="DATE", help="changes since then: 2026-03-01, 7d, today")
+@argument("--until", metavar="DATE", help="changes up to then")
+@argument("-n", "--limit", type=count, default=20, metavar="N", help="at most N (20); 0 for all")
+def history(terminal: Terminal, **options: Any) -> None:
+    """Show who changed what.
 
-
-def run_history(args: Namespace, terminal: Terminal) -> None:
-    events = terminal.vault().history(
-        args.id, actor=args.actor, since=args.since, until=args.until, limit=args.limit
-    )
+    examples:
+      memtool history recipes/soda-bread
+      memtool history --actor agent --since 7d
+    """
+    events = terminal.vault().history(**options)
     if not events and not terminal.wants_json:
         terminal.notice("no commits match")
     widest = max((len(event.actor) for event in events), default=0)
@@ -93,59 +82,62 @@ def _line(event: "Event", widest: int, terminal: Terminal) -> str:
     return "  ".join(columns)
 
 
-def configure_diff(parser: ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="the note")
-    parser.add_argument("rev", nargs="?", metavar="REV", help=f"show all changes since {_WHEN}")
-    parser.add_argument("--only", action="store_true", help="show what REV itself changed")
-    parser.epilog = "examples:\n  memtool diff soda-bread\n  memtool diff soda-bread 7d"
+@command("diff")
+@argument("id", metavar="ID", help="the note")
+@argument("rev", nargs="?", metavar="REV", help=f"show all changes since {_WHEN}")
+@flag("--only", "show what REV itself changed")
+def diff(terminal: Terminal, **options: Any) -> None:
+    """Show how a note changed.
 
-
-def run_diff(args: Namespace, terminal: Terminal) -> None:
-    found = terminal.vault().diff(args.id, args.rev, only=args.only)
+    examples:
+      memtool diff soda-bread
+      memtool diff soda-bread 7d
+    """
+    found = terminal.vault().diff(**options)
     if not found.patch and not terminal.wants_json:
         terminal.notice(f"no change in {found.path}")
-    styles = {"+": "green", "-": "red", "@": "cyan"}
-    lines = found.patch.split("\n")[:-1]
-    terminal.report(found, *(terminal.paint(ln, styles[ln[0]]) if ln[0] in styles else ln for ln in lines))
+    terminal.report(found, *terminal.paint_diff(found.patch.split("\n")[:-1]))
 
 
-def configure_restore(parser: ArgumentParser) -> None:
-    parser.add_argument("id", nargs="?", metavar="ID", help="the note, also a deleted one")
-    parser.add_argument("--at", metavar="REV", help=f"{_WHEN}; by default the version before this one")
-    parser.add_argument(
-        "--missing", action="store_true", help="all files whose deletion is not committed yet"
-    )
-    parser.add_argument("--dry-run", action="store_true", help="say what would change")
-    parser.epilog = "examples:\n  memtool restore soda-bread\n  memtool restore soda-bread --at yesterday"
+@command("restore")
+@argument("id", nargs="?", metavar="ID", help="the note, also a deleted one")
+@argument("--at", metavar="REV", help=f"{_WHEN}; by default the version before this one")
+@flag("--missing", "all files whose deletion is not committed yet")
+@flag("--dry-run", "say what would change")
+def restore(terminal: Terminal, dry_run: bool, **options: Any) -> None:
+    """Bring back an earlier or deleted note.
 
-
-def run_restore(args: Namespace, terminal: Terminal) -> None:
-    done = terminal.vault().restore(args.id, at=args.at, missing=args.missing, dry_run=args.dry_run)
-    verb = "Would restore" if args.dry_run else "Restored"
+    examples:
+      memtool restore soda-bread
+      memtool restore soda-bread --at yesterday
+    """
+    done = terminal.vault().restore(dry_run=dry_run, **options)
+    verb = "Would restore" if dry_run else "Restored"
     line = (
         f"{verb} {_some(done.paths)} from {(done.source or '')[:8]}." if done.paths else "Nothing to restore."
     )
     terminal.report(done, line)
 
 
-def configure_undo(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "rev", nargs="?", metavar="REV", help="a commit; by default this machine's last command"
-    )
-    parser.add_argument("--dry-run", action="store_true", help="say what would change")
-    parser.epilog = "examples:\n  memtool undo\n  memtool undo 3fa9c1d2 --dry-run"
+@command("undo")
+@argument("rev", nargs="?", metavar="REV", help="a commit; by default this machine's last command")
+@flag("--dry-run", "say what would change")
+def undo(terminal: Terminal, rev: str | None, dry_run: bool) -> None:
+    """Reverse a command with a new commit.
 
-
-def run_undo(args: Namespace, terminal: Terminal) -> None:
+    examples:
+      memtool undo
+      memtool undo 3fa9c1d2 --dry-run
+    """
     from memtool.operations.undo import AmbiguousUndoError, describe
 
     try:
-        done = terminal.vault().undo(args.rev, dry_run=args.dry_run)
+        done = terminal.vault().undo(rev, dry_run=dry_run)
     except AmbiguousUndoError as doubt:
         if not terminal.interactive or terminal.wants_json:
             raise
-        done = terminal.vault().undo(_ask_which(doubt.candidates, terminal), dry_run=args.dry_run)
-    verb = "Would undo" if args.dry_run else "Undid"
+        done = terminal.vault().undo(_ask_which(doubt.candidates, terminal), dry_run=dry_run)
+    verb = "Would undo" if dry_run else "Undid"
     terminal.report(done, f"{verb} {describe(done.undone)}: {_some(done.paths)}")
 
 
@@ -153,24 +145,22 @@ def _ask_which(candidates: Sequence["Event"], terminal: Terminal) -> str:
     terminal.say("You and an agent both wrote within minutes:")
     for number, event in enumerate(candidates, 1):
         terminal.say(f"  {number}  {event.moment.astimezone():%H:%M:%S}  {event.actor}  {event.message}")
-    terminal.out.flush()
-    terminal.err.write("Undo which? [1, 2, or Enter for neither] ")
-    terminal.err.flush()
     choices = {str(number): event.commit for number, event in enumerate(candidates, 1)}
-    if chosen := choices.get(sys.stdin.readline().strip()):
+    if chosen := choices.get(terminal.ask("Undo which? [1, 2, or Enter for neither]")):
         return chosen
     raise MemtoolError("nothing was undone")
 
 
-def configure_merge_driver(parser: ArgumentParser) -> None:
-    for name in ("base", "ours", "theirs", "name"):
-        parser.add_argument(name)
-
-
-def run_merge_driver(args: Namespace, terminal: Terminal) -> None:
+@command("merge-driver")
+@argument("base")
+@argument("ours")
+@argument("theirs")
+@argument("name")
+def merge_driver(terminal: Terminal, base: str, ours: str, theirs: str, name: str) -> None:
+    """Merge three versions of a note, for git."""
     from pathlib import Path
 
     from memtool.git import driver
 
-    if copy := driver.merge_files(Path(args.base), Path(args.ours), Path(args.theirs), args.name):
-        terminal.notice(f"clash in {args.name}: it now holds both texts; tidy it, then delete {copy}")
+    if copy := driver.merge_files(Path(base), Path(ours), Path(theirs), name):
+        terminal.notice(f"clash in {name}: it now holds both texts; tidy it, then delete {copy}")

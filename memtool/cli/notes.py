@@ -1,45 +1,47 @@
 """init, remember, show, edit, update, move and forget."""
 
-import argparse
 import os
 import posixpath
 import shlex
 import stat
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from memtool import locations
-from memtool.cli.options import add_filters, count, filters_from
+from memtool.cli.declare import NOTE_HELP, allow_secrets, argument, command, count, filter_options, flag
 from memtool.cli.terminal import Terminal, at_most, needs_approval, section
 from memtool.errors import ConflictError, UsageError
-from memtool.notes.note import LOW_CONFIDENCE
+from memtool.notes.note import LOW_CONFIDENCE, note_id
 
 if TYPE_CHECKING:
-    from memtool.operations.create import Remembered
     from memtool.operations.show import Linked, Shown
     from memtool.operations.update import Updated
 
-_ID = "a note's id, file name, alias or title"
 _SHOWN_LINKS = 25
+_FIELD_OPTIONS = ("title", "type", "skill", "confidence", "importance", "source", "expires", "protected")
+_set_option = argument(
+    "--set", action="append", metavar="KEY=VALUE", help="a frontmatter key; [a, b] is a list"
+)
 
 
-def configure_init(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", nargs="?", metavar="PATH", help="a new or existing folder (~/memories)")
-    parser.add_argument("--starter", action="store_true", help="add notes on how to keep good memories")
-    parser.add_argument("--from", dest="source", metavar="URL", help="clone the vault from this git remote")
-    parser.epilog = """examples:
-  memtool init --starter
-  memtool init ~/Documents/Obsidian
-  memtool init --from git@example.com:me/memories.git"""
+@command("init")
+@argument("path", nargs="?", metavar="PATH", help="a new or existing folder (~/memories)")
+@flag("--starter", "add notes on how to keep good memories")
+@argument("--from", dest="source", metavar="URL", help="clone the vault from this git remote")
+def init(terminal: Terminal, path: str | None, starter: bool, source: str | None) -> None:
+    """Make a folder a vault, or set up a second machine.
 
-
-def run_init(args: argparse.Namespace, terminal: Terminal) -> None:
+    examples:
+      memtool init --starter
+      memtool init ~/Documents/Obsidian
+      memtool init --from git@example.com:me/memories.git
+    """
     from memtool.vault import Vault
 
-    vault = Vault.init(args.path or args.vault, starter=args.starter, source=args.source, reporter=terminal)
+    vault = Vault.init(path or terminal.vault_path, starter=starter, source=source, reporter=terminal)
     lines, quoted = [f"{vault.path} is a vault."], shlex.quote(str(vault.path))
-    example = 'recall "what is worth saving"' if args.starter else 'remember "Something worth keeping"'
-    if args.source:
+    example = 'recall "what is worth saving"' if starter else 'remember "Something worth keeping"'
+    if source:
         example = "list"
     if locations.default_is_vacant():
         vault.config("vault", str(vault.path))
@@ -50,73 +52,69 @@ def run_init(args: argparse.Namespace, terminal: Terminal) -> None:
     terminal.report({"path": vault.path}, *lines, f"Try: memtool {example}")
 
 
-def configure_remember(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("text", nargs="*", metavar="TEXT", help="the note; without it, standard input or your editor")
-    add("--title", help="by default the first sentence")
-    add("--type", help="fact, decision, insight, pattern, preference, experience, rule, or any other word")
-    add("--tags", "--tag", action="append", metavar="A,B", help="tags, separated by commas")
-    add("--scope", metavar="FOLDER", help="where it goes; by default the current project")
-    add("--global", dest="global_", action="store_true", help="not in the current project")
-    add("--skill", metavar="NAME", help="the skill or tool that it is about")
-    add("--edit", action="store_true", help="finish it in your editor, on the type's template")
-    _add_write_options(parser)
-    add = parser.add_argument_group("trust").add_argument
-    add("--confidence", metavar="LEVEL", help="0 to 1, or high, medium, low; it fades while unused")
-    add("--importance", metavar="LEVEL", help="0 to 1, or high, medium, low")
-    add("--source", help="where it comes from")
-    add("--related", action="append", metavar="ID", help="link it to this note")
-    add("--supersedes", action="append", metavar="ID", help="it replaces this note, which leaves recall")
-    add("--protected", action="store_true", help="never let it fade, merge or be archived")
-    add("--expires", metavar="DATE", help="when it leaves recall: 2027-03-01, or 30d from now")
-    parser.epilog = """examples:
-  memtool remember "Deploy from the release branch, never main" --type decision --tags deploy,ci
-  memtool remember "Staging listens on 9090" --supersedes staging-listens-on-8080
-  git log -1 --format=%B | memtool remember --title "Why the cache went"
-  memtool remember --type experience --skill docker"""
+@command("remember")
+@argument("text", nargs="*", metavar="TEXT", help="the note; without it, standard input or your editor")
+@argument("--title", help="by default the first sentence")
+@argument("--type", help="fact, decision, insight, pattern, preference, experience, rule, or any other word")
+@argument("--tags", "--tag", action="append", metavar="A,B", help="tags, separated by commas")
+@argument("--scope", metavar="FOLDER", help="where it goes; by default the current project")
+@flag("--global", "not in the current project", dest="global_")
+@argument("--skill", metavar="NAME", help="the skill or tool that it is about")
+@flag("--edit", "finish it in your editor, on the type's template")
+@_set_option
+@allow_secrets
+@argument(
+    "--confidence",
+    metavar="LEVEL",
+    help="0 to 1, or high, medium, low; it fades while unused",
+    heading="trust",
+)
+@argument("--importance", metavar="LEVEL", help="0 to 1, or high, medium, low", heading="trust")
+@argument("--source", help="where it comes from", heading="trust")
+@argument("--related", action="append", metavar="ID", help="link it to this note", heading="trust")
+@argument(
+    "--supersedes",
+    action="append",
+    metavar="ID",
+    help="it replaces this note, which leaves recall",
+    heading="trust",
+)
+@flag("--protected", "never let it fade, merge or be archived", heading="trust")
+@argument(
+    "--expires", metavar="DATE", help="when it leaves recall: 2027-03-01, or 30d from now", heading="trust"
+)
+def remember(
+    terminal: Terminal,
+    text: list[str],
+    tags: list[str] | None,
+    set: list[str] | None,
+    edit: bool,
+    **options: Any,
+) -> None:
+    """Save a new note.
 
-
-def _add_write_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--set", action="append", metavar="KEY=VALUE", help="a frontmatter key; [a, b] is a list"
-    )
-    _add_allow_secrets(parser)
-
-
-def _add_allow_secrets(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--allow-secrets", action="store_true", help="save what looks like a credential")
-
-
-def run_remember(args: argparse.Namespace, terminal: Terminal) -> None:
+    examples:
+      memtool remember "Deploy from the release branch, never main" --type decision --tags deploy,ci
+      memtool remember "Staging listens on 9090" --supersedes staging-listens-on-8080
+      git log -1 --format=%B | memtool remember --title "Why the cache went"
+      memtool remember --type experience --skill docker
+    """
     from memtool.notes.values import assignments
 
     vault = terminal.vault()
-    keys = ("title", "type", "skill", "confidence", "importance", "source", "expires", "protected")
-    fields = assignments(args.set or ()) | {key: getattr(args, key) for key in keys if getattr(args, key)}
-    if args.tags:
-        fields["tags"] = ",".join(args.tags)
-
-    def save(text: str, fields: dict[str, object]) -> "Remembered":
-        return vault.remember(
-            text,
-            fields=fields,
-            scope=args.scope,
-            global_=args.global_,
-            related=args.related,
-            supersedes=args.supersedes,
-            allow_secrets=args.allow_secrets,
-        )
-
-    text = " ".join(args.text)
-    if args.edit or not (args.text or _has_input()):
+    # As fields, these options also fill the header of a draft in the editor.
+    given = {key: options.pop(key) for key in _FIELD_OPTIONS} | {"tags": ",".join(tags or ())}
+    fields = assignments(set or ()) | {key: value for key, value in given.items() if value}
+    if edit or not (text or _has_input()):
         from memtool.cli.editor import editing
         from memtool.operations.templates import finished
 
-        draft = vault.draft(text, fields)
+        draft = vault.draft(" ".join(text), fields)
         with editing(terminal, draft) as typed:
-            saved = save(finished(typed, draft), {})
+            saved = vault.remember(finished(typed, draft), **options)
     else:
-        saved = save(terminal.read_input() if args.text in ([], ["-"]) else text, fields)
+        body = terminal.read_input() if text in ([], ["-"]) else " ".join(text)
+        saved = vault.remember(body, fields=fields, **options)
     terminal.report(saved, f"Saved {saved.id}", *(f"It supersedes {old}" for old in saved.superseded))
     for other in saved.similar:
         terminal.notice(f"this is similar to {other.id} ({other.similarity:.0%}): {other.title}")
@@ -134,24 +132,25 @@ def _has_input() -> bool:
         return False
 
 
-def configure_show(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help=f"{_ID}; ID#Heading is one section")
-    parser.add_argument("--section", metavar="HEADING", help="only what is under this heading, or a ^block")
-    parser.add_argument("--at", metavar="WHEN", help="as it was at a commit or a date")
-    parser.add_argument("--raw", action="store_true", help="only the file's text, or the section's")
-    parser.epilog = """examples:
-  memtool show rollback-steps
-  memtool show projects/shop/deploy --section Why
-  memtool show rollback-steps --at 2026-03-01 --raw"""
+@command("show")
+@argument("id", metavar="ID", help=f"{NOTE_HELP}; ID#Heading is one section")
+@argument("--section", metavar="HEADING", help="only what is under this heading, or a ^block")
+@argument("--at", metavar="WHEN", help="as it was at a commit or a date")
+@flag("--raw", "only the file's text, or the section's")
+def show(terminal: Terminal, raw: bool, **options: Any) -> None:
+    """Print a note or one section, with its links.
 
-
-def run_show(args: argparse.Namespace, terminal: Terminal) -> None:
-    note = terminal.vault().show(args.id, section=args.section, at=args.at)
-    if not args.raw:
+    examples:
+      memtool show rollback-steps
+      memtool show projects/shop/deploy --section Why
+      memtool show rollback-steps --at 2026-03-01 --raw
+    """
+    note = terminal.vault().show(**options)
+    if not raw:
         body = note.body.strip("\n").removeprefix(f"# {note.title}\n").strip("\n")
         terminal.report(note, *_heading(note, terminal), "", body, *_links(note, terminal))
         return
-    text = note.content if note.section is None and note.id == note.path[:-3] else note.body
+    text = note.content if note.section is None and note.id == note_id(note.path) else note.body
     if terminal.wants_json or terminal.out.isatty():
         terminal.report(note, text.removesuffix("\n"))
     else:
@@ -193,28 +192,27 @@ def _links(note: "Shown", terminal: Terminal) -> list[str]:
     return [*listed("Links", note.links), *listed("Backlinks", note.backlinks)]
 
 
-def configure_edit(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help=_ID)
-    _add_allow_secrets(parser)
-    parser.epilog = """examples:
-  memtool edit rollback-steps
-  EDITOR="code --wait" memtool edit projects/shop/deploy"""
+@command("edit")
+@argument("id", metavar="ID", help=NOTE_HELP)
+@allow_secrets
+def edit(terminal: Terminal, id: str, **options: Any) -> None:
+    """Open a note in your editor.
 
-
-def run_edit(args: argparse.Namespace, terminal: Terminal) -> None:
+    examples:
+      memtool edit rollback-steps
+      EDITOR="code --wait" memtool edit projects/shop/deploy
+    """
     from memtool.cli.editor import editing
 
     vault = terminal.vault()
-    note = vault.show(args.id)
+    note = vault.show(id)
     with editing(terminal, note.content, posixpath.basename(note.path)) as typed:
         if note.content.strip() and not typed.strip():
             raise UsageError("the text is empty, so nothing was changed; `memtool forget` retires a note")
         expected = None if typed == note.content else note.version
         current = vault.show(note.path).content if expected is None else typed
         try:
-            result = vault.update(
-                note.path, content=current, expected=expected, allow_secrets=args.allow_secrets
-            )
+            result = vault.update(note.path, content=current, expected=expected, **options)
         except ConflictError:
             raise ConflictError(
                 f"{note.path} was changed by something else while you edited it, so your edit was not "
@@ -223,37 +221,38 @@ def run_edit(args: argparse.Namespace, terminal: Terminal) -> None:
     _report_update(result, terminal)
 
 
-def configure_update(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("id", metavar="ID", help=_ID)
-    add("text", nargs="?", metavar="TEXT", help="a new text in place of the old; - reads standard input")
-    add("--append", nargs="?", const=True, metavar="TEXT", help="add the text at the end instead")
-    add("--unset", action="append", metavar="KEY", help="remove a frontmatter key")
-    _add_write_options(parser)
-    add("--expected", metavar="VERSION", help="only if it is still this `version` of `show --json`")
-    parser.epilog = """examples:
-  memtool update staging-port "Staging listens on 9090"
-  memtool update rollback-steps --append "- Tell support afterwards"
-  memtool update rollback-steps --set tags=deploy,ops --set status=checked --unset expires"""
+@command("update")
+@argument("id", metavar="ID", help=NOTE_HELP)
+@argument("text", nargs="?", metavar="TEXT", help="a new text in place of the old; - reads standard input")
+@argument("--append", nargs="?", const=True, metavar="TEXT", help="add the text at the end instead")
+@argument("--unset", action="append", metavar="KEY", help="remove a frontmatter key")
+@_set_option
+@allow_secrets
+@argument("--expected", metavar="VERSION", help="only if it is still this `version` of `show --json`")
+def update(
+    terminal: Terminal,
+    id: str,
+    text: str | None,
+    append: str | bool | None,
+    set: list[str] | None,
+    **options: Any,
+) -> None:
+    """Change a note's text or keys.
 
-
-def run_update(args: argparse.Namespace, terminal: Terminal) -> None:
+    examples:
+      memtool update staging-port "Staging listens on 9090"
+      memtool update rollback-steps --append "- Tell support afterwards"
+      memtool update rollback-steps --set tags=deploy,ops --set status=checked --unset expires
+    """
     from memtool.notes.values import assignments
     from memtool.operations.edges import EDGES
 
-    text, append, assign = args.text, args.append, assignments(args.set or ())
-    if append is True:
-        text, append = None, "-" if text is None and _has_input() else text or ""
-    text, append = (terminal.read_input() if given == "-" else given for given in (text, append))
-    result = terminal.vault().update(
-        args.id,
-        text,
-        append=append,
-        set=assign,
-        unset=args.unset,
-        expected=args.expected,
-        allow_secrets=args.allow_secrets,
-    )
+    assign = assignments(set or ())
+    if append is True:  # a bare --append takes the text argument, or else a pipe
+        append = "-" if text is None and _has_input() else text or ""
+        text = None
+    addition = terminal.text_or_input(append) if isinstance(append, str) else None
+    result = terminal.vault().update(id, terminal.text_or_input(text), append=addition, set=assign, **options)
     _report_update(result, terminal)
     for key, value in assign.items():
         if key.lower() in EDGES and "[[" not in str(value):
@@ -264,48 +263,50 @@ def _report_update(result: "Updated", terminal: Terminal) -> None:
     terminal.report(result, f"Updated {result.id}" if result.changed else f"{result.id} is unchanged")
 
 
-def configure_move(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help=_ID)
-    parser.add_argument("destination", metavar="TO", help="its new id, or a scope that ends with /")
-    parser.add_argument("--dry-run", action="store_true", help="show what would change")
-    parser.epilog = """examples:
-  memtool move deploy projects/shop/deploy-from-release
-  memtool move rollback-steps runbooks/ --dry-run"""
+@command("move")
+@argument("id", metavar="ID", help=NOTE_HELP)
+@argument("destination", metavar="TO", help="its new id, or a scope that ends with /")
+@flag("--dry-run", "show what would change")
+def move(terminal: Terminal, id: str, destination: str, **options: Any) -> None:
+    """Rename a note and rewrite the links to it.
 
-
-def run_move(args: argparse.Namespace, terminal: Terminal) -> None:
-    moved = terminal.vault().move(args.id, args.destination, dry_run=args.dry_run)
+    examples:
+      memtool move deploy projects/shop/deploy-from-release
+      memtool move rollback-steps runbooks/ --dry-run
+    """
+    moved = terminal.vault().move(id, destination, **options)
     verb, rewrote = ("Would move", "would rewrite") if moved.dry_run else ("Moved", "rewrote")
     lines = (f"  {rewrote} links in {other}" for other in moved.relinked)
     terminal.report(moved, f"{verb} {moved.previous} to {moved.id}", *lines)
 
 
-def configure_forget(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("ids", nargs="*", metavar="ID", help=f"{_ID}; without one, the filters choose")
-    add("--delete", action="store_true", help="remove the files; git history keeps their text")
-    add("--older-than", type=count, metavar="DAYS", help="notes last written more than this many days ago")
-    add("--dry-run", action="store_true", help="show what would be forgotten")
-    add("--yes", "-y", action="store_true", help="delete what the filters choose without asking")
-    add_filters(parser)
-    parser.epilog = """examples:
-  memtool forget staging-port
-  memtool forget scratch --delete
-  memtool forget --scope projects/old-site --older-than 180 --dry-run"""
+@command("forget")
+@argument("ids", nargs="*", metavar="ID", help=f"{NOTE_HELP}; without one, the filters choose")
+@flag("--delete", "remove the files; git history keeps their text")
+@argument("--older-than", type=count, metavar="DAYS", help="notes last written more than this many days ago")
+@flag("--dry-run", "show what would be forgotten")
+@flag("--yes -y", "delete what the filters choose without asking")
+@filter_options
+def forget(
+    terminal: Terminal, ids: list[str], delete: bool, dry_run: bool, yes: bool, **filters: Any
+) -> None:
+    """Archive notes, or delete them.
 
-
-def run_forget(args: argparse.Namespace, terminal: Terminal) -> None:
-    vault, filters = terminal.vault(), filters_from(args)
-    ids, older_than = args.ids, args.older_than
-    if args.delete and not (ids or args.yes or args.dry_run):
-        ids = vault.forget(delete=True, older_than=older_than, dry_run=True, **filters).ids
+    examples:
+      memtool forget staging-port
+      memtool forget scratch --delete
+      memtool forget --scope projects/old-site --older-than 180 --dry-run
+    """
+    vault = terminal.vault()
+    if delete and not (ids or yes or dry_run):
+        ids = vault.forget(delete=True, dry_run=True, **filters).ids
         if ids:
             terminal.notice("these would be deleted:\n  " + "\n  ".join(ids))
             if not terminal.confirm(f"Delete {len(ids)}?"):
                 terminal.notice("nothing was changed")
                 return
-            filters, older_than = {}, None  # just those that were shown
-    result = vault.forget(ids, delete=args.delete, older_than=older_than, dry_run=args.dry_run, **filters)
+            filters = {}  # just those that were shown
+    result = vault.forget(ids, delete=delete, dry_run=dry_run, **filters)
     action = "delete" if result.deleted else "archive"
     verb = f"Would {action}" if result.dry_run else f"{action.capitalize()}d"
     lines = [f"{verb} {id_}" for id_ in result.ids] or [f"Nothing to {action}"]

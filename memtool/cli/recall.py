@@ -1,21 +1,87 @@
 """`recall` and `list`."""
 
-import argparse
 import os
 import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
+from typing import Any
 
-from memtool.cli.options import add_filters, count, filters_from
+from memtool.cli.declare import argument, command, count, filter_options, flag
 from memtool.cli.terminal import Terminal
 from memtool.notes.note import LOW_CONFIDENCE
 from memtool.recall.results import Highlighter, Hit, Results
 
-_LINES = 3
+_LINES = 3  # of a passage
+_paths_option = flag("--paths", "print only the files' full paths")
 
 
-def print_hits(terminal: Terminal, hits: Sequence[Hit], query: str) -> None:
+@command("recall")
+@argument("query", nargs="*", help='any text; a "quoted phrase" must match; - reads stdin')
+@argument("-n", "--limit", type=count, default=10, metavar="N", help="at most N notes (10)")
+@argument(
+    "--min-score",
+    type=float,
+    default=0.0,
+    metavar="X",
+    help="leave out weaker matches; 0.35 drops most noise",
+)
+@flag("--all", "search every project alike", dest="all_projects")
+@flag("--expand", "add the notes linked to each result")
+@flag("--rerank", "reorder with the cross-encoder: slower, better")
+@flag("--explain", "show what each signal gave")
+@argument("--as-of", "--at", metavar="DATE-OR-REV", help="search the vault as it was then")
+@_paths_option
+@filter_options
+def recall(terminal: Terminal, query: list[str], paths: bool, **options: Any) -> None:
+    """Find notes by meaning.
+
+    examples:
+      memtool recall how do we roll back a deploy
+      memtool recall '"connection refused" postgres' --tag ops --since 30d
+      memtool recall                      # what matters most lately
+    """
+    text = terminal.read_input() if query == ["-"] else " ".join(query)
+    results = terminal.vault().recall(text, **options)
+    if not _print_for_programs(terminal, results, paths):
+        if results.scope == "fallback":
+            terminal.notice("nothing fits in this project; these include other projects' notes")
+        _print_hits(terminal, results, text)
+
+
+@command("list")
+@argument("-n", "--limit", type=count, metavar="N", help="at most N notes; 0 is all")
+@argument("--offset", type=count, default=0, metavar="N", help="skip the first N")
+@argument("--sort", choices=("updated", "created", "path"), default="updated", help="the order (updated)")
+@_paths_option
+@filter_options
+def list_notes(terminal: Terminal, paths: bool, **options: Any) -> None:
+    """List notes.
+
+    examples:
+      memtool list --type decision --since 2026-03
+      memtool list --where status=draft --paths
+    """
+    results = terminal.vault().list(**options)
+    if not _print_for_programs(terminal, results, paths):
+        _print_table(terminal, results)
+
+
+def _print_for_programs(terminal: Terminal, results: Results, paths: bool) -> bool:
+    """Print JSON, paths, or that nothing was found. False if there are results to show to a person."""
+    if terminal.wants_json:
+        terminal.report(results)
+    elif paths:
+        for path in dict.fromkeys(hit.path for hit in results):
+            terminal.say(os.path.join(terminal.vault().path, path))
+    elif not results:
+        terminal.notice(
+            "nothing found" if results.total else "no notes; check the filters, or `memtool remember` one"
+        )
+    return bool(terminal.wants_json or paths or not results)
+
+
+def _print_hits(terminal: Terminal, hits: Sequence[Hit], query: str) -> None:
     highlighter, width = Highlighter(query), terminal.width
     for number, hit in enumerate(hits):
         heading = hit.heading.rpartition(" > ")[2]
@@ -64,7 +130,7 @@ def _excerpt(terminal: Terminal, text: str, highlighter: Highlighter) -> list[st
     return lines
 
 
-def print_table(terminal: Terminal, hits: Sequence[Hit]) -> None:
+def _print_table(terminal: Terminal, hits: Sequence[Hit]) -> None:
     """One line a note. The id is never cut, since it is what the next command needs."""
     column = min(max(_width(hit.id) for hit in hits), terminal.width // 2)
     for hit in hits:
@@ -125,7 +191,9 @@ def _head(text: str, width: int) -> str:
 
 
 def _cut(text: str, width: int) -> str:
-    return text if _width(text) <= width else _head(text, width - 1) + "…" if width > 3 else ""
+    if _width(text) <= width:
+        return text
+    return _head(text, width - 1) + "…" if width > 3 else ""
 
 
 def _rows(text: str, width: int) -> list[tuple[int, int]]:
@@ -138,82 +206,3 @@ def _rows(text: str, width: int) -> list[tuple[int, int]]:
         rows.append((start, end))
         start = end + text.startswith(" ", end)
     return rows
-
-
-def configure_recall(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = """examples:
-  memtool recall how do we roll back a deploy
-  memtool recall '"connection refused" postgres' --tag ops --since 30d
-  memtool recall                      # what matters most lately"""
-    parser.add_argument("query", nargs="*", help='any text; a "quoted phrase" must match; - reads stdin')
-    parser.add_argument("-n", "--limit", type=count, default=10, metavar="N", help="at most N notes (10)")
-    parser.add_argument(
-        "--min-score",
-        type=float,
-        default=0.0,
-        metavar="X",
-        help="leave out weaker matches; 0.35 drops most noise",
-    )
-    parser.add_argument("--all", action="store_true", help="search every project alike")
-    parser.add_argument("--expand", action="store_true", help="add the notes linked to each result")
-    parser.add_argument(
-        "--rerank", action="store_true", help="reorder with the cross-encoder: slower, better"
-    )
-    parser.add_argument("--explain", action="store_true", help="show what each signal gave")
-    parser.add_argument("--as-of", "--at", metavar="DATE-OR-REV", help="search the vault as it was then")
-    _add_common(parser)
-
-
-def run_recall(args: argparse.Namespace, terminal: Terminal) -> None:
-    query = terminal.read_input() if args.query == ["-"] else " ".join(args.query)
-    results = terminal.vault().recall(
-        query,
-        args.limit,
-        min_score=args.min_score,
-        all_projects=args.all,
-        expand=args.expand,
-        rerank=args.rerank,
-        explain=args.explain,
-        as_of=args.as_of,
-        **filters_from(args),
-    )
-    if not _print_for_programs(results, args, terminal):
-        if results.scope == "fallback":
-            terminal.notice("nothing fits in this project; these include other projects' notes")
-        print_hits(terminal, results, query)
-
-
-def configure_list(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = """examples:
-  memtool list --type decision --since 2026-03
-  memtool list --where status=draft --paths"""
-    parser.add_argument("-n", "--limit", type=count, metavar="N", help="at most N notes; 0 is all")
-    parser.add_argument("--offset", type=count, default=0, metavar="N", help="skip the first N")
-    parser.add_argument(
-        "--sort", choices=("updated", "created", "path"), default="updated", help="the order (updated)"
-    )
-    _add_common(parser)
-
-
-def run_list(args: argparse.Namespace, terminal: Terminal) -> None:
-    results = terminal.vault().list(args.limit, offset=args.offset, sort=args.sort, **filters_from(args))
-    if not _print_for_programs(results, args, terminal):
-        print_table(terminal, results)
-
-
-def _add_common(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--paths", action="store_true", help="print only the files' full paths")
-    add_filters(parser)
-
-
-def _print_for_programs(results: Results, args: argparse.Namespace, terminal: Terminal) -> bool:
-    if args.json:
-        terminal.report(results)
-    elif args.paths:
-        for path in dict.fromkeys(hit.path for hit in results):
-            terminal.say(os.path.join(terminal.vault().path, path))
-    elif not results:
-        terminal.notice(
-            "nothing found" if results.total else "no notes; check the filters, or `memtool remember` one"
-        )
-    return bool(args.json or args.paths or not results)

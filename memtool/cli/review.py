@@ -1,12 +1,12 @@
 """`review`: one key for each item on a terminal, and subcommands for scripts."""
 
-import argparse
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from memtool.cli.declare import argument, command
 from memtool.cli.terminal import Terminal
 from memtool.errors import MemtoolError, UsageError
 
@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from memtool.learning.decisions import Decision
     from memtool.learning.review import ReviewItem
 
-_ALONE = {"a": "accept", "e": "edit and accept", "r": "reject"}
+_NOTHING = "Nothing awaits review."
+_SINGLE_NOTE_KEYS = {"a": "accept", "e": "edit and accept", "r": "reject"}
 _KEYS = {
-    "pending": _ALONE,
-    "rule": _ALONE,
-    "captured": _ALONE,
+    "pending": _SINGLE_NOTE_KEYS,
+    "rule": _SINGLE_NOTE_KEYS,
+    "captured": _SINGLE_NOTE_KEYS,
     "duplicate": {"a": "merge into 1", "2": "merge into 2", "e": "edit and merge", "r": "keep both"},
     "contradiction": {"a": "1 is right", "2": "2 is right", "e": "edit 1 and keep it", "r": "keep both"},
     "clash": {"a": "keep 1", "2": "keep 2", "e": "edit", "r": "keep both"},
@@ -27,54 +28,99 @@ _ALWAYS = {"s": "skip", "q": "quit"}
 _ALIASES = {"1": "a", " ": "s", "": "q", "\x04": "q", "\x03": "q"}
 
 
-def configure_review(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("action", nargs="?", choices=("list", "show", "accept", "edit", "reject"), help="by default, ask")
-    add("ids", nargs="*", metavar="ID", help="an item's id from `review list`, or a pending note's name")
-    add("--kind", action="append", help="only clash, pending, rule, contradiction, duplicate or captured")
-    add("--keep", choices=("first", "second", "both"), help="which side of a pair or clash to accept")
-    add("--text", help="accept it with this text instead; - reads standard input")
-    parser.epilog = """examples:
-  memtool review
-  memtool review list --kind pending --json
-  memtool review accept staging-listens-on-9090
-  memtool review accept 3fa9c1d2e4-77b2e0aa10 --keep second
-  memtool review reject 3fa9c1d2e4-77b2e0aa10      # of a pair, this keeps both"""
+_ids = argument(
+    "ids", nargs="+", metavar="ID", help="an item's id from `review list`, or a pending note's name"
+)
+_kind = argument(
+    "--kind", action="append", help="only clash, pending, rule, contradiction, duplicate or captured"
+)
+_keep = argument(
+    "--keep",
+    choices=("first", "second", "both"),
+    default="first",
+    help="which side of a pair or clash to accept",
+)
+_text = argument("--text", help="accept it with this text instead; - reads standard input")
 
 
-def run_review(args: argparse.Namespace, terminal: Terminal) -> None:
-    if (args.keep or args.text is not None) and args.action not in ("accept", "edit"):
-        raise UsageError("--keep and --text go with `memtool review accept ID`")
-    if bool(args.ids) != (args.action not in (None, "list")):
-        raise UsageError(f"`review {args.action}` " + ("takes no id" if args.ids else "needs an item's id"))
-    if args.text is not None and len(args.ids) > 1:
-        raise UsageError("--text goes with one item")
-    vault = terminal.vault()
-    if args.action in ("accept", "edit", "reject"):
-        _decide_all(args, terminal)
-    elif args.action == "show":
-        items = [vault.review_item(id) for id in args.ids]
-        terminal.report({"items": items}, "\n\n".join(_describe(terminal, item) for item in items))
-    elif not (items := vault.review(args.kind)):
-        terminal.report({"items": items}, "Nothing awaits review.")
-    elif args.action or terminal.wants_json or not (terminal.interactive and terminal.out.isatty()):
-        terminal.report({"items": items}, *(_line(terminal, item) for item in items))
-    else:
+@command("review")
+@_kind
+def review(terminal: Terminal, kind: list[str] | None) -> None:
+    """Go through what awaits your decision.
+
+    On a terminal it asks about each item. Elsewhere it lists them.
+
+    examples:
+      memtool review
+      memtool review list --kind pending --json
+      memtool review accept staging-listens-on-9090
+      memtool review accept 3fa9c1d2e4-77b2e0aa10 --keep second
+      memtool review reject 3fa9c1d2e4-77b2e0aa10      # of a pair, this keeps both
+    """
+    if terminal.wants_json or not (terminal.interactive and terminal.out.isatty()):
+        list_items(terminal, kind)
+    elif items := terminal.vault().review(kind):
         _go_through(terminal, items)
+    else:
+        terminal.say(_NOTHING)
 
 
-def _decide_all(args: argparse.Namespace, terminal: Terminal) -> None:
-    vault, keep = terminal.vault(), args.keep or "first"
-    text = terminal.read_input() if args.text == "-" else args.text
-    items = {item.id: item for item in map(vault.review_item, args.ids)}  # a wrong id changes nothing
+@command("review list")
+@_kind
+def list_items(terminal: Terminal, kind: list[str] | None) -> None:
+    """List what awaits review, one item to a line."""
+    items = terminal.vault().review(kind)
+    terminal.report({"items": items}, *[_line(terminal, item) for item in items] or [_NOTHING])
+
+
+@command("review show")
+@_ids
+def show_items(terminal: Terminal, ids: list[str]) -> None:
+    """Print items in full."""
+    items = [terminal.vault().review_item(id) for id in ids]
+    terminal.report({"items": items}, "\n\n".join(_describe(terminal, item) for item in items))
+
+
+@command("review accept")
+@_ids
+@_keep
+@_text
+def accept(terminal: Terminal, ids: list[str], keep: str, text: str | None) -> None:
+    """Accept items."""
+    if text is not None and len(ids) > 1:
+        raise UsageError("--text goes with one item")
+    vault, text = terminal.vault(), terminal.text_or_input(text)
+    _decide_each(terminal, ids, lambda item: vault.review_accept(item.id, keep=keep, text=text))
+
+
+@command("review edit")
+@_ids
+@_keep
+@_text
+def edit(terminal: Terminal, ids: list[str], keep: str, text: str | None) -> None:
+    """Accept items as you reword them in your editor."""
+    if text is None:
+        _decide_each(terminal, ids, lambda item: _edit(terminal, item, keep))
+    else:
+        accept(terminal, ids, keep, text)
+
+
+@command("review reject")
+@_ids
+def reject(terminal: Terminal, ids: list[str]) -> None:
+    """Reject items. Of a pair, this keeps both."""
+    _decide_each(terminal, ids, lambda item: terminal.vault().review_reject(item.id))
+
+
+def _decide_each(
+    terminal: Terminal, ids: list[str], decide: "Callable[[ReviewItem], Decision | None]"
+) -> None:
+    """Look every id up first, so that a wrong one changes nothing. Report what was done even after an error."""
+    items = {item.id: item for item in map(terminal.vault().review_item, ids)}
     decisions = []
     try:
         for item in items.values():
-            if args.action == "reject":
-                decisions.append(vault.review_reject(item.id))
-            elif args.action == "accept" or text is not None:
-                decisions.append(vault.review_accept(item.id, keep=keep, text=text))
-            elif decision := _edit(terminal, item, keep):
+            if decision := decide(item):
                 decisions.append(decision)
     finally:
         if decisions or not sys.exception():
@@ -156,7 +202,9 @@ def _settle(terminal: Terminal, item: "ReviewItem", decided: "list[Decision]") -
 def _edit(terminal: Terminal, item: "ReviewItem", keep: str) -> "Decision | None":
     from memtool.cli.editor import editing
 
-    texts = [item.text or "", item.other_text or ""][:: -1 if keep == "second" else 1]
+    texts = [item.text or "", item.other_text or ""]
+    if keep == "second":
+        texts.reverse()
     draft = ("\n\n".join(texts) if item.kind == "duplicate" else texts[0]).rstrip() + "\n"
     with editing(terminal, draft) as typed:
         if typed.strip() in ("", draft.strip()):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36", "mark": "1;33"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 # Our own styles are written with a private mark, so that escape codes in a note can never pass for them.
 _MARK = f"\0{os.urandom(4).hex()}"
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -31,7 +32,7 @@ class Terminal(Reporter):
         self.agent_variable = agent_variable  # empty when a person runs the command
         self.vault_path: str | None = None
         self.wants_json = False
-        self.opened: Vault | None = None  # the watcher puts its own here
+        self._opened: Vault | None = None
         self._started: dict[str, float] = {}
         self._drawn = 0.0
 
@@ -50,9 +51,9 @@ class Terminal(Reporter):
         return f"agent:{AGENT_VARIABLES[self.agent_variable]}" if self.agent_variable else PERSON
 
     def vault(self) -> "Vault":
-        if self.opened is None:
-            self.opened = self.open(self)
-        return self.opened
+        if self._opened is None:
+            self._opened = self.open(self)
+        return self._opened
 
     def open(self, reporter: Reporter) -> "Vault":
         """The vault, for whoever runs the command."""
@@ -69,6 +70,11 @@ class Terminal(Reporter):
     def paint(self, text: str, style: str) -> str:
         """Text in a style, for `say`."""
         return f"{_MARK}[{_STYLES[style]}m{text}{_MARK}[0m" if self.color and text else text
+
+    def paint_diff(self, lines: Sequence[str]) -> list[str]:
+        return [
+            self.paint(line, _DIFF_STYLES[line[0]]) if line[:1] in _DIFF_STYLES else line for line in lines
+        ]
 
     def say(self, text: str = "") -> None:
         """Print a line. Control characters in it are shown as marks, not obeyed."""
@@ -115,14 +121,21 @@ class Terminal(Reporter):
     def read_input(self) -> str:
         return read_text(sys.stdin.buffer.read()) if sys.stdin else ""
 
+    def text_or_input(self, text: str | None) -> str | None:
+        """An argument's text, where `-` stands for standard input."""
+        return self.read_input() if text == "-" else text
+
     def confirm(self, question: str, *, otherwise: str = "pass --yes") -> bool:
         """Ask a yes-or-no question. Without a terminal it is an error that says what to do instead."""
         if not self.interactive:
             raise UsageError(f"there is no terminal to ask on; {otherwise}")
+        return self.ask(f"{question} [y/N]").lower() in ("y", "yes")
+
+    def ask(self, question: str) -> str:
         self.out.flush()
-        self.err.write(f"{_harmless(question)} [y/N] ")
+        self.err.write(f"{_harmless(question)} ")
         self.err.flush()
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return sys.stdin.readline().strip()
 
 
 def _harmless(text: str) -> str:

@@ -1,5 +1,6 @@
 """Answering clients from one warm Vault, exactly as a process of their own would."""
 
+import io
 import marshal
 import os
 import socket
@@ -7,23 +8,24 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, TextIO, cast
 
 from memtool import files, locations
 from memtool.agents import hooks
-from memtool.errors import MemtoolError, Reporter, explain
+from memtool.cli import app, command_name
+from memtool.cli.terminal import Terminal
+from memtool.errors import Collector, MemtoolError, Reporter, explain
 from memtool.locations import make_private
 from memtool.vault import Vault
 from memtool.watch import client
-from memtool.watch.jobs import Collected
 
-# Given the vault, the warnings that opening it would print, and the request, it returns the reply or None.
-CommandHandler = Callable[[Vault, list[str], Any], Any]
+_CLIENT_SECONDS = 0.25  # a client that stalls must not keep the others waiting
+_Pieces = list[tuple[bool, str]]  # of output: whether it is for stderr, and the text
 
 
 class Answers:
-    def __init__(self, vault: Vault, command: CommandHandler, log: Reporter) -> None:
-        self._vault, self._command, self._log = vault, command, log
+    def __init__(self, vault: Vault, log: Reporter) -> None:
+        self._vault, self._log = vault, log
         self._settings_files = (vault.path / locations.VAULT_FILE, Path(locations.config_file()))
         self._settings_read: list[bytes | None] = []
         self._warnings: list[str] = []
@@ -36,7 +38,7 @@ class Answers:
         try:
             found = [files.read_if_present(file) for file in self._settings_files]
             if found != self._settings_read:
-                self._settings_read, self._usable, heard = found, False, Collected()
+                self._settings_read, self._usable, heard = found, False, Collector()
                 with self._vault.lent(reporter=heard):
                     self._vault.reload()
                 self._warnings, self._usable = heard.lines, True
@@ -44,7 +46,7 @@ class Answers:
                     self._log.notice(warning)
         except (MemtoolError, OSError) as error:
             self._usable = False
-            self._log.notice(explain(error) if isinstance(error, OSError) else str(error))
+            self._log.notice(explain(error))
             if isinstance(error, OSError):
                 self._settings_read = []
         return self._usable
@@ -56,7 +58,7 @@ class Answers:
             return {"environment": own, "last_seconds": self._last_seconds, **self.counts}
         if environment != own or kind not in ("command", "hook") or not self.reload_settings():
             return None
-        reply = self._hook(payload) if kind == "hook" else self._command(self._vault, self._warnings, payload)
+        reply = self._hook(payload) if kind == "hook" else self._command(*payload)
         self.counts["answers"] += reply is not None
         self._last_seconds = time.perf_counter() - started
         return reply
@@ -65,8 +67,61 @@ class Answers:
         with self._vault.lent(reporter=Reporter(), offline=True):
             return hooks.answer(self._vault, payload)
 
+    def _command(
+        self, arguments: list[str], width: int, color: bool, cwd: str | None, agent_variable: str
+    ) -> tuple[int, _Pieces] | None:
+        """The exit code and output of a client's `memtool recall`, for whoever runs that client."""
+        if command_name(arguments) != "recall":
+            return None
+        vault = self._vault
+        terminal = _ClientTerminal(
+            vault, self._warnings, width=width, color=color, cwd=cwd, agent_variable=agent_variable
+        )
+        try:
+            with vault.lent(reporter=terminal, cwd=cwd), vault.acting_as(terminal.actor, agent_variable):
+                return app.run(arguments, terminal), terminal.pieces
+        except _NeedsClientError:
+            return None
 
-_CLIENT_SECONDS = 0.25  # a client that stalls must not keep the others waiting
+
+class _NeedsClientError(Exception):
+    """The command wants its own standard input."""
+
+
+class _Stream(io.TextIOBase):
+    def __init__(self, pieces: _Pieces, *, is_error: bool) -> None:
+        self._pieces, self._is_error = pieces, is_error
+
+    def write(self, text: str, /) -> int:
+        if text:
+            self._pieces.append((self._is_error, text))
+        return len(text)
+
+
+class _ClientTerminal(Terminal):
+    """Keeps a command's output in order, for the client to print."""
+
+    def __init__(self, vault: Vault, warnings: list[str], **surroundings: Any) -> None:
+        self.pieces: _Pieces = []
+        out, err = (cast(TextIO, _Stream(self.pieces, is_error=flag)) for flag in (False, True))
+        super().__init__(out, err, **surroundings)
+        self._warm_vault, self._warnings = vault, warnings
+
+    def open(self, reporter: Reporter) -> Vault:
+        """The watcher's vault, with the warnings that opening it anew would give."""
+        for warning in self._warnings:
+            reporter.notice(warning)
+        return self._warm_vault
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        """Dropped, since it would arrive after the work was done."""
+
+    @property
+    def interactive(self) -> NoReturn:
+        raise _NeedsClientError
+
+    def read_input(self) -> NoReturn:
+        raise _NeedsClientError
 
 
 @contextmanager

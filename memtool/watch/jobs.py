@@ -1,4 +1,4 @@
-"""The watcher's slow work. Each run is a process of its own, so it costs answers neither time nor memory.
+"""The watcher's slow jobs and their schedule. Each runs in its own process, so that no answer waits.
 
 `python -m memtool.watch.jobs NAME VAULT` prints an Outcome as JSON.
 """
@@ -16,11 +16,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memtool import serial
-from memtool.errors import MemtoolError, Reporter, explain
+from memtool.errors import Collector, MemtoolError, explain
 from memtool.operations.status import Job
 from memtool.settings import Settings
 from memtool.vault import Vault
 from memtool.workspace import UPKEEP
+
+_LONGEST_BACK_OFF = 1800.0  # seconds between the tries of a job that keeps failing
+_SOONEST = 0.2  # seconds from an edit to its commit, at the least
+_GRACE_SECONDS = 3.0  # for a job to finish when the watcher stops
 
 
 @dataclass(frozen=True)
@@ -29,14 +33,6 @@ class Outcome:
     error: str | None = None
     unfinished: bool = False  # run it again soon
     warnings: tuple[str, ...] = ()
-
-
-class Collected(Reporter):
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-
-    def notice(self, message: str) -> None:
-        self.lines.append(message)
 
 
 def _commit(vault: Vault) -> Outcome:
@@ -73,22 +69,12 @@ JOBS: dict[str, Callable[[Vault], Outcome]] = {
 
 
 def run(name: str, root: str) -> Outcome:
-    heard = Collected()
+    heard = Collector()
     try:
         outcome = JOBS[name](Vault(root, actor=UPKEEP, reporter=heard))
     except (MemtoolError, OSError) as error:
-        outcome = Outcome(error=explain(error) if isinstance(error, OSError) else str(error))
+        outcome = Outcome(error=explain(error))
     return replace(outcome, warnings=(*heard.lines, *outcome.warnings))
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that a hanging git is stopped too
-    sys.stdout.buffer.write(serial.dumps(run(*sys.argv[1:])).encode())
-
-
-_LONGEST_BACK_OFF = 1800.0
-_SOONEST = 0.2
-_GRACE_SECONDS = 3.0
 
 
 class Schedule:
@@ -179,3 +165,8 @@ class Run:
                 else:
                     os.killpg(self._process.pid, signal.SIGTERM)
                 self._process.wait()
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that a hanging git is stopped too
+    sys.stdout.buffer.write(serial.dumps(run(*sys.argv[1:])).encode())

@@ -19,7 +19,7 @@ from memtool.errors import MemtoolError, Reporter, explain
 from memtool.operations import status
 from memtool.vault import Vault
 from memtool.watch import answers
-from memtool.watch.answers import Answers, CommandHandler
+from memtool.watch.answers import Answers
 from memtool.watch.events import Events
 from memtool.watch.jobs import Outcome, Run, Schedule
 
@@ -39,19 +39,13 @@ def _stop(number: int, frame: object) -> None:
 
 
 def watch(
-    path: str | None,
-    command: CommandHandler,
-    log: Reporter,
-    *,
-    actor: str,
-    sync: bool = False,
-    poll: float | None = None,
+    path: str | None, log: Reporter, *, actor: str, sync: bool = False, poll: float | None = None
 ) -> None:
     """Watch a vault until SIGTERM or Ctrl-C. `poll` is the seconds between scans, in place of file events.
 
     `actor` started it and reads its log. Each request is answered for its own client.
     """
-    log = _Unrepeated(log)
+    log = _LogWithoutRepeats(log)
     vault = Vault(path, actor=actor, reporter=log)
     with suppress(_Stop), ExitStack() as cleanup:
         for number in (getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")):
@@ -62,25 +56,19 @@ def watch(
         except files.LockBusyError:
             pid = status.recorded(vault.path).pid
             raise MemtoolError(f"a watcher is already running for {vault.path} (process {pid})") from None
-        Watcher(vault, command, log, cleanup, sync=sync, poll=poll).run()
+        Watcher(vault, log, cleanup, sync=sync, poll=poll).run()
 
 
 class Watcher:
     def __init__(
-        self,
-        vault: Vault,
-        command: CommandHandler,
-        log: Reporter,
-        cleanup: ExitStack,
-        *,
-        sync: bool,
-        poll: float | None,
+        self, vault: Vault, log: Reporter, cleanup: ExitStack, *, sync: bool, poll: float | None
     ) -> None:
         self._vault, self._log, self._cleanup, self._poll = vault, log, cleanup, poll
-        self._alarm, self._bell = map(cleanup.enter_context, socket.socketpair())
-        self._bell.setblocking(False)
+        # A byte written to one end wakes the loop, which waits on the other.
+        self._wake_reader, self._wake_writer = map(cleanup.enter_context, socket.socketpair())
+        self._wake_writer.setblocking(False)
         self._events = Events(vault.path, self._wake)
-        self._answers = Answers(vault, command, log)
+        self._answers = Answers(vault, log)
         self._schedule = Schedule(sync=sync, earlier=status.recorded(vault.path).jobs)
         self._running: Run | None = None
         self._index_at = self._rescan_at = math.inf
@@ -90,7 +78,7 @@ class Watcher:
 
     def run(self) -> None:
         self._cleanup.callback(self._close)
-        self._cleanup.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(self._bell.fileno()))
+        self._cleanup.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(self._wake_writer.fileno()))
         self._record(problem="it is still building the index")
         if not self._poll:
             self._events.start()
@@ -99,12 +87,12 @@ class Watcher:
         self._warm_up()
         self._schedule.edited(self._vault.settings, time.time(), settled=True)
         self._events.edited = False
-        sockets = [self._alarm, *self._listen()]
+        sockets = [self._wake_reader, *self._listen()]
         self._log.notice(f"watching {self._vault.path}")
         while True:
             ready = select.select(sockets, [], [], self._do_what_is_due())[0]
             for source in ready:
-                if source is self._alarm:
+                if source is self._wake_reader:
                     source.recv(4096)
                 else:
                     answers.serve_one(source, self._answer)
@@ -113,8 +101,8 @@ class Watcher:
         try:
             opened = self._cleanup.enter_context(answers.listening(self._vault.path))
         except (MemtoolError, OSError) as error:
-            self._log.notice(f"recall will do its own work: {_reason(error)}")
-            self._record(problem=_reason(error))
+            self._log.notice(f"recall will do its own work: {explain(error)}")
+            self._record(problem=explain(error))
             return []
         self._record(problem=None)
         return [opened]
@@ -124,11 +112,11 @@ class Watcher:
             self._vault.recall("a first question loads the rest", count_use=False)
         gc.collect()
         gc.freeze()  # or a collection, in the middle of some answer, would walk all that was loaded
-        gc.set_threshold(10_000)  # the command's own suits a short life, and would let old snapshots pile up
+        gc.set_threshold(10_000)  # `main` set it so high that old snapshots would pile up
 
     def _wake(self) -> None:
-        with suppress(OSError):  # full, so it rings already
-            self._bell.send(b".")
+        with suppress(OSError):  # the buffer is full, so the loop will wake anyway
+            self._wake_writer.send(b".")
 
     def _unchanged(self) -> bool:
         unchanged = self._events.unchanged()
@@ -144,10 +132,10 @@ class Watcher:
             return None
 
     def _do_what_is_due(self) -> float:
-        """Returns the seconds until something else is."""
+        """Index, scan or start a job if it is time. Returns the seconds until the next is due."""
         events, now, settings = self._events, time.monotonic(), self._vault.settings
         self._answers.reload_settings()
-        if self._vault.settings != settings:  # a new model is better met now than by the next question
+        if self._vault.settings != settings:  # load a new model now, and not during the next question
             events.stale = True
         if events.problem and not self._poll:
             self._log.notice(f"file events are unreliable ({events.problem}); scanning at intervals instead")
@@ -162,7 +150,7 @@ class Watcher:
             self._index()
         else:
             self._index_at = min(self._index_at, now + _GATHER_SECONDS)
-        job_wait = self._tend_jobs()
+        job_wait = self._run_jobs()
         now = time.monotonic()
         return max(min(self._index_at - now, self._rescan_at - now, job_wait, _LONGEST_SLEEP), 0)
 
@@ -175,9 +163,9 @@ class Watcher:
         events.needs_restart |= events.is_behind
         heard = events.heard
         self._index()
-        believed, events.stale = self._version, True
+        before, events.stale = self._version, True
         self._index()
-        if self._version != believed and events.prove_delivery() and events.heard == heard:
+        if self._version != before and events.prove_delivery() and events.heard == heard:
             events.distrust("a note changed without one")
 
     def _index(self) -> None:
@@ -193,7 +181,7 @@ class Watcher:
             if result.changes:
                 self._log.notice(f"indexed: {result.changes}")
         except (MemtoolError, OSError) as error:
-            self._log.notice(f"could not index: {_reason(error)}")
+            self._log.notice(f"could not index: {explain(error)}")
         if changed := self._version != version:
             _release_memory()  # now, while nobody is waiting
         now = time.monotonic()
@@ -203,7 +191,7 @@ class Watcher:
         # On a slow drive, scans that find nothing get at most a tenth of the time.
         self._rescan_at = now + max(self._poll or RESCAN_SECONDS, 0 if changed else (now - began) * 10)
 
-    def _tend_jobs(self) -> float:
+    def _run_jobs(self) -> float:
         settings, schedule, now = self._vault.settings, self._schedule, time.time()
         if self._events.edited:
             self._events.edited = False
@@ -242,7 +230,7 @@ class Watcher:
             self._running.stop()
 
 
-class _Unrepeated(Reporter):
+class _LogWithoutRepeats(Reporter):
     """Keeps a lasting trouble, met at every pass, from filling the log."""
 
     _ROUTINE = ("indexed", "committed", "synced", "consolidated", "extracted")
@@ -272,7 +260,3 @@ def _release_memory() -> None:
     gc.collect()
     with suppress(OSError, AttributeError, TypeError):  # another C library
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def _reason(error: Exception) -> str:
-    return explain(error) if isinstance(error, OSError) else str(error)

@@ -1,6 +1,5 @@
 """Every name that users and their programs may depend on, gathered from the running code."""
 
-import argparse
 import ast
 import dataclasses
 import inspect
@@ -18,7 +17,7 @@ import memtool
 from memtool import Reporter, Vault
 from memtool.agents.catalog import known_agents
 from memtool.agents.tools import TOOLS
-from memtool.cli.app import COMMANDS, parser_for, run
+from memtool.cli.app import COMMANDS, actions, parser_for, run
 from memtool.cli.terminal import Terminal
 from memtool.exchange.sources import IMPORTERS
 from memtool.operations.edges import EDGES
@@ -125,13 +124,22 @@ def lacking(wanted, present):
 
 
 def _commands():
+    """A subcommand's name is its command's first argument, and its own arguments are counted after it."""
     for name in COMMANDS:
-        actions = [action for action in parser_for(name)._actions if action.help != argparse.SUPPRESS]
-        positional = [action for action in actions if not action.option_strings]
-        for action in actions:
-            spellings = action.option_strings or [f"<{positional.index(action) + 1}>"]
-            choices = [f"{spellings[-1]}={choice}" for choice in action.choices or ()]
-            yield f"command {name}", [*spellings, *choices]
+        yield f"command {name}", _arguments(name, first=1)
+        for word, full in actions(name).items():
+            yield f"command {name}", ["<1>", f"<1>={word}", *_arguments(full, first=1 if full == name else 2)]
+            if full != name:
+                yield f"command {full}", _arguments(full, first=1)
+
+
+def _arguments(name, first):
+    declared = parser_for(name)._actions
+    positional = [action for action in declared if not action.option_strings]
+    for action in declared:
+        spellings = action.option_strings or [f"<{positional.index(action) + first}>"]
+        yield from spellings
+        yield from (f"{spellings[-1]}={choice}" for choice in action.choices or ())
 
 
 class _Recorder(Terminal):

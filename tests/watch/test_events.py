@@ -71,7 +71,7 @@ def run_until(vault, notices, monkeypatch, is_done):
 
     monkeypatch.setattr(server.select, "select", select)
     with pytest.raises(StopIteration), ExitStack() as cleanup:
-        server.Watcher(vault, lambda *_: None, notices, cleanup, sync=False, poll=None).run()
+        server.Watcher(vault, notices, cleanup, sync=False, poll=None).run()
 
 
 def test_a_change_that_had_no_event_turns_it_to_polling(folder, write, notices, tmp_path, monkeypatch):

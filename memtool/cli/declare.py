@@ -1,0 +1,126 @@
+"""The decorators that make a function a command.
+
+    @command("move")
+    @argument("id", metavar="ID", help="the note")
+    @flag("--dry-run", "show what would change")
+    def move(terminal: Terminal, **options: Any) -> None:
+
+The function gets the terminal, and each argument as a keyword. It may return an exit code. The first line of
+its docstring is its summary, and the rest ends its `--help`. A name of two words is a subcommand.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., int | None])
+
+
+class Argument(NamedTuple):
+    names: tuple[str, ...]
+    settings: dict[str, Any]  # for `add_argument`
+    heading: str = ""  # in the help
+    one_of: str = ""  # options with the same word here exclude each other
+
+    def __call__(self, function: Function) -> Function:
+        _ARGUMENTS[function].insert(0, self)  # decorators are applied from the bottom up
+        return function
+
+    @property
+    def takes_value(self) -> bool:
+        return self.settings.get("action") not in ("store_true", "store_const", "append_const")
+
+
+class Command(NamedTuple):
+    function: Callable[..., int | None]
+    arguments: list[Argument]
+    summary: str
+    details: str
+    default: str  # the subcommand that is another name for this command
+    preface: Callable[[], str]  # help that is slow to make, and comes before the details
+
+
+DECLARED: dict[str, Command] = {}  # by the modules that are imported so far
+_ARGUMENTS: dict[object, list[Argument]] = defaultdict(list)
+
+
+def command(
+    name: str, *, default: str = "", preface: Callable[[], str] = str
+) -> Callable[[Function], Function]:
+    def declare(function: Function) -> Function:
+        summary, _, rest = (function.__doc__ or "").partition("\n")
+        indent = "\n" + " " * (len(rest.lstrip("\n")) - len(rest.lstrip()))  # Python 3.13 removes it itself
+        details = rest.replace(indent, "\n").strip()
+        DECLARED[name] = Command(function, _ARGUMENTS[function], summary, details, default, preface)
+        return function
+
+    return declare
+
+
+def argument(*names: str, heading: str = "", one_of: str = "", **settings: Any) -> Argument:
+    """An argument or option, in the terms of argparse's `add_argument`."""
+    return Argument(names, settings, heading, one_of)
+
+
+def flag(names: str, help: str, **settings: Any) -> Argument:
+    """An option that is on or off. Its spellings are separated by spaces."""
+    return argument(*names.split(), action="store_true", help=help, **settings)
+
+
+def count(text: str) -> int:
+    """The type of an argument that is a whole number of 0 or more."""
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)
+
+
+class _AddCondition(argparse.Action):
+    """Gathers each `KEY=VALUE` into a dict, where a bare `KEY` has the value None."""
+
+    def __call__(
+        self, parser: object, namespace: argparse.Namespace, text: Any, option: object = None
+    ) -> None:
+        key, equals, value = text.partition("=")
+        namespace.where = {**namespace.where, key: value if equals else None}
+
+
+NOTE_HELP = "a note's id, file name, alias or title"
+allow_secrets = flag("--allow-secrets", "save what looks like a credential")
+_FILTERS = (
+    argument("--type", action="append", metavar="TYPE", help="notes of any of these types"),
+    argument(
+        "--tag", "--tags", action="append", dest="tags", metavar="TAG", help="notes with all of these tags"
+    ),
+    argument("--scope", metavar="FOLDER", help="notes in this folder or below it"),
+    argument("--skill", metavar="NAME", help="notes about this skill"),
+    argument(
+        "--where",
+        action=_AddCondition,
+        default={},
+        metavar="KEY[=VALUE]",
+        help="notes with this frontmatter key or value",
+    ),
+    argument("--since", metavar="DATE", help="notes written since then: 2026-03-01, 7d, today"),
+    argument("--until", metavar="DATE", help="notes written up to then"),
+    argument(
+        "--include",
+        action="append",
+        metavar="STATE",
+        help="also archived, superseded, expired, pending or rejected notes, or all",
+    ),
+    argument(
+        "--include-archived",
+        action="append_const",
+        const="archived",
+        dest="include",
+        help="also archived notes",
+    ),
+)
+
+
+def filter_options(function: Function) -> Function:
+    """Adds the options that choose notes. They arrive as the keywords of `recall.filters.Filters`."""
+    for option in reversed(_FILTERS):
+        option._replace(heading="filters")(function)
+    return function
