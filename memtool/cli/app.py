@@ -90,10 +90,12 @@ def split_command(arguments: list[str]) -> tuple[str, list[str]]:
     if not (known := actions(name)):
         return name, rest
     options = [VAULT, *(each for full in (name, *known.values()) for each in load(full).arguments)]
-    word, after = _take_word(rest, {text for each in options if each.takes_value for text in each.names})
+    word, after = _take_word(
+        rest, {text for each in options if each.is_option_with_value for text in each.names}
+    )
     if word in known:
         return known[word], after
-    if word and all(each.names[0].startswith("-") for each in load(name).arguments):
+    if word and all(each.is_option for each in load(name).arguments):
         raise _unknown("subcommand", word, known, f"memtool {name}")
     return name, rest
 
@@ -101,7 +103,7 @@ def split_command(arguments: list[str]) -> tuple[str, list[str]]:
 def _take_word(words: list[str], options_with_value: Collection[str]) -> tuple[str, list[str]]:
     """The first word that is neither an option nor an option's value, and all the others."""
     for index, word in enumerate(words):
-        is_value = index > 0 and words[index - 1].startswith("-") and words[index - 1] in options_with_value
+        is_value = index > 0 and words[index - 1] in options_with_value
         if not word.startswith("-") and not is_value:
             return word, words[:index] + words[index + 1 :]
     return "", words
@@ -142,7 +144,7 @@ def _parse(name: str, arguments: list[str]) -> argparse.Namespace:
         return parsed
     for other in subcommands(name.split()[0]):
         for option in load(other).arguments:
-            if option.names[0].startswith("-") and option.names[0] in rest:
+            if option.is_option and option.names[0] in rest:
                 raise UsageError(f"{option.names[0]} goes only with `{other}`")
     return parser.parse_intermixed_args(arguments)
 
@@ -188,7 +190,7 @@ def parser_for(name: str) -> Parser:
 def _subcommand_help(name: str) -> str:
     lines = []
     for word, full in actions(name).items():
-        options = [each.names[0] for each in load(full).arguments if each.names[0].startswith("-")]
+        options = [each.names[0] for each in load(full).arguments if each.is_option]
         about = "The default" if full == name else load(full).summary.rstrip(".")
         lines.append(f"  {word:<10} {about}" + (f" ({', '.join(options)})" if options else ""))
     return "\n".join(["subcommands, each with its own --help:", *lines]) if lines else ""

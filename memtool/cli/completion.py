@@ -69,7 +69,7 @@ def _parser(name: str) -> app.Parser:
         top.add_declared([argument("command"), app.VAULT, flag("--version", "print the version")])
         return top
     arguments = app.load(name).arguments
-    if app.actions(name) and all(each.names[0].startswith("-") for each in arguments):
+    if app.actions(name) and all(each.is_option for each in arguments):
         arguments = [argument("subcommand"), *arguments]
     parser.add_declared([*arguments, app.VAULT, app.JSON])
     return top

@@ -12,24 +12,32 @@ its docstring is its summary, and the rest ends its `--help`. A name of two word
 import argparse
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., int | None])
 
 
-class Argument(NamedTuple):
-    names: tuple[str, ...]
-    settings: dict[str, Any]  # for `add_argument`
-    heading: str = ""  # in the help
-    one_of: str = ""  # options with the same word here exclude each other
+class Argument:
+    """An argument or option, in the terms of argparse's `add_argument`.
+
+    In the help it stands under `heading`. Options with the same `one_of` exclude each other.
+    """
+
+    def __init__(self, *names: str, heading: str = "", one_of: str = "", **settings: Any) -> None:
+        self.names, self.heading, self.one_of, self.settings = names, heading, one_of, settings
 
     def __call__(self, function: Function) -> Function:
         _ARGUMENTS[function].insert(0, self)  # decorators are applied from the bottom up
         return function
 
     @property
-    def takes_value(self) -> bool:
-        return self.settings.get("action") not in ("store_true", "store_const", "append_const")
+    def is_option(self) -> bool:
+        return self.names[0].startswith("-")
+
+    @property
+    def is_option_with_value(self) -> bool:
+        return self.is_option and self.settings.get("action") in (None, "append")
 
 
 class Command(NamedTuple):
@@ -58,9 +66,7 @@ def command(
     return declare
 
 
-def argument(*names: str, heading: str = "", one_of: str = "", **settings: Any) -> Argument:
-    """An argument or option, in the terms of argparse's `add_argument`."""
-    return Argument(names, settings, heading, one_of)
+argument = Argument  # as a decorator
 
 
 def flag(names: str, help: str, **settings: Any) -> Argument:
@@ -87,29 +93,30 @@ class _AddCondition(argparse.Action):
 
 NOTE_HELP = "a note's id, file name, alias or title"
 allow_secrets = flag("--allow-secrets", "save what looks like a credential")
+_filter = partial(argument, heading="filters")
 _FILTERS = (
-    argument("--type", action="append", metavar="TYPE", help="notes of any of these types"),
-    argument(
+    _filter("--type", action="append", metavar="TYPE", help="notes of any of these types"),
+    _filter(
         "--tag", "--tags", action="append", dest="tags", metavar="TAG", help="notes with all of these tags"
     ),
-    argument("--scope", metavar="FOLDER", help="notes in this folder or below it"),
-    argument("--skill", metavar="NAME", help="notes about this skill"),
-    argument(
+    _filter("--scope", metavar="FOLDER", help="notes in this folder or below it"),
+    _filter("--skill", metavar="NAME", help="notes about this skill"),
+    _filter(
         "--where",
         action=_AddCondition,
         default={},
         metavar="KEY[=VALUE]",
         help="notes with this frontmatter key or value",
     ),
-    argument("--since", metavar="DATE", help="notes written since then: 2026-03-01, 7d, today"),
-    argument("--until", metavar="DATE", help="notes written up to then"),
-    argument(
+    _filter("--since", metavar="DATE", help="notes written since then: 2026-03-01, 7d, today"),
+    _filter("--until", metavar="DATE", help="notes written up to then"),
+    _filter(
         "--include",
         action="append",
         metavar="STATE",
         help="also archived, superseded, expired, pending or rejected notes, or all",
     ),
-    argument(
+    _filter(
         "--include-archived",
         action="append_const",
         const="archived",
@@ -122,5 +129,5 @@ _FILTERS = (
 def filter_options(function: Function) -> Function:
     """Adds the options that choose notes. They arrive as the keywords of `recall.filters.Filters`."""
     for option in reversed(_FILTERS):
-        option._replace(heading="filters")(function)
+        option(function)
     return function

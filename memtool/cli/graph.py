@@ -179,7 +179,7 @@ def apply(terminal: Terminal, file: str, yes: bool, edit: bool, dry_run: bool, *
 
     vault, given = terminal.vault(), _read_patch(file, terminal)
     with editing(terminal, given, "patch.yaml") if edit else nullcontext(given) as text:
-        options["name"] = "" if edit or file == "-" else file
+        options["name"] = "" if file == "-" else file
         result = vault.apply(text, dry_run=dry_run or not yes, **options)
         (terminal.notice if terminal.wants_json else terminal.say)("\n".join(_preview(result, terminal)))
         if result.changed and not (yes or dry_run):

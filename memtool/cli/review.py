@@ -115,7 +115,7 @@ def reject(terminal: Terminal, ids: list[str]) -> None:
 def _decide_each(
     terminal: Terminal, ids: list[str], decide: "Callable[[ReviewItem], Decision | None]"
 ) -> None:
-    """Look every id up first, so that a wrong one changes nothing. Report what was done even after an error."""
+    """A wrong id changes nothing. After a later error, what was decided is still reported."""
     items = {item.id: item for item in map(terminal.vault().review_item, ids)}
     decisions = []
     try:

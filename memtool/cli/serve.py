@@ -109,6 +109,7 @@ def look(terminal: Terminal, port: int | None, no_browser: bool) -> None:
       memtool look
       memtool look --no-browser --port 8123    then, elsewhere: ssh -L 8123:127.0.0.1:8123 HOST
     """
+    from memtool import policy
     from memtool.web.app import serve
 
     def announce(url: str) -> None:
@@ -117,7 +118,9 @@ def look(terminal: Terminal, port: int | None, no_browser: bool) -> None:
         terminal.notice(f"{vault.path} is at that address until Ctrl-C; whoever has it can change the vault")
 
     vault = terminal.vault()
-    vault.require_person("open the browser page, which shows private notes and decides reviews")
+    policy.require_person(
+        vault.workspace, "open the browser page, which shows private notes and decides reviews"
+    )
     vault.index()  # so that a first index or a download shows its progress here, and keeps no page waiting
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

@@ -1,6 +1,5 @@
 """`jot`, `refine`, `protect`, `archive` and `consolidate`."""
 
-
 from typing import Any
 
 from memtool.cli.declare import NOTE_HELP, allow_secrets, argument, command, flag

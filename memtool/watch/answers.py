@@ -39,10 +39,10 @@ class Answers:
             found = [files.read_if_present(file) for file in self._settings_files]
             if found != self._settings_read:
                 self._settings_read, self._usable, heard = found, False, Collector()
-                with self._vault.lent(reporter=heard):
+                with self._vault.workspace.request(reporter=heard):
                     self._vault.reload()
-                self._warnings, self._usable = heard.lines, True
-                for warning in heard.lines:
+                self._warnings, self._usable = heard.notices, True
+                for warning in heard.notices:
                     self._log.notice(warning)
         except (MemtoolError, OSError) as error:
             self._usable = False
@@ -64,7 +64,7 @@ class Answers:
         return reply
 
     def _hook(self, payload: str) -> str:
-        with self._vault.lent(reporter=Reporter(), offline=True):
+        with self._vault.workspace.request(reporter=Reporter(), offline=True):
             return hooks.answer(self._vault, payload)
 
     def _command(
@@ -78,7 +78,9 @@ class Answers:
             vault, self._warnings, width=width, color=color, cwd=cwd, agent_variable=agent_variable
         )
         try:
-            with vault.lent(reporter=terminal, cwd=cwd), vault.acting_as(terminal.actor, agent_variable):
+            with vault.workspace.request(
+                reporter=terminal, cwd=cwd, actor=terminal.actor, actor_variable=agent_variable
+            ):
                 return app.run(arguments, terminal), terminal.pieces
         except _NeedsClientError:
             return None

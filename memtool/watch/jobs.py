@@ -74,7 +74,7 @@ def run(name: str, root: str) -> Outcome:
         outcome = JOBS[name](Vault(root, actor=UPKEEP, reporter=heard))
     except (MemtoolError, OSError) as error:
         outcome = Outcome(error=explain(error))
-    return replace(outcome, warnings=(*heard.lines, *outcome.warnings))
+    return replace(outcome, warnings=(*heard.notices, *outcome.warnings))
 
 
 class Schedule:

@@ -82,7 +82,7 @@ class Watcher:
         self._record(problem="it is still building the index")
         if not self._poll:
             self._events.start()
-        self._vault.follow(self._unchanged)
+        self._vault.workspace.keeper.unchanged = self._unchanged
         self._index()
         self._warm_up()
         self._schedule.edited(self._vault.settings, time.time(), settled=True)
@@ -108,7 +108,7 @@ class Watcher:
         return [opened]
 
     def _warm_up(self) -> None:
-        with suppress(MemtoolError, OSError), self._vault.lent(reporter=Reporter()):
+        with suppress(MemtoolError, OSError), self._vault.workspace.request(reporter=Reporter()):
             self._vault.recall("a first question loads the rest", count_use=False)
         gc.collect()
         gc.freeze()  # or a collection, in the middle of some answer, would walk all that was loaded

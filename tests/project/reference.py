@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from memtool.cli.app import GROUPS, parser_for
+from memtool.cli.app import GROUPS, parser_for, subcommands
 from memtool.settings import KEYS
 
 FILE = Path(__file__).parents[2] / "docs" / "commands.md"
@@ -42,7 +42,8 @@ Both files may be edited by hand. A bad entry is passed over with a warning. Inv
 def render():
     parts = [_INTRODUCTION]
     for group, commands in GROUPS.items():
-        parts += [f"## {group}", *map(_command, commands)]
+        names = [each for name in commands for each in (name, *subcommands(name))]
+        parts += [f"## {group}", *map(_command, names)]
     parts += ["## Filters", _options(_filters(parser_for("list")))]
     parts += [_SETTINGS, "\n".join(map(_setting, KEYS.values()))]
     return "\n\n".join(parts) + "\n"
