@@ -90,9 +90,8 @@ def split_command(arguments: list[str]) -> tuple[str, list[str]]:
     if not (known := actions(name)):
         return name, rest
     options = [VAULT, *(each for full in (name, *known.values()) for each in load(full).arguments)]
-    word, after = _take_word(
-        rest, {text for each in options if each.is_option_with_value for text in each.names}
-    )
+    with_value = {text for each in options if each.is_option_with_value for text in each.names}
+    word, after = _take_word(rest, with_value)
     if word in known:
         return known[word], after
     if word and all(each.is_option for each in load(name).arguments):
@@ -164,12 +163,15 @@ class Parser(argparse.ArgumentParser):
         headings = cache(self.add_argument_group)
         exclusive = cache(lambda _: self.add_mutually_exclusive_group())
         for each in arguments:
+            settings = dict(each.settings)
+            if callable(settings.get("choices")):
+                settings["choices"] = settings["choices"]()
             if each.one_of:
-                exclusive(each.one_of).add_argument(*each.names, **each.settings)
+                exclusive(each.one_of).add_argument(*each.names, **settings)
             elif each.heading:
-                headings(each.heading).add_argument(*each.names, **each.settings)
+                headings(each.heading).add_argument(*each.names, **settings)
             else:
-                self.add_argument(*each.names, **each.settings)
+                self.add_argument(*each.names, **settings)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see `{self.prog} --help`)")

@@ -5,10 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import argument, command, flag
 from memtool.cli.terminal import Terminal, counted, needs_approval
-from memtool.learning.results import CORRECTION_STATUSES, RULE_STATUSES, Correction, Rule
 
 if TYPE_CHECKING:
-    from memtool.learning.results import Overlap
+    from memtool.learning.repeats import Correction
+    from memtool.learning.rules import Overlap, Rule
+
+
+def _correction_statuses() -> tuple[str, ...]:
+    from memtool.learning.corrections import CORRECTION_STATUSES
+
+    return (*CORRECTION_STATUSES, "all")
+
+
+def _rule_statuses() -> tuple[str, ...]:
+    from memtool.learning.rules import RULE_STATUSES
+
+    return (*RULE_STATUSES, "all")
+
 
 _correction_id = argument("id", metavar="ID", help="a correction's id, file name or title")
 _rule_id = argument("id", metavar="ID", help="a rule's id, file name or title")
@@ -16,7 +29,7 @@ _COLORS = {"pending": "yellow", "proposed": "yellow", "changed": "yellow", "appr
 
 
 @command("corrections", default="list")
-@argument("--status", choices=(*CORRECTION_STATUSES, "all"), help="these, not the pending")
+@argument("--status", choices=_correction_statuses, help="these, not the pending")
 def list_corrections(terminal: Terminal, status: str | None) -> None:
     """List, ignore or promote recorded corrections.
 
@@ -82,7 +95,7 @@ def delete_correction(terminal: Terminal, id: str) -> None:
 
 
 @command("rules", default="list")
-@argument("--status", choices=(*RULE_STATUSES, "all"), help="only these")
+@argument("--status", choices=_rule_statuses, help="only these")
 def list_rules(terminal: Terminal, status: str | None) -> None:
     """List, approve and manage rules.
 
@@ -226,14 +239,14 @@ def extract(terminal: Terminal, source: str | None, dry_run: bool, **options: An
     terminal.report(done, *lines, summary)
 
 
-def _correction_lines(terminal: Terminal, item: Correction) -> list[str]:
+def _correction_lines(terminal: Terminal, item: "Correction") -> list[str]:
     facts = terminal.paint(
         f"{counted(item.count, 'time')}, last {item.last_seen.astimezone():%Y-%m-%d}", "dim"
     )
     return [f"{_status(terminal, item.status)} {item.id}  {facts}", _brief(terminal, item.text)]
 
 
-def _rule_lines(terminal: Terminal, rule: Rule) -> list[str]:
+def _rule_lines(terminal: Terminal, rule: "Rule") -> list[str]:
     facts = [counted(rule.hits, "hit")] if rule.in_force or rule.hits else []
     facts += [counted(len(rule.sources), "source")] if rule.sources else []
     facts += ["often hit: consider `rules promote`"] if rule.suggest_promotion else []

@@ -299,7 +299,7 @@ def forget(
     """
     vault = terminal.vault()
     if delete and not (ids or yes or dry_run):
-        ids = vault.forget(delete=True, dry_run=True, **filters).ids
+        ids = list(vault.forget(delete=True, dry_run=True, **filters).ids)
         if ids:
             terminal.notice("these would be deleted:\n  " + "\n  ".join(ids))
             if not terminal.confirm(f"Delete {len(ids)}?"):

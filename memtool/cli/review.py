@@ -11,8 +11,7 @@ from memtool.cli.terminal import Terminal
 from memtool.errors import MemtoolError, UsageError
 
 if TYPE_CHECKING:
-    from memtool.learning.decisions import Decision
-    from memtool.learning.review import ReviewItem
+    from memtool.learning.review import Decision, ReviewItem
 
 _NOTHING = "Nothing awaits review."
 _SINGLE_NOTE_KEYS = {"a": "accept", "e": "edit and accept", "r": "reject"}

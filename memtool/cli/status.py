@@ -9,7 +9,8 @@ from memtool.errors import Collector
 
 if TYPE_CHECKING:
     from memtool.models.library import ModelInfo
-    from memtool.operations.status import Status, WatcherState
+    from memtool.operations.status import Status
+    from memtool.operations.watcher import WatcherState
 
 
 @command("index")

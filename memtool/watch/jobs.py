@@ -17,7 +17,7 @@ from pathlib import Path
 
 from memtool import serial
 from memtool.errors import Collector, MemtoolError, explain
-from memtool.operations.status import Job
+from memtool.operations.watcher import Job
 from memtool.settings import Settings
 from memtool.vault import Vault
 from memtool.workspace import UPKEEP

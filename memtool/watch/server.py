@@ -16,7 +16,7 @@ from typing import Any
 
 from memtool import __version__, files
 from memtool.errors import MemtoolError, Reporter, explain
-from memtool.operations import status
+from memtool.operations import watcher
 from memtool.vault import Vault
 from memtool.watch import answers
 from memtool.watch.answers import Answers
@@ -52,9 +52,9 @@ def watch(
             if number and signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves SIGHUP
                 cleanup.callback(signal.signal, number, signal.signal(number, _stop))
         try:
-            cleanup.enter_context(files.locked(status.lock_file(vault.path), 0.5))
+            cleanup.enter_context(files.locked(watcher.lock_file(vault.path), 0.5))
         except files.LockBusyError:
-            pid = status.recorded(vault.path).pid
+            pid = watcher.recorded(vault.path).pid
             raise MemtoolError(f"a watcher is already running for {vault.path} (process {pid})") from None
         Watcher(vault, log, cleanup, sync=sync, poll=poll).run()
 
@@ -69,12 +69,12 @@ class Watcher:
         self._wake_writer.setblocking(False)
         self._events = Events(vault.path, self._wake)
         self._answers = Answers(vault, log)
-        self._schedule = Schedule(sync=sync, earlier=status.recorded(vault.path).jobs)
+        self._schedule = Schedule(sync=sync, earlier=watcher.recorded(vault.path).jobs)
         self._running: Run | None = None
         self._index_at = self._rescan_at = math.inf
         self._attachments_at, self._version = 0.0, ""
         started = datetime.now().astimezone().isoformat(timespec="seconds")
-        self._state = status.WatcherState(True, os.getpid(), __version__, started, bool(poll), sync)
+        self._state = watcher.WatcherState(True, os.getpid(), __version__, started, bool(poll), sync)
 
     def run(self) -> None:
         self._cleanup.callback(self._close)
@@ -222,7 +222,7 @@ class Watcher:
     def _record(self, **changes: Any) -> None:
         self._state = replace(self._state, jobs=tuple(self._schedule.jobs.values()), **changes)
         with suppress(OSError):  # a full disk is no reason to stop answering
-            status.record(self._vault.path, self._state)
+            watcher.record(self._vault.path, self._state)
 
     def _close(self) -> None:
         self._events.stop()

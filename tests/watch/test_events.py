@@ -9,7 +9,7 @@ import pytest
 from watchdog.events import EventsLostEvent
 
 from memtool import Vault
-from memtool.operations.status import recorded
+from memtool.operations.watcher import recorded
 from memtool.watch import client, server
 from memtool.watch.events import Events
 from tests.watch.conftest import until

@@ -1,6 +1,6 @@
 import math
 
-from memtool.operations.status import Job
+from memtool.operations.watcher import Job
 from memtool.settings import Settings
 from memtool.watch.jobs import Outcome, Schedule
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from memtool import Vault, locations
-from memtool.operations.status import watcher_state
+from memtool.operations.watcher import watcher_state
 from memtool.watch import client
 from tests.conftest import MEMTOOL
 from tests.models.tiny import write_tiny_model
