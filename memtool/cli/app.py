@@ -163,15 +163,12 @@ class Parser(argparse.ArgumentParser):
         headings = cache(self.add_argument_group)
         exclusive = cache(lambda _: self.add_mutually_exclusive_group())
         for each in arguments:
-            settings = dict(each.settings)
-            if callable(settings.get("choices")):
-                settings["choices"] = settings["choices"]()
             if each.one_of:
-                exclusive(each.one_of).add_argument(*each.names, **settings)
+                exclusive(each.one_of).add_argument(*each.names, **each.settings)
             elif each.heading:
-                headings(each.heading).add_argument(*each.names, **settings)
+                headings(each.heading).add_argument(*each.names, **each.settings)
             else:
-                self.add_argument(*each.names, **settings)
+                self.add_argument(*each.names, **each.settings)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see `{self.prog} --help`)")

@@ -22,7 +22,6 @@ class Argument:
     """An argument or option, in the terms of argparse's `add_argument`.
 
     In the help it stands under `heading`. Options with the same `one_of` exclude each other.
-    `choices` may be a function, where they are slow to import.
     """
 
     def __init__(self, *names: str, heading: str = "", one_of: str = "", **settings: Any) -> None:

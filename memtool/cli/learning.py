@@ -5,22 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import argument, command, flag
 from memtool.cli.terminal import Terminal, counted, needs_approval
+from memtool.learning import CORRECTION_STATUSES, RULE_STATUSES
 
 if TYPE_CHECKING:
     from memtool.learning.repeats import Correction
     from memtool.learning.rules import Overlap, Rule
-
-
-def _correction_statuses() -> tuple[str, ...]:
-    from memtool.learning.corrections import CORRECTION_STATUSES
-
-    return (*CORRECTION_STATUSES, "all")
-
-
-def _rule_statuses() -> tuple[str, ...]:
-    from memtool.learning.rules import RULE_STATUSES
-
-    return (*RULE_STATUSES, "all")
 
 
 _correction_id = argument("id", metavar="ID", help="a correction's id, file name or title")
@@ -29,7 +18,7 @@ _COLORS = {"pending": "yellow", "proposed": "yellow", "changed": "yellow", "appr
 
 
 @command("corrections", default="list")
-@argument("--status", choices=_correction_statuses, help="these, not the pending")
+@argument("--status", choices=(*CORRECTION_STATUSES, "all"), help="these, not the pending")
 def list_corrections(terminal: Terminal, status: str | None) -> None:
     """List, ignore or promote recorded corrections.
 
@@ -95,7 +84,7 @@ def delete_correction(terminal: Terminal, id: str) -> None:
 
 
 @command("rules", default="list")
-@argument("--status", choices=_rule_statuses, help="only these")
+@argument("--status", choices=(*RULE_STATUSES, "all"), help="only these")
 def list_rules(terminal: Terminal, status: str | None) -> None:
     """List, approve and manage rules.
 

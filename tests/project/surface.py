@@ -224,7 +224,7 @@ def _python():
     yield "python Vault", _parameters(Vault.__init__)
     for kind in (Vault, Reporter):
         for name in {name for name in dir(kind) if name[0] != "_"} - internal_methods():
-            member, subject = inspect.getattr_static(kind, name), f"python {kind.__name__}.{name}"
+            member, subject = getattr(kind, name), f"python {kind.__name__}.{name}"
             function = member.fget if isinstance(member, property) else inspect.unwrap(member)
             yield subject, _parameters(function)
             if attributes := set(_keys_of_type(_hints(function).get("return"))):
