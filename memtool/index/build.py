@@ -7,7 +7,6 @@ from dataclasses import astuple
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,38 +16,11 @@ from memtool.models.folders import unit_rows
 from memtool.models.library import Model
 from memtool.models.static import StaticModel
 from memtool.notes import names, terms
-from memtool.notes.note import LIFECYCLES, Note
+from memtool.notes.note import LIFECYCLES, Note, note_id, note_name
 from memtool.notes.parse import Parsed
 from memtool.text import read_text
 
-if TYPE_CHECKING:
-    from memtool.models.library import Model
-
-
 WIDTH = 128  # A model2vec model's dimensions come in falling order of weight, and every query reads them all.
-
-
-def embed_passages(model: "Model | None", texts: Sequence[str], cache: Path) -> tuple[Array, Lists]:
-    no_tokens = Lists(np.zeros(len(texts) + 1, np.int64), np.zeros(0, "i4"))
-    if model is None or not texts:
-        return np.zeros((len(texts), 0), "f4"), no_tokens
-    if not isinstance(model, StaticModel):
-        return model.encode(texts, cache=cache / "embeddings"), no_tokens
-    tokens = Lists.of(model.tokenize(texts), "i4")
-    owners = np.repeat(np.arange(len(texts)), tokens.lengths)
-    known = tokens.values != model.unknown
-    pairs, counts = np.unique(owners[known] * model.size + tokens.values[known], return_counts=True)
-    owners, ids = np.divmod(pairs, model.size)
-    offsets = offsets_of(np.bincount(owners, minlength=len(texts)))
-    used, places = np.unique(ids, return_inverse=True)
-    table = np.ascontiguousarray(model.vectors(used)[:, :WIDTH])
-    weights = np.sqrt(counts).astype("f4")
-    sums = np.zeros((len(texts), table.shape[1]), "f4")
-    for row, (start, end) in enumerate(zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True)):
-        sums[row] = weights[start:end] @ table[places[start:end]]
-    return unit_rows(sums), Lists(offsets, ids.astype("i4"))
-
-
 # Keys that are bookkeeping, or are searched some other way. The values of all others are searched as words.
 _UNSEARCHED = {
     *("title", "tags", "tag", "aliases", "alias", "description", "summary", "type", "lifecycle", "source"),
@@ -103,7 +75,7 @@ def build(audiences: Sequence[tuple[Parsed, int]], model: Model | None, cache: P
             texts.append(f"{passage.heading}\n{passage.text}")
             lines.append(passage.line)
             extra = ""
-    vectors, tokens = embed_passages(model, meanings, cache)
+    vectors, tokens = _embed(model, meanings, cache)
     lists = {
         "records": Lists.of_texts([_record(parsed.note) for parsed in notes]),
         "labels": Lists.of([sorted(set(_labels(parsed.note))) for parsed in notes], "u8"),
@@ -118,6 +90,28 @@ def build(audiences: Sequence[tuple[Parsed, int]], model: Model | None, cache: P
     return Batch(rows, passages, vectors, lists, list(vocabulary.numbers))
 
 
+def _embed(model: Model | None, texts: Sequence[str], cache: Path) -> tuple[Array, Lists]:
+    """A vector for each text, and with a static model its distinct tokens."""
+    no_tokens = Lists(np.zeros(len(texts) + 1, np.int64), np.zeros(0, "i4"))
+    if model is None or not texts:
+        return np.zeros((len(texts), 0), "f4"), no_tokens
+    if not isinstance(model, StaticModel):
+        return model.encode(texts, cache=cache / "embeddings"), no_tokens
+    tokens = Lists.of(model.tokenize(texts), "i4")
+    owners = np.repeat(np.arange(len(texts)), tokens.lengths)
+    known = tokens.values != model.unknown
+    pairs, counts = np.unique(owners[known] * model.size + tokens.values[known], return_counts=True)
+    owners, ids = np.divmod(pairs, model.size)
+    offsets = offsets_of(np.bincount(owners, minlength=len(texts)))
+    used, places = np.unique(ids, return_inverse=True)
+    table = np.ascontiguousarray(model.vectors(used)[:, :WIDTH])
+    weights = np.sqrt(counts).astype("f4")
+    sums = np.zeros((len(texts), table.shape[1]), "f4")
+    for row, (start, end) in enumerate(zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True)):
+        sums[row] = weights[start:end] @ table[places[start:end]]
+    return unit_rows(sums), Lists(offsets, ids.astype("i4"))
+
+
 def _lengths(rows: Lists, vocabulary: Sequence[str]) -> Array:
     """How many telling terms each passage has: neither stop words nor whole compounds."""
     telling = np.array([term[0] not in (" ", terms.EXACT) for term in vocabulary], bool)
@@ -126,7 +120,7 @@ def _lengths(rows: Lists, vocabulary: Sequence[str]) -> Array:
 
 def _about(note: Note) -> tuple[list[str], str]:
     """What each passage of a note is searched with, and the words that only its first one is."""
-    name = "" if note.is_entry else note.path.rpartition("/")[2][:-3]
+    name = "" if note.is_entry else note_name(note.path)
     is_wordy = re.search(r"[^\W\d_]{3}|[^\x00-\u2e7f]", name) is not None  # not a date or a serial number
     about = [note.title] if note.title != name or is_wordy else []
     if is_wordy and not names.anchor(note.title).startswith(names.anchor(name)[:60]):
@@ -139,7 +133,9 @@ def _about(note: Note) -> tuple[list[str], str]:
 def _record(note: Note) -> str:
     """Everything but the path, so that a file can move without being indexed again."""
     links = [astuple(link) for link in note.links]
-    return json.dumps([note.id[len(note.path) - 3 :], note.title, note.fields, note.tags, links, note.line])
+    return json.dumps(
+        [note.id.removeprefix(note_id(note.path)), note.title, note.fields, note.tags, links, note.line]
+    )
 
 
 def _labels(note: Note) -> Iterator[int]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from memtool.index.batch import NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Lists, offsets_of, spans
 from memtool.index.segment import Manifest, Segment
-from memtool.notes.note import Link, Note, Origin, Passage
+from memtool.notes.note import Link, Note, Origin, Passage, note_id
 
 
 class Columns:
@@ -38,7 +38,7 @@ class Columns:
         self.note_of = np.repeat(np.arange(len(self.live)), self["passages"])
         self.live_passages = self.live[self.note_of]
         self.passage_count = int(self.live_passages.sum())
-        # `views` fills in these three.
+        # `snapshot.view` fills in these three.
         self.memories: Array = self.live & (self["memory"] > 0)
         self.origins: Mapping[str, Origin] = {}
         self.conceal: Callable[[str, str], str] | None = None
@@ -102,7 +102,7 @@ class Columns:
             anchor, title, fields, tags, links, line = json.loads(record)
             path, links = self.paths[file], tuple(Link(*link) for link in links)
             modified = float(self.modified[file])
-            note = Note(path[:-3] + anchor, path, title, fields, tuple(tags), links, line, modified)
+            note = Note(note_id(path) + anchor, path, title, fields, tuple(tags), links, line, modified)
             if self.conceal:
                 note = _concealed(note, self.conceal)
             if (origin := self.origins.get(path)) and origin.title and (own := self.passages_of(row)):

@@ -17,9 +17,9 @@ from memtool.models import library
 from memtool.models.static import StaticModel
 from memtool.settings import Settings
 
-_FEW = 500  # So many files are sooner indexed privately than by waiting for another process.
+_FEW = 500  # Up to this many files are indexed in memory sooner than another process's lock is free.
 _FEW_BYTES = 2_000_000
-_GLANCED_FILES, _GLANCED_BYTES = 20, 20_000  # Beyond these, reading them again each time costs more.
+_UNSAVED_FILES, _UNSAVED_BYTES = 20, 20_000  # More changes than these are cheaper saved than reread.
 _UNUSED_SECONDS = 7 * 86400
 
 
@@ -39,6 +39,7 @@ class Keeper:
 
     @contextmanager
     def one_scan(self) -> Iterator[None]:
+        """Within this, only the first answer looks for changes, unless memtool itself writes."""
         usual = self.unchanged
 
         def first_check() -> bool:
@@ -56,13 +57,14 @@ class Keeper:
         self._distrusted, self._snapshot = True, None
 
     def current(self, settings: Settings, reporter: Reporter, *, semantic: bool, offline: bool) -> Snapshot:
-        quiet = self.unchanged is not None and self.unchanged() and self._settings == settings
-        if not quiet:
+        """The index as the files now are. `semantic` allows fetching a model; without one, keywords do."""
+        is_fresh = self.unchanged is not None and self.unchanged() and self._settings == settings
+        if not is_fresh:
             self.invalidate()
         self.last = Pass()
         try:
             model = self._snapshot.model if self._snapshot else None
-            if not (quiet and isinstance(model, StaticModel)):
+            if not (is_fresh and isinstance(model, StaticModel)):
                 model = _model(model, settings, reporter, semantic and not offline)
             try:
                 return self._reconciled(model, settings, reporter)
@@ -82,9 +84,8 @@ class Keeper:
         with suppress(ModelError):
             is_cold = self._snapshot is None and not self._distrusted
             if is_cold and (saved := self._store(_model(None, settings, Reporter(), False)).load()):
-                found = scan(self.root, settings.ignore, saved.ignored)
-                update = Update(self.root, saved, found, None, None, self.cache, Reporter())
-                if len(update.stale) <= _GLANCED_FILES and update.stale_bytes <= _GLANCED_BYTES:
+                update = self._unsaved_update(saved, settings)
+                if len(update.stale) <= _UNSAVED_FILES and update.stale_bytes <= _UNSAVED_BYTES:
                     return Snapshot(update.words_only(), None)
         return self.current(settings, reporter, semantic=False, offline=True)
 
@@ -96,16 +97,19 @@ class Keeper:
             model = _model(None, settings, Reporter(), False)
         except ModelError:
             model = None
-        saved = self._store(model).load() or Manifest()
-        found = scan(self.root, settings.ignore, saved.ignored)
-        update = Update(self.root, saved, found, None, None, self.cache, Reporter())
-        return found.paths if len(update.stale) > _FEW or update.stale_bytes > _FEW_BYTES else []
+        update = self._unsaved_update(self._store(model).load() or Manifest(), settings)
+        return update.found.paths if len(update.stale) > _FEW or update.stale_bytes > _FEW_BYTES else []
 
-    def _store(self, model: "library.Model | None") -> Store:
+    def _unsaved_update(self, saved: Manifest, settings: Settings) -> Update:
+        """What has changed since `saved`, as an update that uses no model and saves nothing."""
+        found = scan(self.root, settings.ignore, saved.ignored)
+        return Update(self.root, saved, found, None, None, self.cache, Reporter())
+
+    def _store(self, model: library.Model | None) -> Store:
         """Each model has an index of its own, so that a fallback to keywords costs nothing afterwards."""
         return Store(self.cache / "index" / f"{SCHEMA}-{model.fingerprint if model else 'keywords'}")
 
-    def _reconciled(self, model: "library.Model | None", settings: Settings, reporter: Reporter) -> Snapshot:
+    def _reconciled(self, model: library.Model | None, settings: Settings, reporter: Reporter) -> Snapshot:
         store, snapshot = self._store(model), self._snapshot
         if snapshot and (snapshot.model is not model or not store.is_intact(snapshot.manifest)):
             snapshot = None
@@ -117,8 +121,8 @@ class Keeper:
         manifest = snapshot.manifest if snapshot else None if self._distrusted else store.load()
         found = scan(self.root, settings.ignore, manifest.ignored if manifest else {})
         if not manifest or not is_current(manifest, found):
-            heard = reporter if self.names_files else Reporter()
-            manifest = self._updated(store, manifest, found, model, heard)
+            notices = reporter if self.names_files else Reporter()
+            manifest = self._updated(store, manifest, found, model, notices)
         if not snapshot or snapshot.manifest is not manifest:
             snapshot = Snapshot(manifest, model)
         self._snapshot, self._settings, self._distrusted = snapshot, settings, False
@@ -129,7 +133,7 @@ class Keeper:
         store: Store,
         known: Manifest | None,
         found: Scan,
-        model: "library.Model | None",
+        model: library.Model | None,
         reporter: Reporter,
     ) -> Manifest:
         few = abs(len(found.paths) - (len(known.paths) if known else 0)) < _FEW
@@ -167,13 +171,13 @@ def _lock(stack: ExitStack, file: Path, seconds: float, reporter: Reporter) -> N
 
 
 def _model(
-    held: "library.Model | None", settings: Settings, reporter: Reporter, online: bool
-) -> "library.Model | None":
+    in_use: library.Model | None, settings: Settings, reporter: Reporter, online: bool
+) -> library.Model | None:
     """The model to index with; the one already in use if it is the same, since that is warm."""
     model = library.load(settings, reporter, fetch=online)
     if model and not online and not isinstance(model, StaticModel):
         return None
-    return held if model and held and held.fingerprint == model.fingerprint else model
+    return in_use if model and in_use and in_use.fingerprint == model.fingerprint else model
 
 
 def _drop_unused(wanted: Path) -> None:

@@ -30,6 +30,8 @@ class WidthChangedError(ModelError):
 
 @dataclass(frozen=True)
 class Pass:
+    """How many files an update found in each state."""
+
     added: int = 0
     changed: int = 0
     removed: int = 0
@@ -125,7 +127,7 @@ class Update:
 
     def _read(self, row: int) -> "list[tuple[Parsed, int]]":
         """Refresh a file's row. Its notes are returned only if they have to be indexed."""
-        path, file, stamp = self.paths[row], self.files[row : row + 1], _trusted(self.stamps[row])
+        path, file, stamp = self.paths[row], self.files[row : row + 1], _stamp_to_record(self.stamps[row])
         try:
             with open(f"{self.root}/{path}", "rb") as opened:
                 data = opened.read() if self.stamps[row, 0] <= LARGEST_NOTE else None
@@ -133,20 +135,20 @@ class Update:
             lasting = isinstance(error, PermissionError)
             file[0] = (stamp if lasting else _NOWHERE, 0, _NOWHERE, 0, 0)
             if not isinstance(error, FileNotFoundError):
-                self._note_flaws(path, [Problem(path, 0, "unreadable", f"cannot be read ({error.strerror})")])
+                self._set_flaws(path, [Problem(path, 0, "unreadable", f"cannot be read ({error.strerror})")])
             return []
         digest = _digest(path, data)
         if digest != file["digest"][0] and digest in self.gone:
             file[0] = self.old.files[self.gone.pop(digest)]
             self.counts["moved"] += 1
-            self._note_flaws(path, [])
+            self._set_flaws(path, [])
         if digest == file["digest"][0]:
             file["stamp"] = stamp
             return []
         file[0] = (stamp, digest, _NOWHERE, 0, 0)
         self.counts["added" if self.before[row] == _NOWHERE else "changed"] += 1
         if data is None:
-            self._note_flaws(
+            self._set_flaws(
                 path, [Problem(path, 0, "size", "over the limit of 10 MB, so it is not searched")]
             )
             return []
@@ -154,10 +156,10 @@ class Update:
         from memtool.notes.parse import parse_file
 
         parsed, problems = parse_file(path, data)
-        self._note_flaws(path, problems)
+        self._set_flaws(path, problems)
         return with_audiences(path, data, parsed)
 
-    def _note_flaws(self, path: str, problems: list[Problem]) -> None:
+    def _set_flaws(self, path: str, problems: list[Problem]) -> None:
         self.flaws.pop(path, None)
         for problem in problems:
             self.flaws.setdefault(path, []).append((problem.line, problem.kind, problem.message))
@@ -233,8 +235,8 @@ class Update:
         return mask
 
 
-def _trusted(stamp: Array) -> tuple[int, int, int]:
-    """The stamp to record. A file written within the clock's last tick could change again under it."""
+def _stamp_to_record(stamp: Array) -> tuple[int, int, int]:
+    """Marks a file for rereading if it was written just now: it could change again with the same times."""
     size, modified, changed = stamp.tolist()
     tick = 20_000_000 if modified % 10**7 or changed % 10**7 else 2_500_000_000
     now = time.time_ns()

@@ -1,9 +1,10 @@
 """The index on disk: immutable, memory-mapped segments, and a manifest that says which rows are which files.
 
-The postings are in a Whoosh hash table, the structure of Whoosh's own term index. Each term's value is
-its whole list, packed for NumPy, because Whoosh's writer and matchers spend Python time on every posting.
-
 Replacing the manifest is the only step that changes the index, so a crash leaves the old one or the new.
+
+Whoosh writes a segment's postings as a hash table, the structure of its own term index. Each term's value is
+its whole list, packed for NumPy. Importing Whoosh would add a fifth to the time of a recall, so the table is
+probed here, and a small segment, such as one edit makes, has no table and is inverted when first searched.
 """
 
 import io
@@ -11,16 +12,13 @@ import json
 import marshal
 import mmap
 import os
-import sys
-import threading
+import struct
 import warnings
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -37,26 +35,18 @@ from memtool.index.batch import (
     offsets_of,
 )
 
+SCHEMA = 7  # Raise it with any change to what is indexed or how it is stored.
+# A row for each file: size, mtime and ctime; a hash; and which notes of which segment are its own.
+FILE_ROW = np.dtype(
+    [("stamp", "i8", 3), ("digest", "u8"), ("segment", "i4"), ("first", "i4"), ("count", "i4")]
+)
+Flaw = tuple[int, str, str]  # a Problem without its path
 
-@contextmanager
-def _importing_whoosh() -> Iterator[None]:
-    """Whoosh imports `urllib.request`, a tenth of a recall's time, for a function that it never calls."""
-    stand_in: Any = SimpleNamespace(urlretrieve=None)
-    if threading.active_count() == 1:  # another thread could be importing the real one
-        sys.modules.setdefault("urllib.request", stand_in)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # its source has SyntaxWarnings
-            yield
-    finally:
-        if sys.modules.get("urllib.request") is stand_in:
-            del sys.modules["urllib.request"]
-
-
-with _importing_whoosh():
-    from whoosh.filedb.filetables import HashReader, HashWriter
-    from whoosh.filedb.structfile import StructFile
-
+_FEW_TERMS = 20_000  # A segment with no more terms in its text is inverted sooner than Whoosh is imported.
+# Whoosh's table: 256 buckets of slots, each a term's hash and the position of its entry; an entry is two
+# lengths, the term and the value.
 _CRC32 = 1  # Whoosh's number for its fastest hash function
+_SLOT, _LENGTHS = struct.Struct("!Iq"), struct.Struct("!ii")
 _ALIGNMENT = 64
 _ROWS = {"notes": NOTE_ROW, "passages": PASSAGE_ROW}
 
@@ -73,24 +63,14 @@ class _Memory(io.BytesIO):
         """Whoosh closes the file that it has written, which would discard it."""
 
 
-class _Mapped(StructFile):  # type: ignore[misc]
-    """Whoosh's BufferFile would copy the whole buffer."""
-
-    def __init__(self, buffer: Any) -> None:
-        super().__init__(buffer if isinstance(buffer, mmap.mmap) else io.BytesIO(buffer))
-        self._buffer = buffer
-
-    def get(self, position: int, length: int) -> Any:
-        return self._buffer[position : position + length]
-
-
 def pack(batch: Batch) -> bytes:
     """The postings, then the arrays, then a table of contents and its length."""
     file = _Memory()
-    _write_postings(file, batch)
-    contents: dict[str, Any] = {"postings": file.tell()}
+    contents: dict[str, Any] = {}
     arrays = {"notes": batch.notes, "passages": batch.passages, "vectors": batch.vectors}
     arrays["vocabulary"] = np.frombuffer("\n".join(batch.vocabulary).encode(), "u1")
+    if len(batch.lists["terms"].values) > _FEW_TERMS:
+        arrays["buckets"] = _write_table(file, _inverted(batch))
     for name, lists in batch.lists.items():
         arrays |= {name: lists.values, f"{name}.offsets": lists.offsets}
     for name, array in arrays.items():
@@ -102,17 +82,30 @@ def pack(batch: Batch) -> bytes:
     return file.getvalue()
 
 
-def _write_postings(file: io.BytesIO, batch: Batch) -> None:
+def _inverted(batch: Batch) -> dict[str, bytes]:
+    """For each term: its number, and then pairs of a passage and how often the term is in it."""
     terms, size = batch.lists["terms"], max(len(batch.passages), 1)
     owners = np.repeat(np.arange(len(batch.passages)), terms.lengths)
     pairs, counts = np.unique(terms.values.astype("i8") * size + owners, return_counts=True)
     numbers, passages = np.divmod(pairs, size)
     packed = np.column_stack([passages, counts]).astype("i4").tobytes()
     bounds = (offsets_of(np.bincount(numbers, minlength=len(batch.vocabulary))) * 8).tolist()
+    return {
+        term: number.to_bytes(8) + packed[bounds[number] : bounds[number + 1]]
+        for number, term in enumerate(batch.vocabulary)
+    }
+
+
+def _write_table(file: io.BytesIO, postings: dict[str, bytes]) -> Array:
+    """Write the hash table, and return each bucket's position and number of slots."""
+    with warnings.catch_warnings(action="ignore"):  # Whoosh's source has SyntaxWarnings.
+        from whoosh.filedb.filetables import HashWriter
+        from whoosh.filedb.structfile import StructFile
+
     writer = HashWriter(StructFile(file), hashtype=_CRC32)
-    for number, term in enumerate(batch.vocabulary):
-        writer.add(term.encode(), number.to_bytes(8) + packed[bounds[number] : bounds[number + 1]])
+    writer.add_all((term.encode(), value) for term, value in postings.items())
     writer.close()
+    return np.array(writer.directory, "i8")
 
 
 class Segment:
@@ -131,27 +124,40 @@ class Segment:
         array: Array = np.ndarray(shape, _ROWS.get(name, dtype), self._buffer, offset)
         return array
 
-    @cached_property
-    def _reader(self) -> Any:
-        return HashReader(_Mapped(self._buffer), self._contents["postings"])
-
     def postings(self, term: str) -> Postings | None:
-        for value in self._reader.all(term.encode()):
-            pairs = np.frombuffer(value, "i4", offset=8)
-            return Postings(int.from_bytes(value[:8]), pairs[0::2], pairs[1::2])
+        value = self._probe(term.encode()) if "buckets" in self._contents else self._inverted.get(term)
+        if value is None:
+            return None
+        pairs = np.frombuffer(value, "i4", offset=8)
+        return Postings(int.from_bytes(value[:8]), pairs[0::2], pairs[1::2])
+
+    @cached_property
+    def _inverted(self) -> dict[str, bytes]:
+        return _inverted(self.batch()) if len(self.lists["terms"].values) else {}
+
+    @cached_property
+    def _buckets(self) -> list[list[int]]:
+        buckets: list[list[int]] = self._array("buckets").tolist()
+        return buckets
+
+    def _probe(self, term: bytes) -> bytes | None:
+        """A term's value in the hash table."""
+        wanted, buffer = zlib.crc32(term), self._buffer
+        first, slots = self._buckets[wanted & 255]
+        for step in range(slots):
+            found, entry = _SLOT.unpack_from(buffer, first + ((wanted >> 8) + step) % slots * _SLOT.size)
+            if not entry:
+                break
+            if found == wanted:
+                term_length, value_length = _LENGTHS.unpack_from(buffer, entry)
+                start = entry + _LENGTHS.size + term_length
+                if buffer[start - term_length : start] == term:
+                    return buffer[start : start + value_length]
         return None
 
     def batch(self) -> Batch:
         vocabulary = self._array("vocabulary").tobytes().decode().split("\n")
         return Batch(self.notes, self.passages, self.vectors, self.lists, vocabulary)
-
-
-SCHEMA = 6  # Raise it with any change to what is indexed or how it is stored.
-# A row for each file: size, mtime and ctime; a hash; and which notes of which segment are its own.
-FILE_ROW = np.dtype(
-    [("stamp", "i8", 3), ("digest", "u8"), ("segment", "i4"), ("first", "i4"), ("count", "i4")]
-)
-Flaw = tuple[int, str, str]  # a Problem without its path
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""The vault as one pass found it: its notes, their names and the links between them."""
+"""The vault as one pass found it: its notes, their names and links, and the view of it that agents get."""
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from memtool.index.segment import Manifest
 from memtool.models.folders import unit_rows
 from memtool.models.static import StaticModel
 from memtool.notes import names
-from memtool.notes.note import Note, Origin, Passage, Problem
+from memtool.notes.note import Note, Origin, Passage, Problem, note_id
 
 if TYPE_CHECKING:
     from memtool.models.library import Model
@@ -68,7 +68,7 @@ class Snapshot:
 
     @cached_property
     def _file_numbers(self) -> dict[str, int]:
-        return {path[:-3]: number for number, path in enumerate(self.paths)}
+        return {note_id(path): number for number, path in enumerate(self.paths)}
 
     def row(self, id: str) -> int | None:
         columns = self.columns
@@ -93,21 +93,23 @@ class Snapshot:
         if len(found) == 1:
             return found[0]
         if found:
-            raise NotFoundError(f"{name!r} names several notes: {_some([note.id for note in found])}")
-        if problem := next((p for p in self.problems if wanted in (p.path, p.path[:-3])), None):
+            raise NotFoundError(f"{name!r} names several notes: {_first_few([note.id for note in found])}")
+        if problem := next((p for p in self.problems if wanted in (p.path, note_id(p.path))), None):
             raise NotFoundError(str(problem))
         close = self._resembling(wanted)
-        hint = f"did you mean {_some(close)}?" if close else "`memtool recall` and `memtool list` find ids"
+        hint = (
+            f"did you mean {_first_few(close)}?" if close else "`memtool recall` and `memtool list` find ids"
+        )
         raise NotFoundError(f"there is no note {name!r}; {hint}")
 
     def _named(self, name: str) -> list[Note]:
         exact = name.removeprefix("./")
-        if note := self.get(exact) or (exact[-3:].lower() == ".md" and self.get(exact[:-3])):
+        if note := self.get(exact) or self.get(note_id(exact)):
             return [note]
         if exact != name:  # a path from the top of the vault is never looked for elsewhere
             return []
         paths = self.files.named(name.replace("\\", "/")) if name else []
-        if found := [note for path in paths if (note := self.get(path[:-3]))]:
+        if found := [note for path in paths if (note := self.get(note_id(path)))]:
             return found
         for kind in ("alias", "title"):
             if len(rows := self.columns.having(label(kind, names.fold(name)))):
@@ -121,7 +123,7 @@ class Snapshot:
         import difflib
 
         wanted = names.stem(name)[:100]
-        stems = {names.stem(path): path[:-3] for path in self.paths}
+        stems = {names.stem(path): note_id(path) for path in self.paths}
         close = [stem for stem in stems if len(wanted) > 2 and wanted in stem]
         alike = (stem for stem in stems if stem[:1] == wanted[:1] or stem[-2:] == wanted[-2:])
         return [stems[stem] for stem in close or difflib.get_close_matches(wanted, list(alike), 3, 0.7)]
@@ -159,20 +161,19 @@ class Snapshot:
         return self._edges
 
     def edges_from(self, note: Note) -> list[Edge]:
-        return list(self._resolved(note))
-
-    def _resolved(self, note: Note) -> Iterator[Edge]:
+        edges = []
         for link in note.links:
             paths = self.files.resolve(link, note.path) if link.target else []
-            if len(paths) == 1 and self.row(id := paths[0][:-3]) is not None:
+            if len(paths) == 1 and self.row(id := note_id(paths[0])) is not None:
                 target = entry.id if (entry := self._entry(id, link.anchor)) else id
                 if target != note.id:
-                    yield Edge(note.id, target, link.key, link.line)
+                    edges.append(Edge(note.id, target, link.key, link.line))
+        return edges
 
     def edges_to(self, note: Note) -> list[Edge]:
         rows = self.columns.having(label(names.stem(note.path)), "links").tolist()
         return [
-            edge for row in rows for edge in self._resolved(self.columns.note(row)) if edge.target == note.id
+            edge for row in rows for edge in self.edges_from(self.columns.note(row)) if edge.target == note.id
         ]
 
     def degree(self, note: Note) -> int:
@@ -182,7 +183,7 @@ class Snapshot:
         return len({edge.target for edge in self.edges_from(note)} | {e.source for e in self.edges_to(note)})
 
 
-def _some(ids: Sequence[str]) -> str:
+def _first_few(ids: Sequence[str]) -> str:
     return ", ".join(ids[:8]) + (f" and {len(ids) - 8} more" if len(ids) > 8 else "")
 
 

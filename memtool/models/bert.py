@@ -22,6 +22,11 @@ Batch = TypeVar("Batch")
 
 _WORDS = "embeddings.word_embeddings.weight"
 _ROWS_IN_CACHE = 48
+# For distilling:
+DIMENSIONS = 256
+_SIF = 1e-4  # the smoothing of "smooth inverse frequency"
+_BATCH = 256
+_PLACEHOLDER = re.compile(r"\[unused\d+\]")
 
 
 def check_architecture(name: str, config: dict[str, Any]) -> None:
@@ -159,12 +164,6 @@ def run_batches(work: Callable[[Batch], Floats], batches: Sequence[Batch]) -> It
     """Each batch's result, in order. No thread outlives the iteration, and Ctrl-C drops what is left."""
     with ThreadPoolExecutor(workers()) as pool:
         yield from pool.map(work, batches)
-
-
-DIMENSIONS = 256
-_SIF = 1e-4
-_BATCH = 256
-_PLACEHOLDER = re.compile(r"\[unused\d+\]")
 
 
 def distil(source: Path, target: Path, name: str, reporter: Reporter) -> None:

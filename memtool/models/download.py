@@ -1,7 +1,7 @@
 """Downloading a model from the Hugging Face hub into the cache: once, whole or not at all.
 
-The hub's client supplies the connection but not the download: its own takes time-outs from the environment,
-retries for minutes, describes this machine in its headers, and keeps files outside the model cache.
+The hub's own client is not used: it takes time-outs from the environment, retries for minutes, describes
+this machine in its headers, and keeps files outside the model cache.
 """
 
 import os
@@ -19,13 +19,25 @@ from memtool.errors import ModelError, Reporter, explain
 from memtool.files import LockBusyError, locked, sync_folder, write_atomically
 from memtool.models import folders
 from memtool.models.folders import digest
+from memtool.models.http import request_errors
 from memtool.settings import DEFAULT_MODEL
 
 CONNECT_SECONDS = 5.0
 SILENCE_SECONDS = 30.0
+RETRY_SECONDS = 24 * 3600  # A failed download is not tried again unasked for this long.
+WAIT_SECONDS = 120.0  # for another process that is fetching a model
 
 _ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 _REFUSALS = (401, 403, 404, 410, 451)
+
+
+Opened = TypeVar("Opened")
+
+
+class Fetch(Enum):
+    NEVER = auto()
+    IF_DUE = auto()  # When the model is missing, and did not fail lately.
+    NOW = auto()
 
 
 class RefusedError(ModelError):
@@ -42,86 +54,6 @@ def address() -> str:
 
 def offline() -> bool:
     return os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "true", "yes")
-
-
-def download(name: str, folder: Path, reporter: Reporter, check: Callable[[dict[str, Any]], None]) -> None:
-    """Fetch a model's three files. `check` sees the config first, and raises to spare a useless download."""
-    folder.mkdir()
-    _save(name, folder / folders.CONFIG, Reporter())
-    try:
-        config = folders.read_config(folder)
-    except ModelError:
-        raise ModelError(f"cannot download {name}: the hub answered with something else") from None
-    check(config)
-    _save(name, folder / folders.TOKENIZER, Reporter())
-    _save(name, folder / folders.TENSORS, reporter)
-
-
-def _save(name: str, path: Path, reporter: Reporter) -> None:
-    from huggingface_hub import get_session
-    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
-
-    url, task = f"{address()}/{name}/resolve/main/{path.name}", f"Downloading {name}"
-    headers = {"User-Agent": "memtool", "Accept-Encoding": "identity"}
-    if token := os.environ.get("HF_TOKEN", "").strip():
-        if not (token.isascii() and token.isprintable()):
-            raise ModelError(f"cannot download {name}: HF_TOKEN holds a character that no token has")
-        headers["Authorization"] = f"Bearer {token}"
-    timeout = httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS)
-    try:
-        with get_session().stream("GET", url, headers=headers, timeout=timeout) as response:
-            if (status := response.status_code) != 200:
-                failure = RefusedError if status in _REFUSALS else ModelError
-                raise failure(f"cannot download {name}: the hub answered {status} for its {path.name}")
-            total = int(response.headers.get("Content-Length", 0))
-            with open(path, "wb") as file:
-                for chunk in response.iter_bytes(1 << 18):
-                    file.write(chunk)
-                    if file.tell() != total:
-                        reporter.progress(task, file.tell(), total)
-                reporter.progress(task, file.tell(), file.tell())
-    except (
-        httpx.HTTPError,
-        httpx.InvalidURL,
-        ValueError,
-        ImportError,
-    ) as error:  # The last two: bad proxies.
-        cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-        raise ModelError(f"cannot download {name}: no answer from the hub ({cause})") from None
-
-
-def _record(subject: str) -> Path:
-    return Path(locations.models_home(), "failures", digest(subject))
-
-
-def remember(subject: str, message: str) -> None:
-    with suppress(OSError):
-        write_atomically(_record(subject), message.encode(errors="replace"), 0o600)
-
-
-def recent(subject: str, seconds: float) -> str | None:
-    """The message of a failure within the last `seconds`."""
-    with suppress(OSError):
-        if abs(time.time() - _record(subject).stat().st_mtime) < seconds:
-            return _record(subject).read_text("utf-8", "replace")
-    return None
-
-
-def forget(subject: str) -> None:
-    with suppress(OSError):
-        _record(subject).unlink()
-
-
-Opened = TypeVar("Opened")
-
-RETRY_SECONDS = 24 * 3600
-WAIT_SECONDS = 120.0
-
-
-class Fetch(Enum):
-    NEVER = auto()
-    IF_DUE = auto()  # When the model is missing, and did not fail lately.
-    NOW = auto()
 
 
 def named_folder(name: str) -> Path | None:
@@ -156,7 +88,7 @@ def obtain(
         except ModelError as error:  # What is damaged counts as missing.
             if when is Fetch.NEVER:
                 raise ModelError(f"{error}; `{command}` replaces it") from None
-        if when is not Fetch.NOW and (problem := recent(subject, RETRY_SECONDS)):
+        if when is not Fetch.NOW and (problem := recent_failure(subject, RETRY_SECONDS)):
             raise ModelError(problem)
         if when is Fetch.NEVER:
             raise ModelError(f"the model {name} is not here yet; `{command}` gets it")
@@ -178,11 +110,11 @@ def obtain(
             except (ModelError, OSError) as error:
                 shutil.rmtree(scratch, ignore_errors=True)  # On a full disk, this makes room for the record.
                 cause = f"cannot store {name}: {explain(error)}" if isinstance(error, OSError) else error
-                remember(subject, problem := f"{cause}; `{command}` tries again")
+                record_failure(subject, problem := f"{cause}; `{command}` tries again")
                 raise ModelError(problem) from None
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
-            forget(subject)
+            forget_failure(subject)
     except LockBusyError:
         raise ModelError("another memtool process is still fetching a model") from None
     except OSError as error:
@@ -204,3 +136,65 @@ def discard(folder: Path, scratch: Path) -> None:
     """Take a folder out of the cache in one step. It is deleted with the scratch folder."""
     with suppress(FileNotFoundError):
         folder.rename(scratch / f"old-{folder.name}")
+
+
+def download(name: str, folder: Path, reporter: Reporter, check: Callable[[dict[str, Any]], None]) -> None:
+    """Fetch a model's three files. `check` sees the config first, and raises to spare a useless download."""
+    folder.mkdir()
+    _save(name, folder / folders.CONFIG, Reporter())
+    try:
+        config = folders.read_config(folder)
+    except ModelError:
+        raise ModelError(f"cannot download {name}: the hub answered with something else") from None
+    check(config)
+    _save(name, folder / folders.TOKENIZER, Reporter())
+    _save(name, folder / folders.TENSORS, reporter)
+
+
+def _save(name: str, path: Path, reporter: Reporter) -> None:
+    import httpx2
+
+    url, task = f"{address()}/{name}/resolve/main/{path.name}", f"Downloading {name}"
+    headers = {"User-Agent": "memtool", "Accept-Encoding": "identity"}
+    if token := os.environ.get("HF_TOKEN", "").strip():
+        if not (token.isascii() and token.isprintable()):
+            raise ModelError(f"cannot download {name}: HF_TOKEN holds a character that no token has")
+        headers["Authorization"] = f"Bearer {token}"
+    timeout = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS)
+    try:
+        with httpx2.stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as response:
+            if (status := response.status_code) != 200:
+                failure = RefusedError if status in _REFUSALS else ModelError
+                raise failure(f"cannot download {name}: the hub answered {status} for its {path.name}")
+            total = int(response.headers.get("Content-Length", 0))
+            with open(path, "wb") as file:
+                for chunk in response.iter_bytes(1 << 18):
+                    file.write(chunk)
+                    if file.tell() != total:
+                        reporter.progress(task, file.tell(), total)
+                reporter.progress(task, file.tell(), file.tell())
+    except request_errors() as error:
+        cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+        raise ModelError(f"cannot download {name}: no answer from the hub ({cause})") from None
+
+
+def _failure_file(subject: str) -> Path:
+    return Path(locations.models_home(), "failures", digest(subject))
+
+
+def record_failure(subject: str, message: str) -> None:
+    with suppress(OSError):
+        write_atomically(_failure_file(subject), message.encode(errors="replace"), 0o600)
+
+
+def recent_failure(subject: str, seconds: float) -> str | None:
+    """The message of a failure within the last `seconds`."""
+    with suppress(OSError):
+        if abs(time.time() - _failure_file(subject).stat().st_mtime) < seconds:
+            return _failure_file(subject).read_text("utf-8", "replace")
+    return None
+
+
+def forget_failure(subject: str) -> None:
+    with suppress(OSError):
+        _failure_file(subject).unlink()

@@ -1,4 +1,4 @@
-"""Embeddings from Ollama or an OpenAI-compatible server."""
+"""Embeddings from Ollama or an OpenAI-compatible server, and the cache that spares asking twice."""
 
 import os
 import sqlite3
@@ -22,7 +22,14 @@ SECONDS_PER_TEXT = 2.0
 SLOW_SECONDS = 2.0  # A failure that took this long is not risked again...
 PAUSE_SECONDS = 120.0  # ...for this long.
 
-_MOST_BYTES = 8000  # A token is at least a byte, and OpenAI rejects more than 8,192 of them.
+_TEXT_BYTES = 8000  # A token is at least a byte, and OpenAI rejects more than 8,192 of them.
+CACHE_BYTES = 2 << 30
+
+_SCHEMA = """
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, day INTEGER NOT NULL, vector BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS by_day ON vectors (day);
+"""
 
 
 class EndpointModel:
@@ -33,7 +40,6 @@ class EndpointModel:
 
     def encode(self, texts: Sequence[str], cache: Path | None = None) -> Floats:
         """A unit vector for each text. With a `cache` folder, no text is sent twice."""
-
         if not texts:
             return np.zeros((0, 0), np.float32)
         inputs = [_acceptable(text) for text in texts]
@@ -52,11 +58,11 @@ class EndpointModel:
 
     def problem(self) -> str | None:
         """Why the server is being left alone for now, if it is."""
-        return download.recent(self.fingerprint, PAUSE_SECONDS)
+        return download.recent_failure(self.fingerprint, PAUSE_SECONDS)
 
     def check(self) -> None:
         """Try the server now, whatever happened before."""
-        download.forget(self.fingerprint)
+        download.forget_failure(self.fingerprint)
         self._request(["memtool"])
 
     def _request(self, texts: list[str]) -> Floats:
@@ -69,7 +75,7 @@ class EndpointModel:
         except ModelError as error:
             # A quick failure costs nothing to repeat, and a server that was just started then works at once.
             if time.monotonic() - started >= SLOW_SECONDS:
-                download.remember(self.fingerprint, str(error))
+                download.record_failure(self.fingerprint, str(error))
             raise
         try:
             if ollama:
@@ -88,16 +94,7 @@ class EndpointModel:
 
 def _acceptable(text: str) -> str:
     """The text as any server takes it: not empty, not too long, and valid Unicode."""
-    return text.encode(errors="replace")[:_MOST_BYTES].decode(errors="ignore").strip() or "(empty)"
-
-
-MOST_BYTES = 2 << 30
-
-_SCHEMA = """
-PRAGMA synchronous = OFF;
-CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, day INTEGER NOT NULL, vector BLOB NOT NULL);
-CREATE INDEX IF NOT EXISTS by_day ON vectors (day);
-"""
+    return text.encode(errors="replace")[:_TEXT_BYTES].decode(errors="ignore").strip() or "(empty)"
 
 
 class VectorCache:
@@ -137,7 +134,7 @@ class VectorCache:
                     database.execute(f"PRAGMA {name}").fetchone()[0]
                     for name in ("page_count", "freelist_count", "page_size")
                 )
-                if (pages - free) * size >= MOST_BYTES:
+                if (pages - free) * size >= CACHE_BYTES:
                     oldest = "SELECT rowid FROM vectors ORDER BY day, rowid LIMIT ?"
                     database.execute(f"DELETE FROM vectors WHERE rowid IN ({oldest})", (2 * len(vectors),))
                 rows = [(self._key(text), self._today, vector.tobytes()) for text, vector in vectors.items()]

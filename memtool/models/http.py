@@ -1,22 +1,20 @@
-"""An Ollama or OpenAI-compatible server: its address, and posting JSON to it."""
+"""An Ollama or OpenAI-compatible server: its address, posting JSON to it, and asking it for a reply."""
 
 import json
 import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from memtool.errors import ModelError
 from memtool.settings import Settings
 from memtool.text import plain
 
-if TYPE_CHECKING:
-    from http.client import HTTPResponse
-
-
 OLLAMA_URL = "http://localhost:11434"
+CHAT_SECONDS = 300.0  # A local model may need minutes.
 
 _MOST_BYTES = 64 << 20
 _ROUTE = re.compile(r"/(api/embed(dings)?|api/chat|embeddings|chat/completions)$")
@@ -24,6 +22,13 @@ _ROUTE = re.compile(r"/(api/embed(dings)?|api/chat|embeddings|chat/completions)$
 
 def names_endpoint(name: str) -> bool:
     return name.strip().lower().startswith(("ollama:", "openai:"))
+
+
+def request_errors() -> tuple[type[Exception], ...]:
+    """All that a failed request raises. ValueError and ImportError come from unusable proxy settings."""
+    import httpx2
+
+    return httpx2.HTTPError, httpx2.InvalidURL, ValueError, ImportError
 
 
 @dataclass(frozen=True)
@@ -70,30 +75,26 @@ class Endpoint:
 
     def post(self, route: str, body: dict[str, Any], seconds: float) -> Any:
         """The JSON that the server answers with. A redirect is an error: it would carry the key elsewhere."""
-        from http.client import HTTPException
-        from urllib import request
-        from urllib.error import URLError
+        import httpx2
 
-        opener = request.OpenerDirector()
-        if not re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.base).hostname or ""):
-            opener.add_handler(request.ProxyHandler())
-        opener.add_handler(request.HTTPHandler())
-        opener.add_handler(request.HTTPSHandler())
-        opener.add_handler(request.UnknownHandler())
-        headers = {"Content-Type": "application/json", "User-Agent": "memtool"}
+        is_local = re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.base).hostname or "")
+        headers = {"Content-Type": "application/json", "User-Agent": "memtool", "Accept-Encoding": "identity"}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
         url = f"{self.base}/{route}" + (f"?{self.query}" if self.query else "")
         payload = json.dumps({"model": self.model, **body}).encode()
         deadline = time.monotonic() + seconds
         try:
-            with opener.open(request.Request(url, payload, headers), timeout=seconds) as response:
-                status, data = response.status, self._read(response, deadline)
-        except (OSError, HTTPException, ValueError) as error:
-            reason = error.reason if isinstance(error, URLError) else error
-            if isinstance(reason, TimeoutError):
-                raise self.error(f"no answer in {seconds:g} seconds") from None
-            raise self.error(f"cannot be reached ({getattr(reason, 'strerror', None) or reason})") from None
+            # A client that is given a transport uses no proxy.
+            with (
+                httpx2.Client(transport=httpx2.HTTPTransport() if is_local else None) as client,
+                client.stream("POST", url, content=payload, headers=headers, timeout=seconds) as response,
+            ):
+                status, data = response.status_code, self._read(response.iter_bytes(), deadline)
+        except (httpx2.TimeoutException, TimeoutError):
+            raise self.error(f"no answer in {seconds:g} seconds") from None
+        except request_errors() as error:
+            raise self.error(f"cannot be reached ({str(error) or type(error).__name__})") from None
         if 300 <= status < 400:
             raise self.error(f"answered {status}, a redirect; set the address that it leads to")
         if status != 200:
@@ -103,9 +104,9 @@ class Endpoint:
         except (ValueError, RecursionError):
             raise self.error("the answer is not JSON") from None
 
-    def _read(self, response: "HTTPResponse", deadline: float) -> bytes:
+    def _read(self, chunks: Iterator[bytes], deadline: float) -> bytes:
         data = bytearray()
-        while chunk := response.read1(1 << 16):
+        for chunk in chunks:
             data += chunk
             if time.monotonic() > deadline:
                 raise TimeoutError
@@ -122,9 +123,6 @@ def _complaint(data: bytes) -> str:
     return ""
 
 
-SECONDS = 300.0  # A local model may need minutes.
-
-
 def complete(settings: Settings, system: str, prompt: str, *, schema: dict[str, Any] | None = None) -> str:
     """The model's reply. Not every server holds it to the JSON `schema`, so the caller must check it."""
     endpoint = Endpoint.parse(settings.extract_model, settings.extract_url, settings.extract_key, "extract")
@@ -135,12 +133,12 @@ def complete(settings: Settings, system: str, prompt: str, *, schema: dict[str, 
             body["options"] = {"temperature": 0}
             if schema is not None:
                 body["format"] = schema
-            choice = endpoint.post("chat", body, SECONDS)
+            choice = endpoint.post("chat", body, CHAT_SECONDS)
         else:  # No temperature: OpenAI's reasoning models reject any.
             if schema is not None:
                 described = {"name": "answer", "schema": schema}
                 body["response_format"] = {"type": "json_schema", "json_schema": described}
-            choice = endpoint.post("chat/completions", body, SECONDS)["choices"][0]
+            choice = endpoint.post("chat/completions", body, CHAT_SECONDS)["choices"][0]
         reply, refusal = choice["message"].get("content"), choice["message"].get("refusal")
     except (LookupError, TypeError, AttributeError):
         raise endpoint.error("the answer holds no reply") from None

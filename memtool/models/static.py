@@ -1,6 +1,6 @@
 """A static embedding model: one vector for each token, read straight from a model2vec folder.
 
-It is slower to load, and it leaves out unknown tokens. So it is given only texts that cannot hold one.
+model2vec's own loader takes twice as long, and does not give the token vectors that the ranking compares.
 """
 
 import os
@@ -22,12 +22,28 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 
-def suits(tokenizer: "Tokenizer") -> bool:
+DISTILLED_FROM = "memtool_distilled_from"
+BULK_CHARACTERS = 100_000  # For this much text at once, a second and faster tokenizer repays its loading.
+
+_NESTED = "0_StaticEmbedding"  # Where sentence-transformers puts the same files.
+
+
+def is_static(config: dict[str, Any]) -> bool:
+    """Whether a config.json belongs to a static model and not to a transformer."""
+    return config.get("model_type") in (None, "model2vec")
+
+
+def _is_wordpiece(tokenizer: "Tokenizer") -> bool:
     stages = (tokenizer.normalizer, tokenizer.pre_tokenizer, tokenizer.model)
     return [type(stage).__name__ for stage in stages] == ["BertNormalizer", "BertPreTokenizer", "WordPiece"]
 
 
 class BulkTokenizer:
+    """model2vec's tokenizer, for indexing: slower to load, and faster to run.
+
+    It leaves out unknown tokens, so it is given only texts that cannot hold one.
+    """
+
     def __init__(self, tokenizer: "Tokenizer") -> None:
         import model2vec_rs
 
@@ -58,17 +74,6 @@ class BulkTokenizer:
                     return False
             self._spellable.add(character)
         return True
-
-
-DISTILLED_FROM = "memtool_distilled_from"
-BULK_CHARACTERS = 100_000  # For this much text at once, a second and faster tokenizer repays its loading.
-
-_NESTED = "0_StaticEmbedding"  # Where sentence-transformers puts the same files.
-
-
-def is_static(config: dict[str, Any]) -> bool:
-    """Whether a config.json belongs to a static model and not to a transformer."""
-    return config.get("model_type") in (None, "model2vec")
 
 
 class StaticModel:
@@ -156,7 +161,7 @@ class StaticModel:
 
     @cached_property
     def _bulk(self) -> BulkTokenizer | None:
-        suited = suits(self._tokenizer) and self.unknown is not None
+        suited = _is_wordpiece(self._tokenizer) and self.unknown is not None
         return BulkTokenizer(self._tokenizer) if suited else None
 
 

@@ -14,6 +14,8 @@ from memtool.notes.names import clean_tags, fold
 from memtool.notes.note import LIFECYCLES, Note
 from memtool.workspace import Workspace
 
+STATES = (*LIFECYCLES[1:], "expired")
+
 
 class Filters(TypedDict, total=False):
     type: str | Sequence[str] | None  # any of these
@@ -24,9 +26,6 @@ class Filters(TypedDict, total=False):
     since: str | datetime | None
     until: str | datetime | None
     include: str | Sequence[str] | None  # archived, superseded, expired, pending, rejected, or all
-
-
-STATES = (*LIFECYCLES[1:], "expired")
 
 
 def select(ws: Workspace, filters: Filters) -> list[Note]:

@@ -9,12 +9,16 @@ from memtool.errors import ModelError
 from memtool.index.batch import Array, Lists
 from memtool.index.columns import Columns
 from memtool.index.snapshot import Snapshot
+from memtool.models.endpoint import EndpointModel
 from memtool.models.folders import unit_rows
 from memtool.models.static import StaticModel
 from memtool.notes import terms
 from memtool.recall.query import LONGEST, Query
+from memtool.recall.weights import WEIGHTS
 from memtool.workspace import Workspace
 
+_ENDPOINT_MARGIN = 0.15  # A cosine counts in a passage's favour only when it is this far beyond chance.
+# Unrelated words and sentences, to measure how alike a model finds things by chance.
 _EVERYDAY = """
 river engine doctor yellow contract garden winter sleep market piano bridge soldier bread window theory
 horse village network angry metal letter island teacher camera law oil dance bottle mountain price church
@@ -40,7 +44,7 @@ class Meaning:
 
     def signals(self, columns: Columns, candidates: Array, present: Array, shares: Array) -> dict[str, Array]:
         """`present` says which query words each candidate has, and `shares` what each word is worth."""
-        return {"words": 0.52 * (present @ shares)}
+        return {"words": WEIGHTS["words"] * (present @ shares)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +56,10 @@ class _Contextual(Meaning):
 
     def signals(self, columns: Columns, candidates: Array, present: Array, shares: Array) -> dict[str, Array]:
         beyond_chance = (self.cosines[candidates] - self.chance) / max(1 - self.chance, 0.05)
-        return {"words": 0.2 * (present @ shares), "meaning": 0.8 * (beyond_chance - 0.15)}
+        return {
+            "words": WEIGHTS["endpoint_words"] * (present @ shares),
+            "meaning": WEIGHTS["endpoint_meaning"] * (beyond_chance - _ENDPOINT_MARGIN),
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +74,12 @@ class _Static(Meaning):
         pieces = np.bincount(self.owners, minlength=len(shares))
         chance = _chance(self.model)
         best = (self._best_cosines(columns, candidates) - chance) / (1 - chance)
-        best *= np.where(pieces[self.owners] > 1, 0.6, 1)  # unrelated words share fragments
+        best *= np.where(pieces[self.owners] > 1, 1 - WEIGHTS["fragment_discount"], 1)
         alike = np.where(present[:, self.owners], 1, best) @ (shares / np.maximum(pieces, 1))[self.owners]
         unknown = shares * (pieces == 0)
         return {
-            "words": 0.52 * (alike + present @ unknown),
-            "meaning": 0.17 * self.known * (self.cosines[candidates] - chance),
+            "words": WEIGHTS["words"] * (alike + present @ unknown),
+            "meaning": WEIGHTS["meaning"] * self.known * (self.cosines[candidates] - chance),
         }
 
     def _best_cosines(self, columns: Columns, candidates: Array) -> Array:
@@ -94,26 +101,28 @@ class _Static(Meaning):
 
 
 def understand(ws: Workspace, snapshot: Snapshot, query: Query) -> Meaning:
+    """What the snapshot's model makes of a query. If the model fails, the search goes by keyword."""
     model = snapshot.model
     if model is None or not snapshot.passage_count:
         return Meaning()
     try:
         if isinstance(model, StaticModel):
             return _static(model, snapshot.columns, query)
-        vector = model.encode([query.text[:LONGEST]])[0]
-        if any(
-            len(each.vectors) and each.vectors.shape[1] != len(vector) for each in snapshot.columns.segments
-        ):
-            ws.keeper.rebuild()
-            raise ModelError(f"{model.name} has changed its vectors; run `memtool index --rebuild`")
-        others = model.encode(_UNRELATED, cache=ws.cache / "embeddings")
-        chance = float(np.median((others @ others.T)[np.triu_indices(len(others), 1)]))
-        return _Contextual(
-            share=0.8 / max(1 - chance, 0.05), cosines=_cosines(snapshot.columns, vector), chance=chance
-        )
+        return _contextual(ws, model, snapshot.columns, query)
     except ModelError as error:
         ws.reporter.notice(f"searching by keyword only: {error}")
         return Meaning()
+
+
+def _contextual(ws: Workspace, model: EndpointModel, columns: Columns, query: Query) -> Meaning:
+    vector = model.encode([query.text[:LONGEST]])[0]
+    if any(len(each.vectors) and each.vectors.shape[1] != len(vector) for each in columns.segments):
+        ws.keeper.rebuild()
+        raise ModelError(f"{model.name} has changed its vectors; run `memtool index --rebuild`")
+    others = model.encode(_UNRELATED, cache=ws.cache / "embeddings")
+    chance = float(np.median((others @ others.T)[np.triu_indices(len(others), 1)]))
+    share = WEIGHTS["endpoint_meaning"] / max(1 - chance, 0.05)
+    return _Contextual(share=share, cosines=_cosines(columns, vector), chance=chance)
 
 
 def _static(model: StaticModel, columns: Columns, query: Query) -> Meaning:
@@ -123,16 +132,18 @@ def _static(model: StaticModel, columns: Columns, query: Query) -> Meaning:
         if word.text[0] != terms.EXACT:
             own = model.tokenize([word.text])[0]
             total += word.weight * word.matches.idf
-            if own and model.unknown not in own and _reads(model, word.text, own):
+            if own and model.unknown not in own and _can_read(model, word.text, own):
                 known += word.weight * word.matches.idf
                 ids += own
                 owners += [index] * len(own)
     if not ids:
         return Meaning()
-    mended = " ".join(word.text for word in query.words if word.corrected or len(query.text) > LONGEST // 10)
-    vector = model.encode([f"{query.text[: LONGEST // 10]} {mended}"])[0]
+    corrections = " ".join(
+        word.text for word in query.words if word.corrected or len(query.text) > LONGEST // 10
+    )
+    vector = model.encode([f"{query.text[: LONGEST // 10]} {corrections}"])[0]
     return _Static(
-        share=0.5 * known / total,
+        share=WEIGHTS["candidate_meaning"] * known / total,
         cosines=_cosines(columns, vector),
         model=model,
         tokens=unit_rows(model.vectors(np.array(ids))),
@@ -141,7 +152,7 @@ def _static(model: StaticModel, columns: Columns, query: Query) -> Meaning:
     )
 
 
-def _reads(model: StaticModel, word: str, tokens: list[int]) -> bool:
+def _can_read(model: StaticModel, word: str, tokens: list[int]) -> bool:
     """An English model spells other scripts sign by sign, and its vectors for those mean nothing."""
     if terms.is_dense(word):
         return _knows_dense_scripts(model)

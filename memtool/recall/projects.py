@@ -6,145 +6,20 @@ so that no two machines can clash over one. When its folder is renamed, a new re
 
 import json
 import os
-import re
 from _blake2 import blake2b
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memtool import files, locations, policy
+from memtool import locations, policy
 from memtool.errors import MemtoolError, UsageError
-from memtool.locations import make_private, vault_key
 from memtool.notes.names import clean_scope, fold, slug
+from memtool.recall.checkouts import Checkout, find_checkout, first_commit
 from memtool.text import read_text
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:
     from memtool.write import Change
-
-
-_SECTION = re.compile(r'\s*\[\s*([\w.-]+)(?:\s+"(.*)")?\s*\](.*)')
-_SETTING = re.compile(r'\s*([\w-]+)\s*=\s*((?:"[^"]*"|[^"#;])*)')
-_URL = re.compile(r"(?!file:)[\w+.-]+://(?:.*@)?([^/:]+)(?::\d*)?(.*)|(?:.*@)?([^/\\:]{2,}):(?!//)(.*)")
-_SSH_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
-_GIT_SECONDS = 2.0
-_LONGEST_CHAIN = 4  # of clones of local clones
-
-
-@dataclass(frozen=True)
-class Checkout:
-    top: str  # of the working tree
-    git: str  # the git folder that its worktrees share; for a clone of a local repository, that one's
-    remote: str  # as `address` gives it
-    chosen: str  # `git config memtool.project`
-
-    @property
-    def name(self) -> str:
-        folder, last = os.path.split(self.git)
-        own = os.path.basename(folder) if last.startswith(".") else last.removesuffix(".git")
-        return self.remote.rpartition("/")[2] or own
-
-
-def find_checkout(folder: str) -> Checkout | None:
-    while not (os.path.lexists(os.path.join(folder, ".git")) and (git := _git_folder(folder))):
-        folder, name = os.path.split(folder)
-        if not name:
-            return None
-    config = _config(git)
-    chosen, origin = config.get("memtool..project", ""), folder
-    for _ in range(_LONGEST_CHAIN):
-        url = _remote_url(config)
-        if not url or address(url):
-            break
-        origin = os.path.realpath(os.path.join(origin, url.removeprefix("file://")))
-        if not (source := _git_folder(origin)):
-            break
-        git, config = source, _config(source)
-    return Checkout(folder, git, address(_remote_url(config)), chosen)
-
-
-def address(url: str) -> str:
-    """`host/owner/name`, however the URL is spelt and without its credentials; empty for a local folder."""
-    if not (found := _URL.fullmatch(url.strip().lower())):
-        return ""
-    host, path = found[1] or found[3], re.split("[?#]", found[2] or found[4] or "")[0]
-    path = path.strip("/").removesuffix(".git").strip("/")
-    if host == "ssh.dev.azure.com":
-        host, path = "dev.azure.com", path.removeprefix("v3/")
-    return f"{_SSH_HOSTS.get(host, host).removeprefix('www.')}/{path.replace('/_git/', '/')}".strip("/")
-
-
-def first_commit(checkout: Checkout, state: Path) -> str:
-    """The root of the history; empty if there is none to be had. Git is asked once, and the answer kept."""
-    with suppress(OSError):
-        cache = state / "first-commits" / vault_key(checkout.git)
-        made = f"{os.stat(os.path.join(checkout.git, 'config')).st_mtime_ns} "  # tells a new repository
-        if (known := _read_checkouts(cache)).startswith(made):
-            return known.removeprefix(made)
-        if not (commit := _ask_git(checkout.git)):
-            return ""
-        with suppress(OSError):
-            make_private(state)
-            files.write_atomically(cache, (made + commit).encode())
-        return commit
-    return ""
-
-
-def _ask_git(git: str) -> str:
-    names = set(os.listdir(git))
-    has_commits = names & {"packed-refs", "reftable"} or os.listdir(os.path.join(git, "refs", "heads"))
-    if "shallow" in names or not has_commits:
-        return ""
-    import subprocess
-
-    command = ["git", f"--git-dir={git}", "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    try:
-        answer = subprocess.run(
-            command, capture_output=True, env=environment, timeout=_GIT_SECONDS, check=True
-        )
-    except subprocess.SubprocessError:
-        return ""
-    return answer.stdout.decode("ascii", "replace").strip()
-
-
-def _git_folder(folder: str) -> str | None:
-    """Through the `.git` file of a worktree or submodule, too. `folder` may be a bare repository."""
-    git = os.path.join(folder, ".git")
-    if os.path.isfile(git):
-        git = os.path.join(folder, _read_checkouts(git).removeprefix("gitdir:").strip())
-    elif not os.path.isdir(git):
-        git = folder
-    if not os.path.isfile(os.path.join(git, "HEAD")):
-        return None
-    return os.path.realpath(os.path.join(git, _read_checkouts(os.path.join(git, "commondir"))))
-
-
-def _config(git: str) -> dict[str, str]:
-    """`section.subsection.key` to its first value."""
-    values: dict[str, str] = {}
-    section = ""
-    for line in _read_checkouts(os.path.join(git, "config")).split("\n"):
-        if found := _SECTION.match(line):
-            section, line = f"{found[1].lower()}.{found[2] or ''}", found[3]
-        if found := _SETTING.match(line):
-            value = found[2].strip().replace('"', "").replace("\\\\", "\\")
-            values.setdefault(f"{section}.{found[1].lower()}", value)
-    return values
-
-
-def _remote_url(config: dict[str, str]) -> str:
-    urls = (url for key, url in config.items() if key.startswith("remote.") and key.endswith(".url"))
-    return config.get("remote.origin.url") or next(urls, "")
-
-
-def _read_checkouts(path: str | Path) -> str:
-    try:
-        with open(path, "rb") as file:
-            return read_text(file.read(2**20)).replace("\0", "").strip()
-    except OSError:
-        return ""
 
 
 PROJECTS = "projects"
@@ -175,7 +50,13 @@ class CurrentScope:
     project: str | None  # the scope of the repository around the current folder
 
 
-_records: dict[str, tuple[int, Project | None]] = {}
+_records: dict[str, tuple[int, Project | None]] = {}  # by path, with the file's mtime
+
+
+def scope(ws: Workspace) -> CurrentScope:
+    """Where notes go and recall looks first, and why."""
+    active, project = clean_scope(ws.settings.scope) or None, project_scope(ws)
+    return CurrentScope(active or project, active, project)
 
 
 def current_scope(ws: Workspace) -> str | None:
@@ -185,20 +66,15 @@ def current_scope(ws: Workspace) -> str | None:
     return None
 
 
-def describe(ws: Workspace) -> CurrentScope:
-    active, project = clean_scope(ws.settings.scope) or None, project_scope(ws)
-    return CurrentScope(active or project, active, project)
-
-
 def project_scope(ws: Workspace) -> str | None:
     """The scope of the repository around the current folder, whatever scope is active."""
     if not (checkout := _checkout(ws)):
         return None
     recorded = _recorded(ws)
     if chosen := _chosen_scope(checkout):
-        return _followed(ws, chosen, [])
+        return _after_renames(ws, chosen, [])
     scope = _identify(ws, checkout, recorded).scope
-    return _followed(ws, scope, recorded) if any(known.scope == scope for known in recorded) else scope
+    return _after_renames(ws, scope, recorded) if any(known.scope == scope for known in recorded) else scope
 
 
 def claim_scope(ws: Workspace) -> "tuple[str, list[Change]]":
@@ -208,25 +84,27 @@ def claim_scope(ws: Workspace) -> "tuple[str, list[Change]]":
     if not (checkout := _checkout(ws)):
         return "", []
     if chosen := _chosen_scope(checkout):
-        return _followed(ws, chosen, []), []
+        return _after_renames(ws, chosen, []), []
     recorded = _recorded(ws)
     project = _identify(ws, checkout, recorded)
     if any((known.key, known.scope) == (project.key, project.scope) for known in recorded):
-        scope = _followed(ws, project.scope, recorded)
-        return scope, _rerecorded(ws, project.scope, scope)
+        scope = _after_renames(ws, project.scope, recorded)
+        return scope, _replace_records(ws, project.scope, scope)
     commit = first_commit(checkout, ws.state)
     project = replace(project, commit=commit, folder="" if project.remote or commit else project.folder)
-    return project.scope, _recording(ws, project)
+    return project.scope, _add_record(ws, project)
 
 
 def follow_folders(ws: Workspace) -> "list[Change]":
     """The changes that bring every record up to date with a folder that was renamed."""
     recorded = _recorded(ws)
     scopes = sorted({project.scope for project in recorded})
-    return [change for old in scopes for change in _rerecorded(ws, old, _followed(ws, old, recorded))]
+    return [
+        change for old in scopes for change in _replace_records(ws, old, _after_renames(ws, old, recorded))
+    ]
 
 
-def _followed(ws: Workspace, scope: str, recorded: list[Project]) -> str:
+def _after_renames(ws: Workspace, scope: str, recorded: list[Project]) -> str:
     """A project's scope, or its folder's new name. A move that cannot be followed is reported."""
     with suppress(OSError), os.scandir(ws.root / scope) as listing:
         if any(not file.name.startswith(".") for file in listing):
@@ -256,7 +134,7 @@ def _has_unrecorded_folder(ws: Workspace, recorded: list[Project]) -> bool:
     return bool(folders - {fold(project.scope) for project in recorded})
 
 
-def _rerecorded(ws: Workspace, old: str, new: str) -> "list[Change]":
+def _replace_records(ws: Workspace, old: str, new: str) -> "list[Change]":
     from memtool.write import Change
 
     found = {}
@@ -264,11 +142,11 @@ def _rerecorded(ws: Workspace, old: str, new: str) -> "list[Change]":
         if project.scope == old:
             path = f"{RECORDS}/{name}"
             found[path] = Change(path, (ws.root / path).read_bytes(), None)
-            found |= {change.path: change for change in _recording(ws, replace(project, scope=new))}
+            found |= {change.path: change for change in _add_record(ws, replace(project, scope=new))}
     return list(found.values())
 
 
-def _recording(ws: Workspace, project: Project) -> "list[Change]":
+def _add_record(ws: Workspace, project: Project) -> "list[Change]":
     from memtool.write import Change
 
     text = json.dumps({key: value for key, value in asdict(project).items() if value}, indent=2) + "\n"
@@ -307,13 +185,13 @@ def _identify(ws: Workspace, checkout: Checkout, recorded: list[Project]) -> Pro
         bound = {known.scope for known in recorded if known.remote} if project.remote else set()
         matches = [known for known in matches if known.scope not in bound]
     for known in matches:
-        if not _displaced(known, recorded):
+        if not _lost_its_name(known, recorded):
             return replace(project, scope=known.scope)
     taken = any(fold(known.scope) == fold(name) for known in recorded)
     return replace(project, scope=f"{name}-{_digest(project.key, 3)}") if taken else project
 
 
-def _displaced(project: Project, recorded: list[Project]) -> bool:
+def _lost_its_name(project: Project, recorded: list[Project]) -> bool:
     """Two machines may give one name to different repositories. After a sync, all agree who keeps it."""
     return any(
         other.scope == project.scope
@@ -336,12 +214,12 @@ def _record_files(ws: Workspace) -> dict[str, Project]:
             if file.name.endswith(".json") and file.is_file(follow_symlinks=False):
                 stamp = file.stat().st_mtime_ns
                 if file.path not in _records or _records[file.path][0] != stamp:
-                    _records[file.path] = stamp, _read(file.path)
+                    _records[file.path] = stamp, _read_record(file.path)
                 found[file.name] = _records[file.path][1]
     return {name: project for name, project in found.items() if project}
 
 
-def _read(path: str) -> Project | None:
+def _read_record(path: str) -> Project | None:
     with suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError, UsageError):
         with open(path, "rb") as file:
             record = json.loads(read_text(file.read(2**16)))
@@ -352,9 +230,3 @@ def _read(path: str) -> Project | None:
 
 def _digest(text: str, size: int) -> str:
     return blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
-
-
-def scope(ws: Workspace) -> "CurrentScope":
-    """Where notes go and recall looks first, and why."""
-
-    return describe(ws)

@@ -1,27 +1,38 @@
-"""Relevance: a cheap pass picks a few dozen notes, and a sum of signals scores their best passages.
+"""The order of results: relevance, times trust, and then a cross-encoder if it was asked for.
 
-Every signal is on a scale of its own that means the same for any query, so the sum does too.
+For relevance, a cheap pass picks a few dozen notes, and a sum of signals scores their best passages.
+Each signal's scale means the same for any query, so scores do too. The weights are in weights.py.
 """
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from memtool.index.batch import Array, spans
 from memtool.index.columns import Columns
 from memtool.index.snapshot import Snapshot
-from memtool.models import rerank
 from memtool.notes import terms
+from memtool.notes.note import note_name
 from memtool.recall import keywords, usage
 from memtool.recall.meaning import Meaning
 from memtool.recall.query import Query, spelled
 from memtool.recall.results import Hit
+from memtool.recall.weights import WEIGHTS
 from memtool.workspace import Workspace
 
-_SPARE_NOTES = 20, 110  # the fewest and the most candidates beyond those asked for
+if TYPE_CHECKING:
+    from memtool.models.rerank import Reranker
+
+_FEWEST_SPARE, _MOST_SPARE = 20, 110  # candidates beyond those asked for
 _TERMS = 2500  # Between those, candidates are taken until they hold this many terms, which is what costs.
 _PASSAGES_A_NOTE = 3
 _FAINT = 0.04  # Below this, a note that shares no word with the query is noise.
+_HALF_LIFE = 90 * 86400  # of recency, in seconds
+_WELL_LINKED = 8  # More links add nothing, so a hub page gains no more than any well-linked note.
+_RERANKED_TOKENS = 4200  # Two cores read these in under a second: 26 long passages, or many short ones.
+
+_rerankers: "dict[str, Reranker]" = {}
 
 
 @dataclass(frozen=True)
@@ -40,18 +51,19 @@ class Scored:
 
 
 def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, wanted: int) -> Scored:
+    """The relevance of the best `wanted` notes, and of some more that trust may lift above them."""
     matches = [word.matches for word in query.words]
     weights = np.array([word.weight for word in query.words])
     by_passage, by_note = keywords.bm25(columns, matches, weights)
-    rough = 0.3 * by_passage + 0.2 * by_note[columns.note_of]
+    rough = WEIGHTS["candidate_keywords"] * by_passage + WEIGHTS["candidate_note"] * by_note[columns.note_of]
     if meaning.cosines is not None:
         rough += meaning.share * meaning.cosines
     dated = _dated(columns, query)
     if dated is not None:
-        rough += 0.2 * dated[columns.note_of]
+        rough += WEIGHTS["candidate_date"] * dated[columns.note_of]
     rough *= allowed[columns.note_of]
     if query.phrases:
-        rough = _with_phrases(columns, query, rough, allowed, wanted + _SPARE_NOTES[0])
+        rough = _with_phrases(columns, query, rough, allowed, wanted + _FEWEST_SPARE)
     candidates = _candidates(columns, rough, wanted)
     notes = columns.note_of[candidates]
     if not len(candidates):
@@ -64,16 +76,17 @@ def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, want
     # The more words a query has, the less it suffers from saying a thing in other words than the note.
     wordiness = len(matches) / (len(matches) + 8)
     signals = {
-        "keywords": 0.2 * wordiness * by_passage[candidates],
-        "note": 0.52 * wordiness * by_note[notes],
-        "proximity": 0.07 * (found.near @ shares),
-        "lead": 0.2 * wordiness * (found.early @ shares),
-        "exact": 0.25 * (found.present @ identifiers) / max(identifiers.sum(), 1),
+        "keywords": WEIGHTS["keywords"] * wordiness * by_passage[candidates],
+        "note": WEIGHTS["note"] * wordiness * by_note[notes],
+        "proximity": WEIGHTS["proximity"] * (found.near @ shares),
+        "lead": WEIGHTS["lead"] * wordiness * (found.early @ shares),
+        "exact": WEIGHTS["exact"] * (found.present @ identifiers) / max(identifiers.sum(), 1),
         **meaning.signals(columns, candidates, found.present, shares),
     }
     strengths = np.maximum(sum(signals.values(), np.zeros(len(notes))), 0)
     if dated is not None:  # A time strengthens a match; alone it counts only when nothing else was asked.
-        signals["date"] = dated[notes] * (1.5 * strengths + (0.05 if query.words else 0.5))
+        added = WEIGHTS["date_with_words" if query.words else "date_alone"]
+        signals["date"] = dated[notes] * (WEIGHTS["date"] * strengths + added)
         strengths += signals["date"]
     strengths = strengths.round(5)  # so that the layout of the index cannot reorder near ties
     order = np.lexsort((candidates, -strengths))
@@ -94,7 +107,7 @@ def _dated(columns: Columns, query: Query) -> Array | None:
 
 def _candidates(columns: Columns, rough: Array, wanted: int) -> Array:
     """The best passages of the best notes, sorted."""
-    fewest, count = (wanted + spare for spare in _SPARE_NOTES)
+    fewest, count = wanted + _FEWEST_SPARE, wanted + _MOST_SPARE
     sizes, firsts = columns["passages"], columns.first_passage
     best = np.zeros(len(sizes))
     np.maximum.at(best, columns.note_of, rough)
@@ -128,7 +141,7 @@ def _with_phrases(columns: Columns, query: Query, rough: Array, allowed: Array, 
     kept = np.zeros(len(rough))
     for row in dict.fromkeys(columns.note_of[passages].tolist()):
         note, seen = columns.note(row), set()
-        named = spelled("\n".join([note.title, *note.aliases, note.path.rpartition("/")[2][:-3]]))
+        named = spelled("\n".join([note.title, *note.aliases, note_name(note.path)]))
         own = [each for each in columns.passages_of(row) if holders[each]]
         for each in own:
             passage = columns.passage(each)
@@ -138,35 +151,41 @@ def _with_phrases(columns: Columns, query: Query, rough: Array, allowed: Array, 
                 kept[each] = max(rough[each], 1e-3)
         if len(seen) < len(set(phrases)):
             kept[own] = 0
-        elif not (count := count - 1):
+            continue
+        count -= 1
+        if not count:
             break
     return kept
 
 
-_HALF_LIFE = 90 * 86400
-_WELL_LINKED = 8  # More links add nothing, so a hub page gains no more than any well-linked note.
-_SOFTENING = 0.25  # At full strength, a new or linked note outranks a clearly better answer.
-_JOURNAL, _OWN_PROJECT = 0.95, 1.05
-
-
-def weights(ws: Workspace, snapshot: Snapshot, rows: Array, own: Array | None) -> Array:
+def trust(ws: Workspace, snapshot: Snapshot, rows: Array, own: Array | None) -> Array:
     """What each note's relevance is multiplied by to give the order. `own` marks the current project's."""
     columns = snapshot.columns
-    standing = 0.70 + 0.15 * _recency(ws, snapshot, rows) + 0.15 * _centrality(snapshot, rows)
-    found: Array = (_confidence(ws, snapshot, rows) * standing) ** _SOFTENING
-    found *= np.where(columns["raw"][rows], _JOURNAL, 1)
-    found *= 1 + 0.04 * (_importance(snapshot, rows) - 0.5)  # only enough to settle a near tie
-    return found if own is None else found * np.where(own[rows], _OWN_PROJECT, 1)
+    standing = (
+        1
+        - WEIGHTS["recency"] * (1 - _recency(ws, snapshot, rows))
+        - WEIGHTS["centrality"] * (1 - _centrality(snapshot, rows))
+    )
+    found: Array = _confidence(ws, snapshot, rows) ** WEIGHTS["confidence"] * standing ** WEIGHTS["standing"]
+    found *= 1 - WEIGHTS["journal_discount"] * columns["raw"][rows]
+    found *= 1 + WEIGHTS["importance"] * (_importance(snapshot, rows) - 0.5)
+    if own is not None:
+        found *= 1 + WEIGHTS["own_project"] * own[rows]
+    return found
 
 
-def foremost(ws: Workspace, snapshot: Snapshot, allowed: Array, own: Array | None, limit: int) -> list[int]:
+def overview(ws: Workspace, snapshot: Snapshot, allowed: Array, own: Array | None, limit: int) -> list[int]:
     """What matters most lately: the answer to an empty query."""
     columns = snapshot.columns
     rows = columns.rows[allowed[columns.rows]]
     worth = (
-        _importance(snapshot, rows) + 0.6 * _recency(ws, snapshot, rows) + 0.1 * _centrality(snapshot, rows)
+        WEIGHTS["overview_importance"] * _importance(snapshot, rows)
+        + WEIGHTS["overview_recency"] * _recency(ws, snapshot, rows)
+        + WEIGHTS["overview_centrality"] * _centrality(snapshot, rows)
     )
-    worth *= np.where(columns["raw"][rows], 0.7, 1) * (1 if own is None else np.where(own[rows], 1.3, 1))
+    worth *= 1 - WEIGHTS["overview_journal_discount"] * columns["raw"][rows]
+    if own is not None:
+        worth *= 1 + WEIGHTS["overview_own_project"] * own[rows]
     # Decay only lowers confidence, and is worked out note by note, so only for the best.
     best = np.argsort(-worth * np.nan_to_num(columns["confidence"][rows], nan=1), kind="stable")[: 5 * limit]
     order = np.argsort(-worth[best] * _confidence(ws, snapshot, rows[best]), kind="stable")
@@ -197,29 +216,26 @@ def _confidence(ws: Workspace, snapshot: Snapshot, rows: Array) -> Array:
     return found
 
 
-_TOKENS = 4200  # in all, which two cores read in under a second: 26 long passages, or many short ones
-# The cross-encoder's odds are multiplied by this power of the first strength, which knows rarity and trust.
-_FIRST_STAGE = 4.5
-_loaded: dict[str, rerank.Reranker] = {}
+def reranked(ws: Workspace, query: Query, hits: list[Hit], strengths: Array) -> list[Hit]:
+    """The hits, with the first few in the order that the cross-encoder and `strengths` give together."""
+    from memtool.models import rerank
 
-
-def reorder(ws: Workspace, query: Query, hits: list[Hit], strengths: Array) -> list[Hit]:
     name, question = ws.settings.rerank_model, query.text[:1000]
-    if name not in _loaded:
-        _loaded[name] = rerank.load_reranker(ws.settings, ws.reporter, fetch=not ws.offline)
-    texts = [_text(hit, query) for hit in hits]
+    if name not in _rerankers:
+        _rerankers[name] = rerank.load_reranker(ws.settings, ws.reporter, fetch=not ws.offline)
+    texts = [_reranked_text(hit, query) for hit in hits]
     tokens = np.cumsum([min((len(question) + len(text)) // 4 + 3, rerank.MOST_TOKENS) for text in texts])
-    count = int(np.searchsorted(tokens, _TOKENS))
-    logits = _loaded[name].score(question, texts[:count])
+    count = int(np.searchsorted(tokens, _RERANKED_TOKENS))
+    logits = _rerankers[name].score(question, texts[:count])
     explained = [
         replace(hit, signals=hit.signals | {"rerank": round(logit, 4)}) if hit.signals else hit
         for hit, logit in zip(hits, logits.tolist(), strict=False)
     ]
-    order = np.argsort(-(logits + _FIRST_STAGE * np.log(strengths[:count] + 0.05)), kind="stable")
+    order = np.argsort(-(logits + WEIGHTS["first_stage"] * np.log(strengths[:count] + 0.05)), kind="stable")
     return [explained[index] for index in order.tolist()] + hits[count:]
 
 
-def _text(hit: Hit, query: Query) -> str:
+def _reranked_text(hit: Hit, query: Query) -> str:
     """The passage with its title, and with its date if the query names a time."""
     text = f"{hit.title}\n{hit.text}" if " " in hit.title and hit.title not in hit.text else hit.text
     return f"{hit.updated.day} {hit.updated:%B %Y}. {text}" if query.period else text

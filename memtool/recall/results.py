@@ -1,4 +1,4 @@
-"""What recall and list return: notes as hits."""
+"""Notes as hits: what `recall` and `list` return, and where a query's words stand in them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Unpack, overload
+from typing import Unpack, overload
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from memtool.recall import usage
 from memtool.recall.filters import Filters, passing
 from memtool.workspace import Workspace
 
-if TYPE_CHECKING:
-    from memtool.recall.filters import Filters
+SORTS = ("updated", "created", "path")
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,32 @@ class Results(Sequence[Hit]):
         return iter(self.results)
 
 
-SORTS = ("updated", "created", "path")
+def list_(
+    ws: Workspace,
+    limit: int | None = None,
+    *,
+    offset: int = 0,
+    sort: str = "updated",
+    reviewed_only: bool = False,
+    **filters: Unpack[Filters],
+) -> Results:
+    """The notes that pass the filters, by `updated`, `created` (both newest first) or `path`."""
+    if sort not in SORTS:
+        raise UsageError(f"cannot sort by {sort!r}; choose from {', '.join(SORTS)}")
+    if min(limit or 0, offset) < 0:
+        raise UsageError("limit and offset cannot be negative")
+    with ws.as_agent_sees() if reviewed_only else nullcontext():
+        snapshot = ws.snapshot()
+    columns = snapshot.columns
+    chosen = passing(columns, filters, ws.clock()) & (columns["passages"] > 0)
+    rows = columns.rows[chosen[columns.rows]]
+    if sort == "path":
+        ordered = sorted(rows.tolist(), key=lambda row: columns.paths[columns.file_of[row]])
+    else:
+        times = np.where(np.isnan(columns[sort]), columns.changed, columns[sort])
+        ordered = rows[np.argsort(-times[rows], kind="stable")].tolist()
+    hits = tuple(hit(ws, snapshot, row) for row in ordered[offset:][: limit or None])
+    return Results(filters.get("scope") or "all", hits, len(rows))
 
 
 def hit(
@@ -101,27 +125,6 @@ def hit(
     )
 
 
-def list_notes(
-    ws: Workspace, filters: Filters, limit: int | None, offset: int, sort: str, reviewed_only: bool
-) -> Results:
-    if sort not in SORTS:
-        raise UsageError(f"cannot sort by {sort!r}; choose from {', '.join(SORTS)}")
-    if min(limit or 0, offset) < 0:
-        raise UsageError("limit and offset cannot be negative")
-    with ws.as_agent_sees() if reviewed_only else nullcontext():
-        snapshot = ws.snapshot()
-    columns = snapshot.columns
-    chosen = passing(columns, filters, ws.clock()) & (columns["passages"] > 0)
-    rows = columns.rows[chosen[columns.rows]]
-    if sort == "path":
-        ordered = sorted(rows.tolist(), key=lambda row: columns.paths[columns.file_of[row]])
-    else:
-        times = np.where(np.isnan(columns[sort]), columns.changed, columns[sort])
-        ordered = rows[np.argsort(-times[rows], kind="stable")].tolist()
-    hits = tuple(hit(ws, snapshot, row) for row in ordered[offset:][: limit or None])
-    return Results(filters.get("scope") or "all", hits, len(rows))
-
-
 class Highlighter:
     def __init__(self, query: str) -> None:
         self._wanted = {term for chunk in query[:10_000].split() for term in _terms(chunk)}
@@ -138,11 +141,7 @@ class Highlighter:
         lowered, found = text.lower(), set()
         if not text.isascii():
             for word in re.finditer(r"[^ ]+", text):
-                if (
-                    inside := [at for at in range(*word.span()) if text[at] in self._dense]
-                    if self._dense
-                    else []
-                ):
+                if self._dense and (inside := [at for at in range(*word.span()) if text[at] in self._dense]):
                     found |= {(at, at + 1) for at in inside}
                 elif self.matches(word[0]):
                     found.add(word.span())
@@ -150,7 +149,9 @@ class Highlighter:
         for start in self._starts:
             end = 0
             while (at := lowered.find(start, end)) >= 0:
-                begin, end = lowered.rfind(" ", 0, at) + 1, (lowered.find(" ", at) + 1 or len(text) + 1) - 1
+                begin, end = lowered.rfind(" ", 0, at) + 1, lowered.find(" ", at)
+                if end < 0:
+                    end = len(text)
                 if self.matches(text[begin:end]):
                     found.add((begin, end))
         return sorted(found)
@@ -159,17 +160,3 @@ class Highlighter:
 @lru_cache(20_000)
 def _terms(chunk: str) -> tuple[str, ...]:
     return tuple(terms.term(word) for word in terms.words(chunk) if word not in terms.STOP_WORDS)
-
-
-def list_(
-    ws: Workspace,
-    limit: int | None = None,
-    *,
-    offset: int = 0,
-    sort: str = "updated",
-    reviewed_only: bool = False,
-    **filters: Unpack["Filters"],
-) -> "Results":
-    """The notes that pass the filters, by `updated`, `created` (both newest first) or `path`."""
-
-    return list_notes(ws, filters, limit, offset, sort, reviewed_only)

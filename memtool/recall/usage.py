@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 
 
 SHARED = ".memtool/usage"
+GRACE_DAYS = 7  # before an unused memory begins to fade
+HALF_LIFE_DAYS = 180
+PROTECTING_EDGES = 3  # A note with this many neighbours does not fade.
+
 _LOG = "usage.jsonl"
 _COMPACT_EVERY = 2**17  # bytes appended
 _WAIT_SECONDS = 0.2
@@ -86,7 +90,7 @@ def _rows(tables: list[_Table], kind: str, id: str) -> list[tuple[int, str]]:
 
 def record(ws: Workspace, ids: Iterable[str], kind: str = "recall") -> None:
     """Count one use of each note. It never fails: a count is not worth a recall."""
-    now = _text(ws.clock())
+    now = _utc_text(ws.clock())
     _append(ws, {(kind, id): (1, now) for id in ids})
 
 
@@ -136,11 +140,11 @@ def _by_digest(rows: Iterable[tuple[tuple[str, str], tuple[int, str]]]) -> _Tabl
     table: _Table = {}
     for (kind, id), row in rows:
         key = (kind, digest(id))
-        table[key] = max(row, table.get(key, row), key=_recency)
+        table[key] = max(row, table.get(key, row), key=_last_then_count)
     return table
 
 
-def _recency(row: tuple[int, str]) -> tuple[str, int]:
+def _last_then_count(row: tuple[int, str]) -> tuple[str, int]:
     return row[1], row[0]
 
 
@@ -203,7 +207,7 @@ def _read_rows(data: bytes) -> Iterator[tuple[tuple[str, str], tuple[int, str]]]
             row = json.loads(line)
             moment = datetime.fromisoformat(last := row["last"])
             if len(last) != len("2026-12-25T14:05:00Z") or last[-1] != "Z":
-                last = _text(moment)
+                last = _utc_text(moment)
             yield (str(row.get("kind", "recall")), str(row["id"])), (int(row["count"]), last)
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             continue  # a damaged line costs only itself
@@ -221,13 +225,8 @@ def _render(table: _Table) -> bytes:
     return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
-def _text(moment: datetime) -> str:
+def _utc_text(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-GRACE_DAYS = 7
-HALF_LIFE_DAYS = 180
-PROTECTING_EDGES = 3
 
 
 class Decay:

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from memtool import Vault
-from memtool.recall.projects import address
+from memtool.recall.checkouts import address
 
 
 @pytest.fixture
