@@ -1,17 +1,13 @@
-"""Embeddings from Ollama or an OpenAI-compatible server, and the cache that spares asking twice."""
+"""Embeddings from Ollama or an OpenAI-compatible server."""
 
-import os
-import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
-from hashlib import blake2b
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
 from memtool.errors import ModelError
-from memtool.locations import make_private
 from memtool.models import download, folders
 from memtool.models.folders import Floats
 from memtool.models.http import Endpoint
@@ -23,13 +19,6 @@ SLOW_SECONDS = 2.0  # A failure that took this long is not risked again...
 PAUSE_SECONDS = 120.0  # ...for this long.
 
 _TEXT_BYTES = 8000  # A token is at least a byte, and OpenAI rejects more than 8,192 of them.
-CACHE_BYTES = 2 << 30
-
-_SCHEMA = """
-PRAGMA synchronous = OFF;
-CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, day INTEGER NOT NULL, vector BLOB NOT NULL);
-CREATE INDEX IF NOT EXISTS by_day ON vectors (day);
-"""
 
 
 class EndpointModel:
@@ -40,6 +29,8 @@ class EndpointModel:
 
     def encode(self, texts: Sequence[str], cache: Path | None = None) -> Floats:
         """A unit vector for each text. With a `cache` folder, no text is sent twice."""
+        from memtool.models.vector_cache import VectorCache  # It imports sqlite3.
+
         if not texts:
             return np.zeros((0, 0), np.float32)
         inputs = [_acceptable(text) for text in texts]
@@ -95,70 +86,3 @@ class EndpointModel:
 def _acceptable(text: str) -> str:
     """The text as any server takes it: not empty, not too long, and valid Unicode."""
     return text.encode(errors="replace")[:_TEXT_BYTES].decode(errors="ignore").strip() or "(empty)"
-
-
-class VectorCache:
-    """Only a saving, so it never raises: with no folder, or a damaged, busy or full one, it keeps nothing."""
-
-    def __init__(self, folder: Path | None, model: str) -> None:
-        self._model = model.encode()
-        self._path = folder / "vectors.sqlite" if folder else None
-        self._database: sqlite3.Connection | None = None
-        self._today = int(time.time() // 86400)
-        if self._path:
-            with self._tolerant():
-                make_private(self._path.parent)
-                if not self._path.exists():  # Closing a second descriptor would drop SQLite's locks.
-                    os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
-                self._database = sqlite3.connect(self._path, timeout=2)
-                self._database.executescript(_SCHEMA)
-
-    def get(self, texts: Iterable[str]) -> dict[str, Floats]:
-        found: dict[str, Floats] = {}
-        if database := self._database:
-            with self._tolerant(), database:
-                for text in texts:
-                    key = self._key(text)
-                    row = database.execute("SELECT day, vector FROM vectors WHERE key = ?", (key,)).fetchone()
-                    if row:
-                        found[text] = np.frombuffer(row[1], np.float32)
-                    if row and row[0] != self._today:
-                        database.execute("UPDATE vectors SET day = ? WHERE key = ?", (self._today, key))
-        return found
-
-    def put(self, vectors: Mapping[str, Floats]) -> None:
-        """Keep these. Once the file is at its limit, the longest unused make way."""
-        if database := self._database:
-            with self._tolerant(), database:
-                pages, free, size = (
-                    database.execute(f"PRAGMA {name}").fetchone()[0]
-                    for name in ("page_count", "freelist_count", "page_size")
-                )
-                if (pages - free) * size >= CACHE_BYTES:
-                    oldest = "SELECT rowid FROM vectors ORDER BY day, rowid LIMIT ?"
-                    database.execute(f"DELETE FROM vectors WHERE rowid IN ({oldest})", (2 * len(vectors),))
-                rows = [(self._key(text), self._today, vector.tobytes()) for text, vector in vectors.items()]
-                database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
-
-    def clear(self) -> None:
-        self.close()
-        if self._path:
-            with suppress(OSError):
-                self._path.unlink()
-
-    def close(self) -> None:
-        if self._database:
-            self._database.close()
-        self._database = None
-
-    def _key(self, text: str) -> bytes:
-        return blake2b(text.encode(), key=self._model, digest_size=16).digest()
-
-    @contextmanager
-    def _tolerant(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.OperationalError):  # Busy, full or read-only: the file itself is sound.
-            self.close()
-        except (sqlite3.DatabaseError, ValueError, TypeError):
-            self.clear()

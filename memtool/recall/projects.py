@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from memtool import locations, policy
 from memtool.errors import MemtoolError, UsageError
 from memtool.notes.names import clean_scope, fold, slug
+from memtool.notes.project_records import RECORDS, Project, read_records
 from memtool.recall.checkouts import Checkout, find_checkout, first_commit
-from memtool.text import read_text
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -23,24 +23,6 @@ if TYPE_CHECKING:
 
 
 PROJECTS = "projects"
-RECORDS = ".memtool/projects"
-
-
-@dataclass(frozen=True)
-class Project:
-    scope: str
-    remote: str = ""
-    commit: str = ""  # the first
-    folder: str = ""  # a hash of where it is, for a repository that has neither yet
-
-    @property
-    def key(self) -> str:
-        return self.remote or self.commit or self.folder
-
-    def is_same(self, other: "Project") -> bool:
-        """Judged by the best that both have: two remotes with one first commit may share only a template."""
-        pairs = ((self.remote, other.remote), (self.commit, other.commit), (self.folder, other.folder))
-        return next((mine == theirs for mine, theirs in pairs if mine and theirs), False)
 
 
 @dataclass(frozen=True)
@@ -48,9 +30,6 @@ class CurrentScope:
     scope: str | None
     active: str | None
     project: str | None  # the scope of the repository around the current folder
-
-
-_records: dict[str, tuple[int, Project | None]] = {}  # by path, with the file's mtime
 
 
 def scope(ws: Workspace) -> CurrentScope:
@@ -77,6 +56,25 @@ def project_scope(ws: Workspace) -> str | None:
     return _after_renames(ws, scope, recorded) if any(known.scope == scope for known in recorded) else scope
 
 
+def project_folder(scope: str | None) -> str | None:
+    """`projects/Shop` for that scope and those below it; None for a scope outside the projects."""
+    top, *below = (scope or "").split("/")
+    return f"{top}/{below[0]}" if below and fold(top) == PROJECTS else None
+
+
+def project_of(scope: str | None) -> str | None:
+    """The project's folder, folded for comparing."""
+    return (folder := project_folder(scope)) and fold(folder)
+
+
+def projects_in_force(ws: Workspace) -> set[str | None]:
+    """The projects whose rules apply here. None stands for the rules that apply everywhere."""
+    found = {None, project_of(scope := current_scope(ws))}
+    if scope and ws.settings.scope:  # choosing where notes go does not lift the repository's rules
+        found.add(project_of(project_scope(ws)))
+    return found
+
+
 def claim_scope(ws: Workspace) -> "tuple[str, list[Change]]":
     """The scope to write into ("" if there is none), and the change that records a project that is new."""
     if active := clean_scope(ws.settings.scope):
@@ -87,7 +85,7 @@ def claim_scope(ws: Workspace) -> "tuple[str, list[Change]]":
         return _after_renames(ws, chosen, []), []
     recorded = _recorded(ws)
     project = _identify(ws, checkout, recorded)
-    if any((known.key, known.scope) == (project.key, project.scope) for known in recorded):
+    if any((_key(known), known.scope) == (_key(project), project.scope) for known in recorded):
         scope = _after_renames(ws, project.scope, recorded)
         return scope, _replace_records(ws, project.scope, scope)
     commit = first_commit(checkout, ws.state)
@@ -137,8 +135,10 @@ def _has_unrecorded_folder(ws: Workspace, recorded: list[Project]) -> bool:
 def _replace_records(ws: Workspace, old: str, new: str) -> "list[Change]":
     from memtool.write import Change
 
+    if old == new:
+        return []
     found = {}
-    for name, project in _record_files(ws).items() if old != new else ():
+    for name, project in read_records(ws.root).items():
         if project.scope == old:
             path = f"{RECORDS}/{name}"
             found[path] = Change(path, (ws.root / path).read_bytes(), None)
@@ -180,7 +180,7 @@ def _identify(ws: Workspace, checkout: Checkout, recorded: list[Project]) -> Pro
     if not matches:
         if not project.remote or any(not known.remote for known in recorded):
             project = replace(project, commit=first_commit(checkout, ws.state))
-        matches = [known for known in recorded if known.is_same(project)]
+        matches = [known for known in recorded if _is_same(known, project)]
         # Once a repository has gained a remote, its earlier record no longer speaks for other remotes.
         bound = {known.scope for known in recorded if known.remote} if project.remote else set()
         matches = [known for known in matches if known.scope not in bound]
@@ -188,44 +188,33 @@ def _identify(ws: Workspace, checkout: Checkout, recorded: list[Project]) -> Pro
         if not _lost_its_name(known, recorded):
             return replace(project, scope=known.scope)
     taken = any(fold(known.scope) == fold(name) for known in recorded)
-    return replace(project, scope=f"{name}-{_digest(project.key, 3)}") if taken else project
+    return replace(project, scope=f"{name}-{_digest(_key(project), 3)}") if taken else project
 
 
 def _lost_its_name(project: Project, recorded: list[Project]) -> bool:
     """Two machines may give one name to different repositories. After a sync, all agree who keeps it."""
     return any(
         other.scope == project.scope
-        and other.key < project.key
+        and _key(other) < _key(project)
         and not other.folder
         and not project.folder
-        and not other.is_same(project)
+        and not _is_same(other, project)
         for other in recorded
     )
 
 
 def _recorded(ws: Workspace) -> list[Project]:
-    return list(_record_files(ws).values())
+    return list(read_records(ws.root).values())
 
 
-def _record_files(ws: Workspace) -> dict[str, Project]:
-    found = {}
-    with suppress(OSError), os.scandir(os.path.join(ws.root, RECORDS)) as listing:
-        for file in sorted(listing, key=lambda file: file.name):
-            if file.name.endswith(".json") and file.is_file(follow_symlinks=False):
-                stamp = file.stat().st_mtime_ns
-                if file.path not in _records or _records[file.path][0] != stamp:
-                    _records[file.path] = stamp, _read_record(file.path)
-                found[file.name] = _records[file.path][1]
-    return {name: project for name, project in found.items() if project}
+def _key(project: Project) -> str:
+    return project.remote or project.commit or project.folder
 
 
-def _read_record(path: str) -> Project | None:
-    with suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError, UsageError):
-        with open(path, "rb") as file:
-            record = json.loads(read_text(file.read(2**16)))
-        if scope := clean_scope(record["scope"]):
-            return Project(scope, *(str(record.get(key, "")) for key in ("remote", "commit", "folder")))
-    return None
+def _is_same(one: Project, other: Project) -> bool:
+    """Judged by the best that both have: two remotes with one first commit may share only a template."""
+    pairs = ((one.remote, other.remote), (one.commit, other.commit), (one.folder, other.folder))
+    return next((mine == theirs for mine, theirs in pairs if mine and theirs), False)
 
 
 def _digest(text: str, size: int) -> str:

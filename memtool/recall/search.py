@@ -1,6 +1,5 @@
-"""Recall: filter, rank, and prefer the current project. Also the search for a text's near duplicates."""
+"""Recall: filter, rank, and prefer the current project."""
 
-from collections import Counter
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
@@ -11,9 +10,8 @@ import numpy as np
 from memtool.errors import ModelError, UsageError
 from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
-from memtool.notes import likeness, terms
-from memtool.notes.note import Note
-from memtool.recall import keywords, ranking, usage
+from memtool.recall import ranking, usage
+from memtool.recall.duplicates import near_duplicates as near_duplicates
 from memtool.recall.filters import Filters, in_scope, passing
 from memtool.recall.meaning import Meaning, understand
 from memtool.recall.projects import PROJECTS, current_scope
@@ -24,9 +22,6 @@ from memtool.workspace import Workspace
 RELEVANT = 0.35  # the score from which a note counts as an answer
 _RERANKED = 100
 _NEIGHBOURS = 5  # for each hit
-
-
-_SAMPLE = 20_000  # characters of a text that are compared for duplicates
 
 
 def recall(
@@ -138,24 +133,3 @@ def _expanded(ws: Workspace, snapshot: Snapshot, hits: list[Hit], allowed: Array
             neighbours.append(replace(hit(ws, snapshot, row), via=found.id))
             seen.add(neighbours[-1].id)
     return hits + neighbours
-
-
-def near_duplicates(
-    ws: Workspace, snapshot: Snapshot, text: str, limit: int = 3, threshold: float = 0.7
-) -> list[tuple[Note, float]]:
-    """Active notes, with how far their terms overlap the text's. Words decide, so no model is loaded."""
-    columns, sample = snapshot.columns, text[:_SAMPLE]
-    wanted = Counter(terms.term(word) for word in terms.split_words(sample) if word not in terms.STOP_WORDS)
-    if not wanted or not columns.passage_count:
-        return []
-    matches = [keywords.look_up(columns, term) for term, _ in wanted.most_common(64)]
-    scores = keywords.bm25(columns, matches, np.ones(len(matches)))[1] * passing(columns, {}, ws.clock())
-    found = []
-    for row in np.argsort(-scores)[: limit + 5].tolist():
-        if scores[row] > 0:
-            note = columns.note(row)
-            body = "\n".join(columns.passage(each).text for each in columns.passages_of(row)[:50])
-            alike = max(likeness.overlap(sample, said[:_SAMPLE]) for said in (body, f"{note.title}\n{body}"))
-            found.append((note, round(alike, 2)))
-    close = [(note, alike) for note, alike in found if alike >= threshold]
-    return sorted(close, key=lambda pair: (-pair[1], pair[0].id))[:limit]

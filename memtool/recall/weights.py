@@ -1,4 +1,4 @@
-"""Every weight of the ranking. Zero switches one off, and tests/recall/test_signals.py has a case for each."""
+"""Every weight of the ranking. Zero switches one off; tests/recall/test_signals.py has a case for each."""
 
 WEIGHTS = {
     # Picking candidates: a cheap sum over every passage.

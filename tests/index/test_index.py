@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from memtool import Vault, files, locations
-from memtool.index import reconcile
+from memtool.index import reconcile, segment
 from tests.conftest import MEMTOOL
 from tests.models.tiny import write_tiny_model
 
@@ -34,6 +34,7 @@ def test_after_any_edits_results_equal_those_of_a_fresh_build(seed, write, folde
     write_tiny_model(tmp_path / "model", [WORDS[at : at + 2] for at in range(0, len(WORDS), 2)])
     monkeypatch.setenv("MEMTOOL_MODEL", str(tmp_path / "model") if seed else "none")
     monkeypatch.setattr(reconcile, "_SMALL", 3)
+    monkeypatch.setattr(segment, "_FEW_TERMS", 100)  # so that segments come with and without a hash table
     chance, now = random.Random(seed), datetime(2030, 1, 1, tzinfo=UTC)
 
     def words(most):
@@ -242,3 +243,26 @@ def test_killing_an_index_pass_loses_nothing(write, folder):
     vault = Vault(folder)
     assert vault.list().total == 1500
     assert found(vault, "n1499") == ["1499"]
+
+
+def test_the_hash_table_holds_every_term_and_no_other(write, folder, monkeypatch):
+    monkeypatch.setattr(segment, "_FEW_TERMS", 0)
+    # The first two have the same CRC-32.
+    write("a.md", " ".join(["plumless buckeroo buckeroo 记忆", *(f"w{number}" for number in range(3000))]))
+    (saved,) = Vault(folder)._workspace.snapshot().columns.segments
+    batch = saved.batch()
+    for number, term in enumerate(batch.vocabulary):
+        postings = saved.postings(term)
+        assert postings.number == number
+        assert postings.counts.sum() == (batch.lists["terms"].values == number).sum()
+    assert not any(saved.postings(f"x{number}") for number in range(3000))
+
+
+def test_searching_and_small_edits_do_not_import_whoosh(write, folder):
+    write("a.md", "".join(f"## {n}\n\n{'kiln clay ' * 40}\n" for n in range(300)))
+    Vault(folder).index()
+    write("b.md", "kiln")
+    script = "import sys, memtool; print(len(memtool.Vault(sys.argv[1]).recall('kiln')), *sys.modules)"
+    count, *modules = subprocess.check_output([sys.executable, "-c", script, folder], text=True).split()
+    assert count == "2"
+    assert not {"whoosh", "urllib.request", "httpx2", "sqlite3"} & set(modules)

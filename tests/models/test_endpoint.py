@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from memtool.errors import ModelError, Reporter
-from memtool.models import endpoint
+from memtool.models import endpoint, vector_cache
 from memtool.models.http import Endpoint, complete
 from memtool.models.library import describe, fetch, load
 from memtool.settings import Settings
@@ -177,7 +177,7 @@ def test_models_do_not_share_cached_vectors(model, server, tmp_path):
 
 
 def test_the_cache_is_bounded_and_keeps_the_latest(model, server, tmp_path, monkeypatch):
-    monkeypatch.setattr(endpoint, "CACHE_BYTES", 200_000)
+    monkeypatch.setattr(vector_cache, "CACHE_BYTES", 200_000)
     texts = [f"note {number}" for number in range(640)]
     model.encode(texts, tmp_path)
     assert (tmp_path / "vectors.sqlite").stat().st_size < 300_000

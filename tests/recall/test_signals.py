@@ -1,15 +1,23 @@
-"""A case for each signal of the ranking. Note `z` must win by that signal alone, since a tie goes to `b`."""
+"""A case for each weight of the ranking: one note wins with the weight, and the other when it is zero."""
 
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from memtool import Vault
+from memtool.models import rerank
+from memtool.recall import ranking
+from memtool.recall.weights import WEIGHTS
+from tests.models.endpoint_server import EndpointServer
 from tests.models.tiny import write_tiny_model
 
 NOW = datetime(2026, 6, 17, 12, tzinfo=UTC)
 FILLER = "one two three four five six seven eight nine ten "
 LONG = FILLER * 8
+SYNONYMS = [["car", "automobile"], ["doctor"], ["bread"], ["red"], ["##pet", "tram"]]
 
 
 def note(body, **keys):
@@ -17,46 +25,106 @@ def note(body, **keys):
     return "".join(["---\n", *(f"{key}: {value}\n" for key, value in keys.items()), "---\n", body, "\n"])
 
 
-# By signal: the query, the loser, the winner.
+@dataclass(frozen=True)
+class Case:
+    """A tie goes to the loser, whose path comes first."""
+
+    query: str
+    loser: str
+    winner: str
+    model: str = "none"  # or "static" or "endpoint"
+    loser_path: str = "b.md"
+    winner_path: str = "notes/z.md"
+    crowded: bool = False  # with more copies of the loser than there are candidates
+    linked: bool = False  # A third note links to the winner.
+    scope: str = ""
+    rerank: bool = False
+
+
+KILN = note("kiln")
 CASES = {
-    "keywords": (
+    "keywords": Case(
         "kiln",
         note(f"## A\n\nkiln {LONG}\n\n## B\n\nkiln {LONG}"),
         note(f"## A\n\nkiln kiln {LONG}\n\n## B\n\n{LONG}"),
     ),
-    "note": (
+    "note": Case(
         "kiln",
         note(f"## A\n\nkiln {LONG}\n\n## B\n\n{LONG} clay"),
         note(f"## A\n\nkiln {LONG}\n\n## B\n\n{LONG} kiln"),
     ),
-    "proximity": (
-        "kiln glaze",
-        note(f"{LONG} kiln {FILLER} glaze"),
-        note(f"{LONG} {FILLER} kiln glaze"),
+    "proximity": Case("kiln glaze", note(f"{LONG} kiln {FILLER} glaze"), note(f"{LONG} {FILLER} kiln glaze")),
+    "lead": Case("kiln", note(f"{FILLER} kiln"), note(f"kiln {FILLER}")),
+    "exact": Case("load_rows kiln glaze clay", note("kiln glaze clay load rows"), note("load_rows kiln")),
+    "words": Case("car kiln", note("kiln red"), note("kiln automobile"), "static"),
+    "meaning": Case("car", note("car bread doctor"), note("car automobile automobile"), "static"),
+    "endpoint_words": Case("car kiln", note("kiln automobile"), note("kiln car red red"), "endpoint"),
+    "endpoint_meaning": Case("car kiln", note("kiln red"), note("kiln automobile"), "endpoint"),
+    "date": Case("kiln in March 2026", note("kiln kiln kiln"), note(f"{LONG} kiln", created="2026-03-10")),
+    "date_with_words": Case("kiln in March 2026", note("kiln"), note("clay", created="2026-03-10")),
+    "date_alone": Case(
+        "in March 2026", note("kiln", created="2026-04-02"), note("kiln", created="2026-03-30")
     ),
-    "lead": ("kiln", note(f"{FILLER} kiln"), note(f"kiln {FILLER}")),
-    "exact": (
-        "load_rows kiln glaze clay",
-        note("kiln glaze load rows"),
-        note("load_rows kiln"),
+    "weak_word_discount": Case("make kiln", note("make"), KILN),
+    "fragment_discount": Case("carpet doctor", note("automobile tram"), note("doctor"), "static"),
+    "confidence": Case("kiln", note("kiln", confidence=0.6), note("kiln", confidence=0.9)),
+    "recency": Case("kiln", note("kiln", created="2025-01-01"), KILN),
+    "centrality": Case("kiln", KILN, KILN, linked=True),
+    "importance": Case("kiln", note("kiln", importance=0.2), note("kiln", importance=0.9)),
+    "journal_discount": Case(
+        "kiln",
+        "## 12:00\n\nkiln\n",
+        note("kiln clay glaze cone", title="2026-06-17"),
+        loser_path="journal/2026-06-17.md",
     ),
-    "words": ("car", note("red bread"), note("automobile doctor doctor doctor bread red red red")),
-    "meaning": ("car", note("automobile bread doctor"), note("automobile automobile automobile")),
-    "date": ("kiln in March 2026", note("kiln", created="2026-06-01"), note("kiln", created="2026-03-10")),
-    "confidence": ("kiln", note("kiln", confidence=0.6), note("kiln", confidence=0.9)),
-    "recency": ("kiln", note("kiln", created="2025-01-01"), note("kiln")),
-    "importance": ("kiln", note("kiln", importance=0.2), note("kiln", importance=0.9)),
-    "centrality": ("kiln", note("kiln"), note("kiln")),
+    "own_project": Case("kiln", KILN, KILN, winner_path="projects/shop/z.md", scope="projects/shop"),
+    "first_stage": Case("kiln glaze", note("kiln bread"), note("kiln glaze"), rerank=True),
 }
+CASES["standing"] = CASES["recency"]
+for name in ("keywords", "note", "meaning", "date"):
+    CASES[f"candidate_{name}"] = replace(CASES[name], crowded=True)
+for name in ("importance", "recency", "centrality", "journal_discount", "own_project"):
+    CASES[f"overview_{name}"] = replace(CASES[name], query="")
 
 
-@pytest.mark.parametrize("signal", CASES)
-def test_each_signal_decides_a_case(signal, folder, write, tmp_path, monkeypatch):
-    query, loser, winner = CASES[signal]
-    if signal in ("words", "meaning"):
-        groups = [["car", "automobile"], ["doctor"], ["bread"], ["red"]]
-        monkeypatch.setenv("MEMTOOL_MODEL", str(write_tiny_model(tmp_path / "model", groups)))
-    write("b.md", loser)
-    write("z.md", winner)
-    write("hub.md", "See [[z]]" if signal == "centrality" else "Elsewhere")
-    assert [hit.id for hit in Vault(folder, clock=lambda: NOW).recall(query, 1)] == ["z"]
+@pytest.fixture
+def use_model(folder, tmp_path, monkeypatch, request):
+    def use(kind):
+        if kind == "static":
+            monkeypatch.setenv("MEMTOOL_MODEL", str(write_tiny_model(tmp_path / "model", SYNONYMS)))
+        elif kind == "endpoint":
+            server = EndpointServer(SYNONYMS).__enter__()
+            request.addfinalizer(server.stop)
+            Vault(folder).config("embedding.url", server.url)
+            monkeypatch.setenv("MEMTOOL_MODEL", "ollama:tiny")
+
+    return use
+
+
+@pytest.fixture
+def reranker_that_likes_bread(monkeypatch):
+    model = SimpleNamespace(score=lambda query, texts: np.array([float("bread" in text) for text in texts]))
+    monkeypatch.setattr(rerank, "load_reranker", lambda *arguments, **keywords: model)
+    monkeypatch.setattr(ranking, "_rerankers", {})
+
+
+@pytest.mark.usefixtures("reranker_that_likes_bread")
+@pytest.mark.parametrize("weight", WEIGHTS)
+def test_each_weight_decides_a_case(weight, folder, write, use_model, monkeypatch):
+    case = CASES[weight]
+    use_model(case.model)
+    write(case.loser_path, case.loser)
+    write(case.winner_path, case.winner)
+    write("zz.md", note("See [[z]]" if case.linked else "Elsewhere", created="2020-01-01", importance=0))
+    for number in range(120 if case.crowded else 0):
+        write(f"copies/{number}/b.md", case.loser)
+    vault = Vault(folder, clock=lambda: NOW)
+    if case.scope:
+        vault.set_scope(case.scope)
+
+    def first():
+        return vault.recall(case.query, 1, rerank=case.rerank, count_use=False)[0].path
+
+    assert first() == case.winner_path
+    monkeypatch.setitem(WEIGHTS, weight, 0)
+    assert first() == case.loser_path
