@@ -17,7 +17,7 @@ from tests.models.tiny import write_tiny_model
 NOW = datetime(2026, 6, 17, 12, tzinfo=UTC)
 FILLER = "one two three four five six seven eight nine ten "
 LONG = FILLER * 8
-SYNONYMS = [["car", "automobile"], ["doctor"], ["bread"], ["red"], ["##pet", "tram"]]
+SYNONYMS = [["car", "automobile"], ["doctor", "physician"], ["bread"], ["red"], ["##pet", "tram"]]
 
 
 def note(body, **keys):
@@ -39,6 +39,7 @@ class Case:
     linked: bool = False  # A third note links to the winner.
     scope: str = ""
     rerank: bool = False
+    loser_is_found: bool = True  # False where, without the weight, nothing is found at all
 
 
 KILN = note("kiln")
@@ -56,17 +57,15 @@ CASES = {
     "proximity": Case("kiln glaze", note(f"{LONG} kiln {FILLER} glaze"), note(f"{LONG} {FILLER} kiln glaze")),
     "lead": Case("kiln", note(f"{FILLER} kiln"), note(f"kiln {FILLER}")),
     "exact": Case("load_rows kiln glaze clay", note("kiln glaze clay load rows"), note("load_rows kiln")),
-    "words": Case("car kiln", note("kiln red"), note("kiln automobile"), "static"),
+    "words": Case("car doctor", note("automobile"), note("automobile physician bread bread red red"), "static"),
     "meaning": Case("car", note("car bread doctor"), note("car automobile automobile"), "static"),
     "endpoint_words": Case("car kiln", note("kiln automobile"), note("kiln car red red"), "endpoint"),
     "endpoint_meaning": Case("car kiln", note("kiln red"), note("kiln automobile"), "endpoint"),
     "date": Case("kiln in March 2026", note("kiln kiln kiln"), note(f"{LONG} kiln", created="2026-03-10")),
-    "date_with_words": Case("kiln in March 2026", note("kiln"), note("clay", created="2026-03-10")),
-    "date_alone": Case(
-        "in March 2026", note("kiln", created="2026-04-02"), note("kiln", created="2026-03-30")
-    ),
+    "date_with_words": Case(f"kiln {FILLER} in March 2026", note("kiln " + "clay " * 80), note("clay", created="2026-03-10")),
+    "date_alone": Case("in March 2026", KILN, note("kiln", created="2026-03-10"), loser_is_found=False),
     "weak_word_discount": Case("make kiln", note("make"), KILN),
-    "fragment_discount": Case("carpet doctor", note("automobile tram"), note("doctor"), "static"),
+    "fragment_discount": Case("carpet doctor", note("automobile tram"), note("physician"), "static"),
     "confidence": Case("kiln", note("kiln", confidence=0.6), note("kiln", confidence=0.9)),
     "recency": Case("kiln", note("kiln", created="2025-01-01"), KILN),
     "centrality": Case("kiln", KILN, KILN, linked=True),
@@ -80,8 +79,9 @@ CASES = {
     "own_project": Case("kiln", KILN, KILN, winner_path="projects/shop/z.md", scope="projects/shop"),
     "first_stage": Case("kiln glaze", note("kiln bread"), note("kiln glaze"), rerank=True),
 }
+CASES["candidate_date"] = Case("kiln in March 2026", KILN, note("kiln", created="2026-03-10"), crowded=True)
 CASES["standing"] = CASES["recency"]
-for name in ("keywords", "note", "meaning", "date"):
+for name in ("keywords", "note", "meaning"):
     CASES[f"candidate_{name}"] = replace(CASES[name], crowded=True)
 for name in ("importance", "recency", "centrality", "journal_discount", "own_project"):
     CASES[f"overview_{name}"] = replace(CASES[name], query="")
@@ -123,8 +123,8 @@ def test_each_weight_decides_a_case(weight, folder, write, use_model, monkeypatc
         vault.set_scope(case.scope)
 
     def first():
-        return vault.recall(case.query, 1, rerank=case.rerank, count_use=False)[0].path
+        return [hit.path for hit in vault.recall(case.query, 1, rerank=case.rerank, count_use=False)]
 
-    assert first() == case.winner_path
+    assert first() == [case.winner_path]
     monkeypatch.setitem(WEIGHTS, weight, 0)
-    assert first() == case.loser_path
+    assert first() == ([case.loser_path] if case.loser_is_found else [])
