@@ -57,12 +57,16 @@ CASES = {
     "proximity": Case("kiln glaze", note(f"{LONG} kiln {FILLER} glaze"), note(f"{LONG} {FILLER} kiln glaze")),
     "lead": Case("kiln", note(f"{FILLER} kiln"), note(f"kiln {FILLER}")),
     "exact": Case("load_rows kiln glaze clay", note("kiln glaze clay load rows"), note("load_rows kiln")),
-    "words": Case("car doctor", note("automobile"), note("automobile physician bread bread red red"), "static"),
+    "words": Case(
+        "car doctor", note("automobile"), note("automobile physician bread bread red red"), "static"
+    ),
     "meaning": Case("car", note("car bread doctor"), note("car automobile automobile"), "static"),
     "endpoint_words": Case("car kiln", note("kiln automobile"), note("kiln car red red"), "endpoint"),
     "endpoint_meaning": Case("car kiln", note("kiln red"), note("kiln automobile"), "endpoint"),
     "date": Case("kiln in March 2026", note("kiln kiln kiln"), note(f"{LONG} kiln", created="2026-03-10")),
-    "date_with_words": Case(f"kiln {FILLER} in March 2026", note("kiln " + "clay " * 80), note("clay", created="2026-03-10")),
+    "date_with_words": Case(
+        f"kiln {FILLER} in March 2026", note("kiln " + "clay " * 80), note("clay", created="2026-03-10")
+    ),
     "date_alone": Case("in March 2026", KILN, note("kiln", created="2026-03-10"), loser_is_found=False),
     "weak_word_discount": Case("make kiln", note("make"), KILN),
     "fragment_discount": Case("carpet doctor", note("automobile tram"), note("physician"), "static"),
