@@ -3,8 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
+from contextlib import contextmanager
 from datetime import datetime
 from functools import wraps
 from importlib import import_module
@@ -67,9 +66,6 @@ if TYPE_CHECKING:
     import memtool.recall.projects
     import memtool.recall.results
     import memtool.recall.search
-    import memtool.web.markdown
-    import memtool.web.overview
-    import memtool.web.pages
 else:
     memtool = _Name("memtool")
 
@@ -172,10 +168,6 @@ class Vault:
         """Raise unless a person is acting: for what a front end does itself, such as serving the browser."""
         policy.require_person(self._workspace, action)
 
-    def one_scan(self) -> AbstractContextManager[None]:
-        """For a while, check the disk once and not before every answer: for one request of several calls."""
-        return self._workspace.one_scan()
-
     @contextmanager
     def acting_as(self, actor: str, variable: str = "") -> Iterator[None]:
         """For a while, see and do what `actor` may, as the watcher does for each client."""
@@ -186,19 +178,6 @@ class Vault:
             yield
         finally:
             ws.actor, ws.actor_variable = earlier
-
-    @contextmanager
-    def as_agent(self, name: str, cwd: str | os.PathLike[str] | None, *, scope: str = "") -> Iterator[None]:
-        """For a while, act for an agent that works in `cwd`, or in `scope`."""
-        ws = self._workspace
-        earlier = ws.actor, ws.cwd, ws.settings
-        plain = "".join(letter if letter.isalnum() else "-" for letter in name.lower()).strip("-")[:40]
-        ws.actor, ws.cwd = f"agent:{plain or 'unknown'}", Path(cwd) if cwd else None
-        ws.settings = replace(ws.settings, scope=scope) if scope else ws.settings
-        try:
-            yield
-        finally:
-            ws.actor, ws.cwd, ws.settings = earlier
 
     def _end_killed_write(self) -> None:
         """No command may see half of a write whose process was killed. Usually this is one stat."""
@@ -228,14 +207,6 @@ class Vault:
     def follow(self, unchanged: Callable[[], bool] | None) -> None:
         """Skip the scan of the disk whenever `unchanged` vouches for the time since its last call."""
         self._workspace.keeper.unchanged = unchanged
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep every other memtool writer out, so that several calls see no write but their own."""
-        from memtool import write
-
-        with write.lock(self._workspace):
-            yield
 
     @contextmanager
     def lent(
@@ -325,14 +296,3 @@ class Vault:
 
     import_notes = _Operation(memtool.exchange.importing.import_notes)
     export = _Operation(memtool.exchange.export.export)
-
-    notes_version = _Operation(memtool.web.overview.notes_version)
-    outline = _Operation(memtool.web.overview.outline)
-    overview = _Operation(memtool.web.overview.overview)
-    graph = _Operation(memtool.web.overview.graph)
-    term_graph = _Operation(memtool.web.overview.term_graph)
-    complete_query = _Operation(memtool.web.pages.complete_query)
-    page = _Operation(memtool.web.pages.page)
-    preview = _Operation(memtool.web.pages.preview)
-    combine_edits = _Operation(memtool.web.pages.combine_edits)
-    image = _Operation(memtool.web.markdown.image)
