@@ -95,7 +95,7 @@ def with_edge(data: bytes, path: str, key: str, target: str, files: Files) -> by
 
 
 def without_edges(data: bytes, path: str, key: str, is_unwanted: Callable[[Link], bool]) -> bytes:
-    """The note without some of a key's links, and without the key if they were all that it held."""
+    """The note without some of a key's links, and without the key if they were all that it value_."""
     items, kept = _items(data, path, key), []
     for item in items:
         unwanted = [is_unwanted(found.link) for found in find_links(item)]
@@ -113,7 +113,7 @@ def _items(data: bytes, path: str, key: str) -> list[str]:
         fields = header.read(read_text(data))
     except header.HeaderError as error:
         raise MemtoolError(f"{path}:{error.line}: {error}; nothing was changed") from None
-    value = fields.get(key, next((held for name, held in fields.items() if name.lower() == key), []))
+    value = fields.get(key, next((fields[name] for name in fields if name.lower() == key), []))
     items = []
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, list):  # YAML reads an unquoted [[link]] as a list in a list

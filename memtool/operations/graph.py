@@ -90,10 +90,10 @@ def link(ws: Workspace, source: str, target: str, key: str = "related") -> Relin
     key = edges.edge_key(key)
     with write.lock(ws), ws.one_scan():
         source, target = lookup.locate(ws, source), lookup.locate(ws, target)
-        draft = Draft(ws, ws.snapshot())
-        changed = draft.link(source, target, key)
+        edited = EditedNotes(ws, ws.snapshot())
+        changed = edited.link(source, target, key)
         message = f"Link {note_id(source)} to {note_id(target)} ({key})"
-        wanted = draft.changes()
+        wanted = edited.changes()
         receipt = write.save(ws, wanted, operation="link", message=message)
         promoted.mention(ws, wanted)
     return Relinked((Edge(note_id(source), note_id(target), key),), changed, receipt.commit)
@@ -106,23 +106,23 @@ def unlink(ws: Workspace, source: str, target: str, key: str | None = None) -> R
     """
     keys = [edges.edge_key(key)] if key else list(edges.EDGES)
     with write.lock(ws), ws.one_scan():
-        source, draft = lookup.locate(ws, source), Draft(ws, ws.snapshot())
-        target = _target_or_broken(ws, draft, source, target)
+        source, edited = lookup.locate(ws, source), EditedNotes(ws, ws.snapshot())
+        target = _target_or_broken(ws, edited, source, target)
 
         def is_unwanted(link: Link) -> bool:
-            return (draft.files.resolve(link, source) or [f"{link.target}.md"]) == [target]
+            return (edited.files.resolve(link, source) or [f"{link.target}.md"]) == [target]
 
         removed = []
         for name in keys:
-            before = draft.read(source)
-            draft.after[source] = edges.without_edges(before, source, name, is_unwanted)
-            removed += [name] if draft.after[source] != before else []
+            before = edited.read(source)
+            edited.after[source] = edges.without_edges(before, source, name, is_unwanted)
+            removed += [name] if edited.after[source] != before else []
         if not removed:
-            raise NotFoundError(_why_not_linked(draft, source, target, key))
-        if "supersedes" in removed and draft.files.named(target):
-            _reinstate(draft, target, source)
+            raise NotFoundError(_why_not_linked(edited, source, target, key))
+        if "supersedes" in removed and edited.files.named(target):
+            _reinstate(edited, target, source)
         message = f"Unlink {note_id(source)} from {note_id(target)}"
-        receipt = write.save(ws, draft.changes(), operation="unlink", message=message)
+        receipt = write.save(ws, edited.changes(), operation="unlink", message=message)
     return Relinked(
         tuple(Edge(note_id(source), note_id(target), name) for name in removed), True, receipt.commit
     )
@@ -164,27 +164,22 @@ def tree(ws: Workspace, scope: str | None = None) -> Tree:
         for folder in _folders(note.scope, depth):
             types[folder][note.type or "note"] += 1
             states[folder].update([note.lifecycle] if note.lifecycle != "active" else [])
-    successors: dict[str, set[str]] = defaultdict(set)
-    distinct = {
-        (edge.source, edge.target, edge.key) for edge in snapshot.edges() if edge.source != edge.target
-    }
-    for source, target, key in distinct:
-        if key == "superseded_by":
-            successors[source].add(target)
-            continue  # the mirror of `supersedes`, and not an edge of its own
-        if key == "supersedes" and (new := snapshot.get(source)) and new.lifecycle not in policy.HELD:
-            successors[target].add(source)
-        for folder in _folders(inside[source].scope, depth) if source in inside else ():
-            keys[folder][key or "body"] += 1
+    distinct = {Edge(e.source, e.target, e.key) for e in snapshot.edges() if e.source != e.target}
+    for edge in distinct:
+        if edge.source in inside and edge.key != "superseded_by":  # which only mirrors `supersedes`
+            for folder in _folders(inside[edge.source].scope, depth):
+                keys[folder][edge.key or "body"] += 1
     scopes = (
         Scope(name, types[name].total(), _ranked(types[name]), _ranked(states[name]), _ranked(keys[name]))
         for name in sorted(types, key=lambda name: name.split("/"))
     )
-    chains = (chain for chain in _chains(successors) if not inside.keys().isdisjoint(chain))
+    chains = (
+        chain for chain in _chains(_successors(snapshot, distinct)) if not inside.keys().isdisjoint(chain)
+    )
     return Tree(top, tuple(scopes), tuple(chains))
 
 
-class Draft:
+class EditedNotes:
     """Notes as they will be once some edges are added, for one write."""
 
     def __init__(self, ws: Workspace, snapshot: Snapshot, new_paths: Iterable[str] = ()) -> None:
@@ -242,31 +237,31 @@ def _label(text: str) -> str:
     return re.sub(r"[^\w ,.'/?!()+-]", lambda odd: f"#{ord(odd[0])};", text[:80])
 
 
-def _target_or_broken(ws: Workspace, draft: Draft, source: str, name: str) -> str:
+def _target_or_broken(ws: Workspace, edited: EditedNotes, source: str, name: str) -> str:
     """The path that `name` means, where a broken link of `source` counts too."""
-    for link in draft.note(source).links:
-        if fold(link.target) == fold(name) and not draft.files.resolve(link, source):
+    for link in edited.note(source).links:
+        if fold(link.target) == fold(name) and not edited.files.resolve(link, source):
             return f"{link.target}.md"
     return lookup.locate(ws, name)
 
 
-def _reinstate(draft: Draft, path: str, successor: str) -> None:
+def _reinstate(edited: EditedNotes, path: str, successor: str) -> None:
     """Bring back a superseded note, unless it names another successor."""
-    note = draft.note(path)
-    named = [draft.files.resolve(link, path) for link in note.links if link.key == "superseded_by"]
+    note = edited.note(path)
+    named = [edited.files.resolve(link, path) for link in note.links if link.key == "superseded_by"]
     if note.lifecycle == "superseded" and named in ([], [[successor]]):
-        draft.after[path] = lifecycle.apply(path, draft.read(path), "reinstate")
+        edited.after[path] = lifecycle.apply(path, edited.read(path), "reinstate")
 
 
-def _why_not_linked(draft: Draft, source: str, target: str, key: str | None) -> str:
+def _why_not_linked(edited: EditedNotes, source: str, target: str, key: str | None) -> str:
     def between(start: str, end: str) -> list[str]:
-        links = draft.note(start).links if draft.files.named(start) else ()
+        links = edited.note(start).links if edited.files.named(start) else ()
         return [
             f"{note_id(start)} has {link.key}: {note_id(end)}"
             if link.key
             else f"{start}:{link.line} links in its text"
             for link in links
-            if draft.files.resolve(link, start) == [end]
+            if edited.files.resolve(link, start) == [end]
         ]
 
     present = "; ".join(between(source, target) + between(target, source))
@@ -297,6 +292,21 @@ def _folders(scope: str, depth: int) -> Iterator[str]:
 
 def _ranked(counts: Counter[str]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _successors(snapshot: Snapshot, among: Iterable[Edge]) -> dict[str, set[str]]:
+    """By id, the notes that replace each note. One that awaits review replaces nothing yet."""
+    found = defaultdict(set)
+    for edge in among:
+        if edge.key == "superseded_by":
+            found[edge.source].add(edge.target)
+        elif (
+            edge.key == "supersedes"
+            and (new := snapshot.get(edge.source))
+            and new.lifecycle not in policy.HELD
+        ):
+            found[edge.target].add(edge.source)
+    return found
 
 
 def _chains(successors: dict[str, set[str]]) -> Iterator[tuple[str, ...]]:

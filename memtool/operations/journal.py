@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from io import StringIO
 
 from memtool import files, write
 from memtool.errors import MemtoolError, NotFoundError, UsageError
@@ -23,7 +24,6 @@ KINDS = ("knowledge", "experience", "both")
 _TOPIC_WORDS = 8
 _LONGEST_TOPIC = 200
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
-_LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,10 @@ def jot(
     fields["captured"] = (_one_line(captured) or ws.actor) if captured else ""
     with write.lock(ws):
         now = ws.clock()
-        scope, planned = projects.claim_scope(ws) if scope is None and not global_ else (scope or "", [])
-        scope = spelt_as_on_disk(ws.root, clean_scope(scope))
+        claims: list[Change] = []
+        if scope is None and not global_:
+            scope, claims = projects.claim_scope(ws)
+        scope = spelt_as_on_disk(ws.root, clean_scope(scope or ""))
         path = journal_path(scope, now)
         before = files.read_if_present(files.inside(ws.root, path))
         if before and _is_archived(path, before):
@@ -83,7 +85,7 @@ def jot(
         after, (entry,) = add_entries(before, path, [Draft(now, text, topic or "", fields)])
         receipt = write.save(
             ws,
-            [*planned, Change(path, before, after)],
+            [*claims, Change(path, before, after)],
             operation="jot",
             message=f"Jot in {note_id(path)}: {entry.topic}"[:120],
             automatic=bool(captured),
@@ -124,7 +126,7 @@ def edit_entries(
 
     def change(text: str) -> str:
         parts, end = header.split(text), header.newline(text)
-        body, lines = plain(parts.body), _LINES.findall(parts.body)
+        body, lines = plain(parts.body), StringIO(parts.body, newline="").readlines()
         entries = find_entries(body.split("\n"), find_blocks(body))
         if missing := assign.keys() - {entry.anchor for entry in entries}:
             raise NotFoundError(f"{path} has no entry {min(missing)!r}; nothing was changed")

@@ -1,4 +1,4 @@
-"""`archive`, `forget`, `protect`, their reverses, and superseding a note."""
+"""`archive`, `forget`, `protect` and their reverses. What each does in each state is in notes/lifecycle."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -83,11 +83,11 @@ def forget(
     _check_choice(names, filters, older_than)
     with write.lock(ws), ws.one_scan():
         named = [lookup.locate(ws, name) for name in names]
-        paths, kept = (named, []) if names else _chosen(ws, filters, older_than)
+        paths, kept = (named, []) if names else _chosen_by_filters(ws, filters, older_than)
         wanted = []
         for path in dict.fromkeys(paths):
             try:
-                change = _forgetting(ws, path, delete)
+                change = _forget_one(ws, path, delete)
             except MemtoolError as error:
                 if names:
                     raise
@@ -207,7 +207,7 @@ def _check_choice(names: Sequence[str], filters: Filters, older_than: float | No
         raise UsageError(f"the age must be from 0 to {_LONGEST_AGE} days, not {older_than}")
 
 
-def _forgetting(ws: Workspace, path: str, delete: bool) -> Change:
+def _forget_one(ws: Workspace, path: str, delete: bool) -> Change:
     before = lookup.read(ws, path)
     note = parse_note(path, before).note
     if note.protected:
@@ -220,7 +220,9 @@ def _forgetting(ws: Workspace, path: str, delete: bool) -> Change:
     return Change(path, before, after)
 
 
-def _chosen(ws: Workspace, filters: Filters, older_than: float | None) -> tuple[list[str], list[Kept]]:
+def _chosen_by_filters(
+    ws: Workspace, filters: Filters, older_than: float | None
+) -> tuple[list[str], list[Kept]]:
     """The files that the filters choose. A journal counts only if all of its entries do."""
     cutoff = None if older_than is None else ws.clock() - timedelta(days=older_than)
     notes = [note for note in select(ws, filters) if cutoff is None or note.changed < cutoff]

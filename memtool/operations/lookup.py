@@ -1,4 +1,4 @@
-"""From a name to a note's file, and from a title to a new note's path."""
+"""Paths of notes: the file that a name means, and a free path for a new note."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ def find_groups(
     No pair is left among the keepers that could be merged, so a second run finds nothing.
     """
     if (vectors := snapshot.vectors(notes)) is not None:  # most notes need not even be read
-        notes = [notes[row] for row in pairs.crowded(vectors, MERGE_ABOVE)]
+        notes = [notes[row] for row in pairs.rows_with_neighbours(vectors, MERGE_ABOVE)]
     wordings = [texts.wording(note) for note in notes]
     index = _RareWords(wordings)
     for position, keeper in enumerate(notes):

@@ -121,7 +121,7 @@ def _similar(
     vectors = snapshot.vectors(notes)
     by_words = vectors is None
     if vectors is None:
-        vectors = hashed((texts.wording(note).terms for note in notes), len(notes))
+        vectors = _word_vectors((texts.wording(note).terms for note in notes), len(notes))
     least = CLOSE_IN_MEANING - _HASHING_ERROR * by_words
     for (one, other), cosine in near_pairs(vectors, least).items():
         mine, theirs = texts.wording(notes[one]), texts.wording(notes[other])
@@ -148,7 +148,7 @@ def _standing(note: Note) -> tuple[bool, float, datetime, str]:
     return not note.protected, -(2 if note.confidence is None else note.confidence), note.changed, note.id
 
 
-def hashed(vocabularies: Iterable[Iterable[str]], count: int) -> Vectors:
+def _word_vectors(vocabularies: Iterable[Iterable[str]], count: int) -> Vectors:
     """Unit vectors whose products estimate the cosine of the vocabularies, for when there is no model."""
     vectors = np.zeros((count, _HASHED_WIDTH), np.float32)
     for row, words in zip(vectors, vocabularies, strict=True):
@@ -170,7 +170,7 @@ def near_pairs(vectors: Vectors, least: float) -> dict[tuple[int, int], float]:
     }
 
 
-def crowded(vectors: Vectors, least: float) -> Sequence[int]:
+def rows_with_neighbours(vectors: Vectors, least: float) -> Sequence[int]:
     """The rows that have a neighbour this similar; all rows, if there are too many to search exactly."""
     if len(vectors) > _EXACT_UP_TO:
         return range(len(vectors))

@@ -17,7 +17,7 @@ from memtool.notes.note import Note, fraction, note_id, note_name, strings
 from memtool.notes.parse import parse_note
 from memtool.operations import create, lookup
 from memtool.operations.edges import kind_of
-from memtool.operations.graph import Draft, Edge
+from memtool.operations.graph import Edge, EditedNotes
 from memtool.operations.patch_format import Faults, PatchNode, read_patch, split_id
 from memtool.operations.update import revised
 from memtool.recall.projects import claim_scope
@@ -98,38 +98,38 @@ def plan(ws: Workspace, text: str, *, name: str = "", scope: str | None = None, 
     with ws.one_scan():
         snapshot = ws.snapshot()
         scope, claims = claim_scope(ws) if scope is None else (clean_scope(scope), [])
-        places = _Places(ws, snapshot, scope)
+        nodes = _NodePaths(ws, snapshot, scope)
         for node in patch.nodes:
             with faults.at(node.line):
-                places.settle(node)
+                nodes.add(node)
         faults.raise_any()
-        draft, notes, added = Draft(ws, snapshot, places.new), [], []
+        edited, notes, added = EditedNotes(ws, snapshot, nodes.new), [], []
         for node in patch.nodes:
-            path = places.paths[fold(node.id)]
+            path = nodes.paths[fold(node.id)]
             with faults.at(node.line, f"{node.id}: "):
-                if path in places.waiting:
+                if path in nodes.waiting:
                     title = node.fields.get("title", "")
                     notes.append(
                         Patched(note_id(path), "keep", node.type or "note", title, "pending", {}, "")
                     )
-                elif path in places.new:
-                    notes.append(_create(ws, draft, node, path, source))
+                elif path in nodes.new:
+                    notes.append(_create(ws, edited, node, path, source))
                 else:
-                    notes.append(_revise(ws, draft, node, path, source))
+                    notes.append(_revise(ws, edited, node, path, source))
         faults.raise_any()
         for edge in patch.edges:
             with faults.at(edge.line):
-                start, end = places.end(edge.source), places.end(edge.target)
-                is_waiting = places.waiting & {start, end} and places.are_linked(start, end, edge.key)
-                if not is_waiting and draft.link(start, end, edge.key):
+                start, end = nodes.end(edge.source), nodes.end(edge.target)
+                is_waiting = nodes.waiting & {start, end} and nodes.are_linked(start, end, edge.key)
+                if not is_waiting and edited.link(start, end, edge.key):
                     added.append(Edge(note_id(start), note_id(end), edge.key))
         faults.raise_any()
         return Plan(
-            patch.summary, tuple(notes), tuple(added), draft.changes() + (claims if places.new else [])
+            patch.summary, tuple(notes), tuple(added), edited.changes() + (claims if nodes.new else [])
         )
 
 
-class _Places:
+class _NodePaths:
     """Which file each id of a patch means."""
 
     def __init__(self, ws: Workspace, snapshot: Snapshot, scope: str) -> None:
@@ -144,11 +144,11 @@ class _Places:
             for alias in note.aliases if not note.is_entry else ():
                 self._by_alias[fold(alias)].append(note)
 
-    def settle(self, node: PatchNode) -> None:
+    def add(self, node: PatchNode) -> None:
         prefix, name = split_id(node.id)
         scope = self._scope
         if "/" in name and not prefix:  # an id of the vault's own kind
-            folder, name = posixpath.split(name.removesuffix(".md"))
+            folder, name = posixpath.split(note_id(name))
             scope = clean_scope(folder)
         if known := self._existing(node, scope, name):
             path = known.path
@@ -166,13 +166,15 @@ class _Places:
             note for path in self._snapshot.files.named(name) if (note := self._snapshot.get(note_id(path)))
         ]
         if split_id(node.id)[0]:  # `note:cache` and `concept:cache` are two notes
-            named = [note for note in named if _fits(node.type, note) and not _has_other_id(note, node.id)]
+            named = [
+                note for note in named if _has_type(node.type, note) and not _has_other_id(note, node.id)
+            ]
         for candidates in (self._by_alias.get(fold(node.id), []), named):
             here = [note for note in candidates if fold(note.scope) == fold(scope)]
             found = here or [note for note in candidates if self._says_the_same(node, note)]
             if len(found) > 1:
                 raise NotFoundError(f"{node.id} could be any of {', '.join(note.id for note in found[:10])}")
-            if found and not _fits(node.type, found[0]):
+            if found and not _has_type(node.type, found[0]):
                 raise MemtoolError(f"{found[0].id} is of type {found[0].type or 'note'}, not {node.type}")
             if found:
                 return found[0]
@@ -181,8 +183,8 @@ class _Places:
     def _awaiting_review(self, node: PatchNode, scope: str, name: str) -> Note | None:
         wanted = {fold(name), fold(node.id)}
         for note, text in self._pending:
-            names = map(fold, (posixpath.basename(note.id), *note.aliases))
-            if note.scope == scope and wanted.intersection(names) and _holds(text, node.summary):
+            names = map(fold, (note_name(note.path), *note.aliases))
+            if note.scope == scope and wanted.intersection(names) and _contains(text, node.summary):
                 return note
         return None
 
@@ -205,7 +207,7 @@ class _Places:
     def _says_the_same(self, node: PatchNode, note: Note) -> bool:
         if "title" in node.fields:
             return fold(" ".join(node.fields["title"].split())) == fold(note.title)
-        return _holds(self._snapshot.text(note), node.summary)
+        return _contains(self._snapshot.text(note), node.summary)
 
     def end(self, id_: str) -> str:
         """The path at one end of an edge: a node of the patch, or else a note of the vault."""
@@ -222,16 +224,16 @@ class _Places:
             return lookup.locate(self._ws, id_)
         path = lookup.locate(self._ws, name)
         note = self._snapshot.get(note_id(path))
-        if note and not _fits(kind, note):
+        if note and not _has_type(kind, note):
             raise NotFoundError(f"there is no {id_}: {note.id} is of type {note.type or 'note'}")
         return path
 
 
-def _fits(type_: str, note: Note) -> bool:
+def _has_type(type_: str, note: Note) -> bool:
     return type_ in ("", note.type, kind_of(note.type))
 
 
-def _holds(body: str, text: str) -> bool:
+def _contains(body: str, text: str) -> bool:
     return " ".join(text.split()) in " ".join(body.split())
 
 
@@ -239,20 +241,20 @@ def _has_other_id(note: Note, id_: str) -> bool:
     return any(split_id(alias)[0] and fold(alias) != fold(id_) for alias in note.aliases)
 
 
-def _create(ws: Workspace, draft: Draft, node: PatchNode, path: str, source: str) -> Patched:
+def _create(ws: Workspace, edited: EditedNotes, node: PatchNode, path: str, source: str) -> Patched:
     if not node.summary and "title" not in node.fields:
         raise MemtoolError("a new node needs a title or a summary")
     fields = ({"source": source} if source else {}) | values.checked(node.fields, ws.clock())
     is_own_name = fold(node.id) in (fold(note_id(path)), fold(note_name(path)))
     alias = {} if is_own_name else {"aliases": [node.id]}  # how it is found when the patch comes again
     data = create.new_note(ws, node.summary, {"type": node.type or "note"} | fields | alias, own_header=False)
-    draft.after[path] = policy.as_saved(ws, path, None, data)
-    note = draft.note(path)
+    edited.after[path] = policy.as_saved(ws, path, None, data)
+    note = edited.note(path)
     return Patched(note.id, "create", note.type, note.title, note.lifecycle, fields, node.summary)
 
 
-def _revise(ws: Workspace, draft: Draft, node: PatchNode, path: str, source: str) -> Patched:
-    parsed = parse_note(path, draft.read(path))
+def _revise(ws: Workspace, edited: EditedNotes, node: PatchNode, path: str, source: str) -> Patched:
+    parsed = parse_note(path, edited.read(path))
     note, wanted = parsed.note, {} if source else values.checked(node.fields, ws.clock())
     have = {fold(tag) for tag in note.tags}
     tags = [tag for tag in strings(wanted.pop("tags", ())) if fold(tag) not in have]
@@ -262,9 +264,9 @@ def _revise(ws: Workspace, draft: Draft, node: PatchNode, path: str, source: str
     }
     if tags:
         fields["tags"] = clean_tags([*_declared_tags(note), *tags])
-    text = "" if source or _holds(parsed.body, node.summary) else node.summary
+    text = "" if source or _contains(parsed.body, node.summary) else node.summary
     if fields or text:
-        draft.after[path] = revised(ws, path, draft.read(path), append=text or None, assign=fields)
+        edited.after[path] = revised(ws, path, edited.read(path), append=text or None, assign=fields)
     action = "update" if fields or text else "keep"
     return Patched(note.id, action, note.type or "note", note.title, note.lifecycle, fields, text)
 

@@ -50,7 +50,7 @@ def refine(
     if apply and ws.actor != PERSON:
         raise MemtoolError("refining marks entries as reviewed, which only a person can do")
     with write.lock(ws):
-        entries = _chosen(ws, ids, {"scope": scope, "skill": skill, "since": since})
+        entries = _chosen_entries(ws, ids, {"scope": scope, "skill": skill, "since": since})
         snapshot, texts = ws.snapshot(), NoteTexts(ws)
         made = list(_promotions(ws, snapshot, texts, entries))
         files = Files([*snapshot.paths, *(promotion.path for _, promotion in made)])
@@ -65,7 +65,7 @@ def refine(
     return Refined(tuple(promotion for _, promotion in made), apply, receipt.commit)
 
 
-def _chosen(ws: Workspace, names: Sequence[str], filters: Filters) -> list[Note]:
+def _chosen_entries(ws: Workspace, names: Sequence[str], filters: Filters) -> list[Note]:
     """An entry that was captured, or is reviewed already, is promoted only when it is named."""
     entries = [note for note in select(ws, {**filters, "type": JOURNAL}) if note.is_entry]
     raw = [entry for entry in entries if not entry.text("reviewed") and not entry.text("captured")]

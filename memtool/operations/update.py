@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from io import StringIO
 
 from memtool import policy, write
 from memtool.errors import ConflictError, UsageError
@@ -15,8 +16,6 @@ from memtool.operations import lookup
 from memtool.text import plain
 from memtool.workspace import Workspace
 from memtool.write import Change
-
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 @dataclass(frozen=True)
@@ -126,12 +125,12 @@ def _new_body(old: str, text: str) -> str:
 def _with_line_endings(content: str, original: str) -> str:
     """`content` with the line endings of `original`; a line that it keeps has its old bytes."""
     spellings: dict[str, list[str]] = {}
-    for line in reversed(_LINE.findall(original)):
+    for line in reversed(StringIO(original, newline="").readlines()):
         spellings.setdefault(plain(line), []).append(line)
     end = header.newline(original)
     return "".join(
         spellings[line].pop() if spellings.get(line) else line.replace("\n", end)
-        for line in _LINE.findall(plain(content).removeprefix("\ufeff"))
+        for line in StringIO(plain(content).removeprefix("\ufeff"))
     )
 
 
