@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from memtool import files, locations, settings, write
-from memtool.errors import MemtoolError, Reporter, explain
+from memtool.errors import Collector, MemtoolError, explain
 from memtool.git import checkout, driver, remotes
 from memtool.git.repository import GitError, Repository, split_fields
 from memtool.git.screening import has_conflict_markers, is_per_machine
@@ -184,21 +184,17 @@ def _line(file: Path, pattern: str, start: int = 1) -> int:
     return start
 
 
-def _settings_problems(root: Path) -> list[Problem]:
-    problems = []
-    shown = {str(root / locations.VAULT_FILE): locations.VAULT_FILE}
-
-    class Listener(Reporter):
-        def notice(self, message: str) -> None:
-            file = next((file for file in shown if message.startswith(f"{file}: ")), locations.config_file())
-            message = message.removeprefix(f"{file}: ")
-            key = re.match(r"(?:there is no setting ')?([^ ']*)", message)
-            leaf = re.escape(key[1].rpartition(".")[2]) if key else ""
-            line = _line(Path(file), rf"[^#=]*\b{leaf}[\"']?[ \t]*=")
-            problems.append(Problem(shown.get(file, file), line, "setting", message))
-
-    settings.load(root, Listener())
-    return problems
+def _settings_problems(root: Path) -> Iterator[Problem]:
+    """The notices that loading the settings gives. Each starts with its file, and then names the key."""
+    settings.load(root, collector := Collector())
+    vault_file = str(root / locations.VAULT_FILE)
+    for notice in collector.notices:
+        file = vault_file if notice.startswith(f"{vault_file}: ") else locations.config_file()
+        message = notice.removeprefix(f"{file}: ")
+        key = re.match(r"(?:there is no setting ')?([^ ']*)", message)
+        leaf = re.escape(key[1].rpartition(".")[2]) if key else ""
+        line = _line(Path(file), rf"[^#=]*\b{leaf}[\"']?[ \t]*=")
+        yield Problem(locations.VAULT_FILE if file == vault_file else file, line, "setting", message)
 
 
 def _machine_problems(ws: Workspace) -> Iterator[Problem]:
@@ -219,8 +215,8 @@ def _unfinished_write(ws: Workspace) -> Iterator[Problem]:
     except files.LockBusyError:
         pass  # its writer is still at work
     except (MemtoolError, OSError) as error:
-        reason = explain(error) if isinstance(error, OSError) else str(error)
-        yield Problem(str(left), 0, "interrupted", f"no write can be made until this is put right: {reason}")
+        message = f"no write can be made until this is put right: {explain(error)}"
+        yield Problem(str(left), 0, "interrupted", message)
 
 
 def _hook_problems(ws: Workspace) -> list[Problem]:
