@@ -177,7 +177,7 @@ def superseding(ws: Workspace, old: str, files: Files, new: str) -> Change:
 
 def _consult_index(ws: Workspace, text: str) -> tuple[Snapshot | None, tuple[Similar, ...]]:
     """The index and the near-duplicates in it. If the index fails, the note is saved without them."""
-    from memtool.recall.search import near_duplicates
+    from memtool.recall.duplicates import near_duplicates
 
     try:
         snapshot = ws.glance()
