@@ -160,8 +160,8 @@ def watching_writes(hear: Callable[[Write], object]) -> Iterator[None]:
     """Tell of each deliberate write as it begins."""
     begin = Transaction.begin
 
-    def watched(root, folder, owed, planned, respelt):
-        begun, intent = begin(root, folder, owed, planned, respelt), owed.intent
+    def watched(root, folder, commit, planned, case_moves):
+        begun, intent = begin(root, folder, commit, planned, case_moves), commit.intent
         if not intent.automatic:
             copied = [write.Change(change.path, change.before, change.after) for change in planned]
             hear(Write(intent.command, intent.actor, copied))
@@ -191,9 +191,9 @@ class History:
             init.prepare(ws)
             self.add(ws)
         self.add(first)
-        sync.sync_syncing(first, self.remote)
+        sync.sync(first, self.remote)
         init.clone(self.remote, second.root, Reporter(), interactive=False)
-        sync.sync_syncing(third, self.remote)
+        sync.sync(third, self.remote)
 
     def word(self) -> str:
         self.written.add(word := f"w{next(self.numbers)}")
@@ -273,20 +273,20 @@ class History:
 
     def settle(self, ws: Workspace) -> None:
         with write.lock(ws):
-            if found := clashes.clashes_clashes(ws):
+            if found := clashes.clashes(ws):
                 clash, keep = self.random.choice(found), self.random.choice(["ours", "theirs", "both"])
                 dropped = {"ours": clash.theirs, "theirs": clash.ours}.get(keep) or ""
                 if clash.kind == "deletion":  # the notice goes too, with whatever was written into it
                     dropped += (ws.root / clash.copy).read_text()
                 with watching_writes(self.done[ws.root].append):
-                    clashes.settle(ws, clash.id, keep)
+                    clashes.settle_clash(ws, clash.id, keep)
                 self.removed |= words(dropped)
 
     def commit(self, ws: Workspace) -> None:
-        assert backup.commit_edits_edits(ws).blocked is None
+        assert backup.commit_edits(ws).blocked is None
 
     def sync(self, ws: Workspace, disturbed: bool = False) -> None:
-        result = sync.sync_syncing(ws, allow_deletions=True)
+        result = sync.sync(ws, allow_deletions=True)
         assert not result.held, result.held
         assert result.commit
         held = self.on_remote(result.commit)
@@ -298,7 +298,7 @@ class History:
         return committed(self.remote, commit)
 
     def status(self, ws: Workspace) -> None:
-        if backup.backup_state_state(ws).summary.startswith("Backed up"):
+        if backup.backup_state(ws).summary.startswith("Backed up"):
             held = self.on_remote(git(ws.root, "rev-parse", "HEAD").decode().strip())
             assert held == blob_ids(tree(ws.root)), "it said Backed up, and the remote lacks something"
             self.tally["backed up"] += 1

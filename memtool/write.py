@@ -1,4 +1,8 @@
-"""The one write path: lock, check that files are as they were read, replace atomically, commit."""
+"""The one write path: lock, check that files are as they were read, replace atomically, commit.
+
+Work that a kill cuts short leaves a plan on disk, and whoever takes the lock next ends it. A commit that
+cannot be made at once waits in `git/pending.py`. `git/commands.py` keeps what `undo` needs.
+"""
 
 import os
 import re
@@ -8,9 +12,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from memtool import credentials, files, policy
-from memtool.errors import ConflictError, CredentialError, MemtoolError, UsageError, explain
-from memtool.git import commands, commits, repository, transaction
+from memtool import credentials, files, locations, policy
+from memtool.errors import CredentialError, MemtoolError, UsageError, explain
+from memtool.git import commands, commits, pending, transaction
+from memtool.git.pending import PendingCommit
 from memtool.git.repository import UNRESOLVED, GitError, git_installed
 from memtool.git.screening import screen
 from memtool.git.transaction import Change as Change
@@ -20,10 +25,10 @@ from memtool.text import is_binary, read_text
 from memtool.workspace import PERSON, Workspace
 
 _LOCK_SECONDS = 120.0
-_LISTED = 5
+_LISTED = 5  # uncommitted files that get a notice each
 _PLAIN_NAME = re.compile(r"[^\\:\0]+\.md")
 _INTERRUPTED = "it was interrupted, and changed nothing"
-_holding = threading.local()
+_this_thread = threading.local()  # the state folders whose lock it holds
 
 
 class CommitError(MemtoolError):
@@ -34,93 +39,6 @@ class CommitError(MemtoolError):
 class Receipt:
     paths: tuple[str, ...]
     commit: str | None
-
-
-def machine_name(where: Workspace | Path) -> str:
-    """This clone's stable and unique name, valid as a file name. It takes a workspace or its state folder."""
-    return repository.machine_name(where if isinstance(where, Path) else where.state)
-
-
-@contextmanager
-def lock(ws: Workspace, timeout: float = _LOCK_SECONDS) -> Iterator[None]:
-    """Keep out every other memtool writer, to read, change and write. A thread may nest it."""
-    held: set[Path] = vars(_holding).setdefault("states", set())
-    if ws.state in held:
-        yield
-        return
-    with files.locked(ws.state / "write.lock", timeout):
-        held.add(ws.state)
-        try:
-            # Whoever tries to commit meets any trouble again, and reports it.
-            with suppress(MemtoolError, OSError):
-                recover(ws)
-            _end_killed_write(ws)
-            yield
-        finally:
-            held.remove(ws.state)
-
-
-def recover(ws: Workspace) -> None:
-    """Finish what a killed commit or sync left half done. The caller holds the lock."""
-    repository = ws.repository
-    if repository.unmanaged() or not repository.scratch.is_dir() or not os.listdir(repository.scratch):
-        return
-    from memtool.git import checkout
-
-    commits.finish_interrupted(repository)
-    checkout.finish_interrupted(repository)
-    files_changed(ws)
-
-
-def end_killed_write(ws: Workspace) -> None:
-    """For a reader that finds a write under way: end it if its process is dead. It never waits or fails."""
-    try:
-        with lock(ws, timeout=0):
-            pass
-    except files.LockBusyError:
-        pass
-    except (MemtoolError, OSError) as error:
-        ws.reporter.notice(_reason(error))
-
-
-def _end_killed_write(ws: Workspace) -> None:
-    folder = ws.state / transaction.FOLDER
-    if not folder.exists():
-        return
-    if not (killed := Transaction.load(ws.root, folder)):
-        transaction.discard(folder)
-        return
-    what = f"an interrupted `{killed.owed.intent.operation}`"
-    try:
-        finished = killed.resume(ws.reporter)
-    except OSError as error:
-        raise MemtoolError(f"{what} cannot be finished yet: {explain(error)}") from None
-    finally:
-        files_changed(ws)
-    if not killed.owed.intent.automatic:
-        ws.reporter.notice(f"{what} was {'finished' if finished else 'rolled back'}")
-    if not finished:
-        _end(ws, killed.emptied(_INTERRUPTED), keep=True)
-        return
-    if killed.owed.intent.undoes:
-        commands.note_finished_undo(ws.state)
-    try:
-        _commit(ws, killed, keep=True)  # the commit may take in an editor's later saves
-    except CommitError as error:
-        ws.reporter.notice(str(error))
-
-
-@contextmanager
-def under_way(ws: Workspace) -> Iterator[None]:
-    """Mark work that `recover` can finish, so that even a reader does so if this process is killed."""
-    (ws.state / transaction.FOLDER).mkdir(exist_ok=True)
-    yield
-    (ws.state / transaction.FOLDER).rmdir()
-
-
-def files_changed(ws: Workspace) -> None:
-    if "keeper" in vars(ws):
-        ws.keeper.invalidate()
 
 
 def save(
@@ -151,11 +69,11 @@ def save(
     with lock(ws):
         _check_unchanged(ws.root, wanted)
         _refuse_amid_git_operation(ws, paths)
-        now, number = commits.stamp(ws.clock()), commands.next_number(ws.state, automatic=automatic)
+        now, number = commits.timestamp(ws.clock()), commands.next_number(ws.state, automatic=automatic)
         intent = commits.Intent(operation, message, ws.actor, now, automatic, undoes, number)
-        owed = commits.Owed(paths, intent, not commit, allow_secrets)
+        to_commit = PendingCommit(paths, intent, not commit, allow_secrets)
         try:
-            begun, unsaved = _replace_all(ws, wanted, owed)
+            begun, unsaved = _replace_all(ws, wanted, to_commit)
         except OSError as error:
             raise MemtoolError(f"{explain(error)}; nothing was changed") from None
         finally:
@@ -166,10 +84,38 @@ def save(
 def not_undoable(ws: Workspace, operation: str, message: str, remedy: str) -> None:
     """Record a command that changed nothing in the vault, so that `undo` does not take the one before it."""
     with lock(ws):
-        now, number = commits.stamp(ws.clock()), commands.next_number(ws.state)
-        owed = commits.Owed((), commits.Intent(operation, message, ws.actor, now, command=number))
-        begun = Transaction.begin(ws.root, ws.state / transaction.FOLDER, owed, (), {})
+        now, number = commits.timestamp(ws.clock()), commands.next_number(ws.state)
+        to_commit = PendingCommit((), commits.Intent(operation, message, ws.actor, now, command=number))
+        begun = Transaction.begin(ws.root, ws.state / transaction.FOLDER, to_commit, (), {})
         commands.keep(ws.state, begun.emptied(f"it changed no file of the vault; {remedy}"))
+
+
+@contextmanager
+def lock(ws: Workspace, timeout: float = _LOCK_SECONDS) -> Iterator[None]:
+    """Keep out every other memtool writer, to read, change and write. A thread may nest it."""
+    locked: set[Path] = vars(_this_thread).setdefault("states", set())
+    if ws.state in locked:
+        yield
+        return
+    with files.locked(ws.state / "write.lock", timeout):
+        locked.add(ws.state)
+        try:
+            # Whoever tries to commit meets any trouble again, and reports it.
+            with suppress(MemtoolError, OSError):
+                finish_git_work(ws)
+            _end_interrupted_transaction(ws)
+            yield
+        finally:
+            locked.remove(ws.state)
+
+
+def files_changed(ws: Workspace) -> None:
+    """Make the next read look at the disk again."""
+    if "keeper" in vars(ws):
+        ws.keeper.invalidate()
+
+
+# Checking
 
 
 def _prepare(root: Path, changes: Iterable[Change]) -> list[Change]:
@@ -201,11 +147,10 @@ def _prepare(root: Path, changes: Iterable[Change]) -> list[Change]:
 def _real_path(root: Path, change: Change) -> str:
     """Writing to a symlink changes its target, and deleting one does not."""
     file = files.inside(root, change.path)
-    real = (
-        Path(os.path.realpath(file.parent), file.name)
-        if change.after is None
-        else Path(os.path.realpath(file))
-    )
+    if change.after is None:
+        real = Path(os.path.realpath(file.parent), file.name)
+    else:
+        real = Path(os.path.realpath(file))
     if not real.is_relative_to(root):
         raise UsageError(f"{change.path!r} leads outside the vault")
     return real.relative_to(root).as_posix()
@@ -228,23 +173,18 @@ def _refuse_credentials(changes: Sequence[Change]) -> None:
                 )
 
 
-def _refuse_amid_git_operation(ws: Workspace, paths: Sequence[str]) -> None:
-    """Leaving a rebase, merge or detached HEAD resets the files that git knows, and spares all others."""
-    repository = ws.repository
-    if not repository.exists or not git_installed():
-        return
-    if command := repository.unfinished():
-        reason = f"a git {command} is in progress; finish it, or run `git {command} --abort`"
-    elif not repository.unmanaged() and repository.is_detached():
-        reason = "git is not on a branch; `git switch BRANCH` returns to one"
-    else:
-        return
-    names = repository.pathspecs(paths)
-    if repository.run("ls-files", *names) or repository.run("rev-list", "--all", "--max-count=1", *names):
-        raise MemtoolError(f"nothing was changed, as git could discard it: {reason}")
+def _check_unchanged(root: Path, changes: Sequence[Change]) -> None:
+    case_moves = _case_moves(root, changes)
+    for change in changes:
+        try:
+            found = files.read_if_present(root / change.path)
+        except OSError as error:
+            raise MemtoolError(f"{explain(error)}; nothing was changed") from None
+        if found != change.before and change.path not in case_moves:
+            raise transaction.conflict(change.path, is_new=change.before is None)
 
 
-def _respelt(root: Path, changes: Sequence[Change]) -> dict[str, str]:
+def _case_moves(root: Path, changes: Sequence[Change]) -> dict[str, str]:
     """New path to old, for moves that change only letter case where the file system ignores it."""
     deleted = {change.path.casefold(): change.path for change in changes if change.after is None}
     pairs = ((c.path, deleted.get(c.path.casefold())) for c in changes if c.before is None)
@@ -253,19 +193,41 @@ def _respelt(root: Path, changes: Sequence[Change]) -> dict[str, str]:
     }
 
 
-def _check_unchanged(root: Path, changes: Sequence[Change]) -> None:
-    respelt = _respelt(root, changes)
-    for change in changes:
-        try:
-            found = files.read_if_present(root / change.path)
-        except OSError as error:
-            raise MemtoolError(f"{explain(error)}; nothing was changed") from None
-        if found != change.before and change.path not in respelt:
-            cause = "already exists" if change.before is None else "has changed since it was read"
-            raise ConflictError(f"{change.path} {cause}; nothing was changed")
+def _refuse_amid_git_operation(ws: Workspace, paths: Sequence[str]) -> None:
+    """Refuse to change files that git knows: leaving a rebase, merge or detached HEAD would reset them."""
+    repository = ws.repository
+    if not (repository.exists and git_installed() and (reason := repository.why_off_branch())):
+        return
+    names = repository.pathspecs(paths)
+    if repository.run("ls-files", *names) or repository.run("rev-list", "--all", "--max-count=1", *names):
+        raise MemtoolError(f"nothing was changed, as git could discard it: {reason}")
 
 
-def _preserve(ws: Workspace, changes: Sequence[Change], commit: bool) -> set[str]:
+# Writing and committing
+
+
+def _replace_all(
+    ws: Workspace, changes: Sequence[Change], to_commit: PendingCommit
+) -> tuple[Transaction, set[str]]:
+    """Returns the transaction, which the commit ends, and the files whose earlier text git may lack."""
+    _end_interrupted_transaction(ws)  # an earlier write under the same lock may have failed to roll back
+    folder = ws.state / transaction.FOLDER
+    begun = Transaction.begin(ws.root, folder, to_commit, changes, _case_moves(ws.root, changes))
+    try:
+        unsaved = _preserve_old_texts(ws, changes, commit=not to_commit.batched)
+        begun.apply(ws.reporter)
+    except BaseException as error:
+        with suppress(OSError):  # the plan stays, and the next command tries again
+            begun.roll_back()
+            if isinstance(error, Exception):
+                transaction.discard(folder)
+            else:
+                _end(ws, begun.emptied(_INTERRUPTED), keep=True)
+        raise
+    return begun, unsaved
+
+
+def _preserve_old_texts(ws: Workspace, changes: Sequence[Change], commit: bool) -> set[str]:
     """Before files are overwritten, get what they hold into history, or else into a private copy.
 
     Returns the files whose present text git may lack.
@@ -284,7 +246,7 @@ def _preserve(ws: Workspace, changes: Sequence[Change], commit: bool) -> set[str
     with suppress(MemtoolError, OSError):
         unsaved = _commit_earlier_work(ws, list(existing))
     if texts := {path: data for path, data in at_risk.items() if path in unsaved}:
-        folder = commits.rescue(ws.state, texts, ws.clock())
+        folder = _rescue(ws, texts)
         what = next(iter(texts)) if len(texts) == 1 else f"{len(texts)} files"
         ws.reporter.notice(f"the earlier text of {what} is not in git, so it was copied to {folder}")
     return unsaved
@@ -294,12 +256,24 @@ def _keeps_lines(before: bytes, after: bytes | None) -> bool:
     return after is not None and (after.startswith(before) or {*before.splitlines()} <= {*after.splitlines()})
 
 
+def _rescue(ws: Workspace, texts: dict[str, bytes]) -> Path:
+    """Copy files that git does not hold to a new private folder."""
+    folder = ws.state / "rescued" / f"{ws.clock():%Y-%m-%d-%H%M%S}-{os.urandom(2).hex()}"
+    for private in (ws.state, folder.parent, folder):
+        locations.make_private(private)
+    for path, data in texts.items():
+        files.write_atomically(folder / path, data, 0o600)
+    return folder
+
+
 def _commit_earlier_work(ws: Workspace, paths: list[str]) -> set[str]:
-    """Make owed commits, then commit hand edits of these files. Returns those that git still lacks."""
+    """Make queued commits, then commit hand edits of these files. Returns those that git still lacks."""
     repository, touched = ws.repository, set(paths)
     if not repository.obstacle():
-        recover(ws)
-        commits.pay_owed(repository, lambda owed: not owed.batched or not touched.isdisjoint(owed.paths))
+        finish_git_work(ws)
+        pending.commit_queued(
+            repository, lambda entry: not entry.batched or not touched.isdisjoint(entry.paths)
+        )
     if not paths:
         return set()
     status = repository.status(paths, ignored=True)
@@ -307,8 +281,8 @@ def _commit_earlier_work(ws: Workspace, paths: list[str]) -> set[str]:
     if free := screen(repository, status.edits)[0]:
         with suppress(GitError):
             commits.require_ready(repository)
-            recover(ws)
-            commits.record_edits(repository, repository.resolve("HEAD"), free, PERSON, ws.clock())
+            finish_git_work(ws)
+            commits.commit_hand_edits(repository, repository.resolve("HEAD"), free, PERSON, ws.clock())
             unsaved -= {edit.path for edit in free}
     return unsaved | {path for path in paths if _in_nested_repository(ws.root, path)}
 
@@ -317,69 +291,107 @@ def _in_nested_repository(root: Path, path: str) -> bool:
     return any(os.path.lexists(root / folder / ".git") for folder in Path(path).parents[:-1])
 
 
-def _replace_all(
-    ws: Workspace, changes: Sequence[Change], owed: commits.Owed
-) -> tuple[Transaction, set[str]]:
-    """Returns the transaction, which the commit ends, and the files whose earlier text git may lack."""
-    _end_killed_write(ws)  # an earlier write under the same lock may have failed to roll back
-    folder = ws.state / transaction.FOLDER
-    begun = Transaction.begin(ws.root, folder, owed, changes, _respelt(ws.root, changes))
-    try:
-        unsaved = _preserve(ws, changes, commit=not owed.batched)
-        begun.apply(ws.reporter)
-    except BaseException as error:
-        with suppress(OSError):  # the plan stays, and the next command tries again
-            begun.roll_back()
-            if isinstance(error, Exception):
-                transaction.discard(folder)
-            else:
-                _end(ws, begun.emptied(_INTERRUPTED), keep=True)
-        raise
-    return begun, unsaved
-
-
 def _commit(ws: Workspace, written: Transaction, *, keep: bool) -> str | None:
     """End a transaction with its commit. It is kept for `undo` if asked, or if the commit differs from it."""
-    repository, owed = ws.repository, written.owed
+    repository, to_commit = ws.repository, written.commit
     unmanaged = repository.unmanaged()
-    if unmanaged or owed.batched:
+    if unmanaged or to_commit.batched:
         if not unmanaged:
-            commits.add(ws.state, owed)
-        elif not owed.batched:
+            pending.enqueue(ws.state, to_commit)
+        elif not to_commit.batched:
             ws.reporter.notice(f"saved, but not committed: {unmanaged}")
         _end(ws, written, keep=True)
         return None
     try:
-        recover(ws)
-        recorded = commits.record(repository, owed)
-        left_out = commits.left_out(repository, owed.paths, recorded)
+        finish_git_work(ws)
+        made = pending.commit(repository, to_commit)
+        left_out = pending.missing_from(repository, made, to_commit.paths)
     except (MemtoolError, OSError) as error:
-        commits.add(ws.state, owed)
+        pending.enqueue(ws.state, to_commit)
         _end(ws, written, keep=True)
-        if owed.intent.automatic or repository.obstacle() or str(error) == UNRESOLVED:
-            ws.reporter.notice(f"saved, but not committed yet: {_reason(error)}")
+        if to_commit.intent.automatic or repository.obstacle() or str(error) == UNRESOLVED:
+            ws.reporter.notice(f"saved, but not committed yet: {explain(error)}")
             return None
-        what = owed.paths[0] if len(owed.paths) == 1 else f"the change to {len(owed.paths)} files"
+        what = (
+            to_commit.paths[0] if len(to_commit.paths) == 1 else f"the change to {len(to_commit.paths)} files"
+        )
         raise CommitError(
-            f"{what} is saved, but not committed: {_reason(error)}. Do not repeat the command: "
+            f"{what} is saved, but not committed: {explain(error)}. Do not repeat the command: "
             "once git works, the next write or sync commits it"
         ) from None
     created = {step.path for step in written.steps if step.before is None}
-    is_exact = len(recorded.paths) == len(owed.paths) and created.isdisjoint(recorded.replaced)
+    is_exact = len(made.paths) == len(to_commit.paths) and created.isdisjoint(made.replaced)
     _end(ws, written, keep=keep or not is_exact)
     for held in left_out[:_LISTED]:
         ws.reporter.notice(f"{held.path} is saved, but not committed: {held.reason}")
     if left_out[_LISTED:]:
         ws.reporter.notice(f"{len(left_out) - _LISTED} more files are saved, but not committed")
-    return recorded.commit
+    return made.commit
 
 
 def _end(ws: Workspace, ended: Transaction, *, keep: bool) -> None:
-    if keep and not ended.owed.intent.automatic:
+    if keep and not ended.intent.automatic:
         commands.keep(ws.state, ended)
     else:
         transaction.discard(ended.folder)
 
 
-def _reason(error: Exception) -> str:
-    return explain(error) if isinstance(error, OSError) else str(error)
+# After a kill
+
+
+def finish_git_work(ws: Workspace) -> None:
+    """Finish what a killed commit or sync left half done. The caller holds the lock."""
+    repository = ws.repository
+    if repository.unmanaged() or not repository.scratch.is_dir() or not os.listdir(repository.scratch):
+        return
+    from memtool.git import checkout
+
+    commits.finish_interrupted(repository)
+    checkout.finish_interrupted(repository)
+    files_changed(ws)
+
+
+def end_killed_write(ws: Workspace) -> None:
+    """For a reader that finds a write under way: end it if its process is dead. It never waits or fails."""
+    try:
+        with lock(ws, timeout=0):
+            pass
+    except files.LockBusyError:
+        pass
+    except (MemtoolError, OSError) as error:
+        ws.reporter.notice(explain(error))
+
+
+def _end_interrupted_transaction(ws: Workspace) -> None:
+    folder = ws.state / transaction.FOLDER
+    if not folder.exists():
+        return
+    if not (killed := Transaction.load(ws.root, folder)):
+        transaction.discard(folder)
+        return
+    what = f"an interrupted `{killed.intent.operation}`"
+    try:
+        finished = killed.resume(ws.reporter)
+    except OSError as error:
+        raise MemtoolError(f"{what} cannot be finished yet: {explain(error)}") from None
+    finally:
+        files_changed(ws)
+    if not killed.intent.automatic:
+        ws.reporter.notice(f"{what} was {'finished' if finished else 'rolled back'}")
+    if not finished:
+        _end(ws, killed.emptied(_INTERRUPTED), keep=True)
+        return
+    if killed.intent.undoes:
+        commands.note_finished_undo(ws.state)
+    try:
+        _commit(ws, killed, keep=True)  # the commit may take in an editor's later saves
+    except CommitError as error:
+        ws.reporter.notice(str(error))
+
+
+@contextmanager
+def marked_unfinished(ws: Workspace) -> Iterator[None]:
+    """Mark git work as unfinished while it runs, so that even a reader finishes it after a kill."""
+    (ws.state / transaction.FOLDER).mkdir(exist_ok=True)
+    yield
+    (ws.state / transaction.FOLDER).rmdir()

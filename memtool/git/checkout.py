@@ -14,8 +14,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from memtool import files
-from memtool.git import commits, merge_trees, screening
-from memtool.git.commits import blob_id, prune
+from memtool.git import commits, local_files, merge_trees, screening
 from memtool.git.kinds import NewFiles
 from memtool.git.repository import (
     SUBMODULE,
@@ -27,6 +26,38 @@ from memtool.git.repository import (
     split_fields,
 )
 from memtool.git.screening import is_per_machine
+from memtool.git.transaction import remove_empty_folders
+
+_INCOMING = "incoming"  # the folder of new versions, with the plan
+
+
+def move_to(repository: Repository, head: str | None, new: str) -> list[Difference]:
+    """Move the branch, the index and the files from `head` to `new`. Returns the files that differ."""
+    old = head or repository.empty_tree()
+    differences = repository.differences(old, new)
+    _check_way_is_clear(repository, old, differences)
+    _protect_local_files(repository, differences)
+    folder = repository.scratch / _INCOMING
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    _stage(repository, folder, dict(enumerate(differences)))
+    files.write_atomically(folder / "plan", f"{old} {new} {head or ''}".encode())
+    _finish(repository, folder, differences, resumed=False)
+    return differences
+
+
+def is_interrupted(repository: Repository) -> bool:
+    return (repository.scratch / _INCOMING / "plan").exists()
+
+
+def finish_interrupted(repository: Repository) -> None:
+    folder = repository.scratch / _INCOMING
+    if is_interrupted(repository):
+        commits.require_ready(repository)
+        old, new, head = (folder / "plan").read_text().split(" ")
+        if (repository.resolve("HEAD") or "") == head:  # else it is done, or the user has gone on with git
+            _finish(repository, folder, repository.differences(old, new), resumed=True)
+    _discard(folder)
 
 
 def export(repository: Repository, entries: Mapping[str, Blob], folder: Path) -> None:
@@ -37,35 +68,6 @@ def export(repository: Repository, entries: Mapping[str, Blob], folder: Path) ->
         feed = index_entries(entries, next(iter(entries.values())).id)
         repository.run("update-index", "-z", "--index-info", feed=feed, env=env)
         repository.run("checkout-index", "--all", "--force", f"--prefix={folder.as_posix()}/", env=env)
-
-
-def is_interrupted(repository: Repository) -> bool:
-    return (repository.scratch / "incoming" / "plan").exists()
-
-
-def move_to(repository: Repository, head: str | None, new: str) -> list[Difference]:
-    """Move the branch, the index and the files from `head` to `new`. Returns the files that differ."""
-    old = head or repository.empty_tree()
-    differences = repository.differences(old, new)
-    _check_way_is_clear(repository, old, differences)
-    _protect_local_files(repository, differences)
-    folder = repository.scratch / "incoming"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    _stage(repository, folder, dict(enumerate(differences)))
-    files.write_atomically(folder / "plan", f"{old} {new} {head or ''}".encode())
-    _finish(repository, folder, differences, resumed=False)
-    return differences
-
-
-def finish_interrupted(repository: Repository) -> None:
-    folder = repository.scratch / "incoming"
-    if is_interrupted(repository):
-        commits.require_ready(repository)
-        old, new, head = (folder / "plan").read_text().split(" ")
-        if (repository.resolve("HEAD") or "") == head:  # else it is done, or the user has gone on with git
-            _finish(repository, folder, repository.differences(old, new), resumed=True)
-    _discard(folder)
 
 
 def _discard(folder: Path) -> None:
@@ -85,13 +87,13 @@ def _check_way_is_clear(repository: Repository, old: str, differences: Sequence[
                 f"you staged {name}, and it changed elsewhere too; commit or unstage it, then sync"
             )
         outside = not name.startswith(prefix)
-        if outside and not _is_as(repository, name, difference.old, _read(repository.top / name)):
+        if outside and not _matches(repository, name, difference.old, _read(repository.top / name)):
             raise GitError(f"{name}, outside the vault, has uncommitted edits and changed elsewhere too")
 
 
 def _protect_local_files(repository: Repository, differences: Sequence[Difference]) -> None:
     """List the files that are kept out of git here, and that these changes would let in."""
-    top, prefix, listed = repository.top, repository.prefix, screening.load(repository)
+    top, prefix, listed = repository.top, repository.prefix, local_files.load(repository)
     arriving = {d.name: d.new for d in differences if d.new}
     taken = [
         d.name.removeprefix(prefix)
@@ -100,7 +102,7 @@ def _protect_local_files(repository: Repository, differences: Sequence[Differenc
         and not is_per_machine(d.name)
         and os.path.realpath((top / d.name).parent) == str((top / d.name).parent)
         and (data := _read(top / d.name)) is not None
-        and not _is_as(repository, d.name, d.new, data)
+        and not _matches(repository, d.name, d.new, data)
     ]
     new_files = NewFiles(repository.root)
     paths = {path for path in taken if not new_files.are_wanted(path)}
@@ -108,19 +110,14 @@ def _protect_local_files(repository: Repository, differences: Sequence[Differenc
     names = {prefix + path for path in paths} | (listed.keys() & arriving.keys())
     if any(PurePosixPath(d.name).name == ".gitignore" for d in differences):
         names |= set(_ignored_files(repository, prefix))
-    screening.add(repository, {name: [arriving[name].id] if name in arriving else [] for name in names})
+    local_files.add(repository, {name: [arriving[name].id] if name in arriving else [] for name in names})
 
 
 def _ignored_files(repository: Repository, name: str) -> list[str]:
     """Those at or under a name that would be committed, but for a rule."""
-    options = (
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "-z",
-        "--",
-        *([f":(literal){name}"] if name else []),
-    )
+    options = ["--others", "--ignored", "--exclude-standard", "-z", "--"]
+    if name:
+        options.append(f":(literal){name}")
     new_files = NewFiles(repository.root)
     found = split_fields(repository.run("ls-files", *options))
     return [
@@ -147,13 +144,13 @@ def _finish(
 ) -> None:
     top = repository.top
     old, new, head = (folder / "plan").read_text().split(" ")
-    staying = {name for name in screening.load(repository) if _read(top / name) is not None}
+    staying = {name for name in local_files.load(repository) if _read(top / name) is not None}
     for difference in differences:
         if difference.old and not difference.new and difference.name not in staying:
             _remove(repository, difference)
     if resumed:  # a file that was put in place may have been taken back since, as by `git restore`
         placed = {n: d for n, d in enumerate(differences) if d.new and not os.path.lexists(folder / str(n))}
-        undone = {n: d for n, d in placed.items() if _is_as(repository, d.name, d.old, _read(top / d.name))}
+        undone = {n: d for n, d in placed.items() if _matches(repository, d.name, d.old, _read(top / d.name))}
         _stage(repository, folder, undone)
     for number, difference in enumerate(differences):
         if os.path.lexists(staged := folder / str(number)) and difference.name not in staying:
@@ -174,10 +171,11 @@ def _read(file: Path) -> bytes | None:
     return None if file.is_dir() else files.read_if_present(file)
 
 
-def _is_as(repository: Repository, name: str, blob: Blob | None, data: bytes | None) -> bool:
+def _matches(repository: Repository, name: str, blob: Blob | None, data: bytes | None) -> bool:
+    """Whether committing `data` under this name would give that blob. None stands for no file."""
     if blob is None or data is None:
         return blob is None and data is None
-    if blob_id(data, blob.id) == blob.id:
+    if commits.blob_id(data, blob.id) == blob.id:
         return True
     return repository.text("hash-object", "--stdin", f"--path={name}", feed=data) == blob.id
 
@@ -188,9 +186,9 @@ def _remove(repository: Repository, difference: Difference) -> None:
         return
     if is_per_machine(name):  # another machine stopped tracking it, and this one still uses it
         return
-    if _is_as(repository, name, difference.old, data) and _read(file) == data:
+    if _matches(repository, name, difference.old, data) and _read(file) == data:
         file.unlink()
-        prune(repository.root, file.parent)
+        remove_empty_folders(repository.root, file.parent)
     elif not merge_trees.original(name):
         _flag_deletion(repository, difference)
 
@@ -213,9 +211,9 @@ def _make_room(repository: Repository, name: str) -> None:
                 file.rmdir()
                 continue
             aside = merge_trees.copy_name(blocker, os.urandom(8))
-            listed = [n for n in screening.load(repository) if f"{n}/".startswith(f"{blocker}/")]
+            listed = [n for n in local_files.load(repository) if f"{n}/".startswith(f"{blocker}/")]
             inside = [*listed, *_ignored_files(repository, blocker)]
-            screening.add(repository, {aside + n.removeprefix(blocker): [] for n in inside})
+            local_files.add(repository, {aside + n.removeprefix(blocker): [] for n in inside})
             os.rename(file, top / aside)
     (top / name).parent.mkdir(parents=True, exist_ok=True)
 
@@ -224,7 +222,7 @@ def _place(repository: Repository, difference: Difference, staged: Path) -> bool
     """Put one file in place. False if it was saved again meanwhile, and must be looked at afresh."""
     name, file = difference.name, repository.top / difference.name
     found = _read(file)
-    if found is None or _is_as(repository, name, difference.old, found):
+    if found is None or _matches(repository, name, difference.old, found):
         if found is None and difference.old and not (merge_trees.original(name) or is_per_machine(name)):
             _flag_deletion(repository, difference)
         return _swap_in(staged, file, found)
@@ -248,10 +246,12 @@ def _place(repository: Repository, difference: Difference, staged: Path) -> bool
 
 
 def _swap_in(source: Path, file: Path, expected: bytes | None) -> bool:
+    """Rename `source` over a file, if that still holds what is `expected`."""
     if expected is not None and not file.is_symlink() and not source.is_symlink():
         with suppress(OSError):  # a private note stays private; whether it is executable comes from git
             mode = stat.S_IMODE(file.stat().st_mode)
-            os.chmod(source, mode & 0o666 | source.stat().st_mode & 0o111 & mode >> 2)
+            executable = source.stat().st_mode & 0o111 & (mode >> 2)  # for those who may read it
+            os.chmod(source, mode & 0o666 | executable)
     if _read(file) != expected:
         return False
     try:

@@ -1,22 +1,20 @@
 """Making one commit of chosen files, beside whatever the user has staged.
 
-The list only keeps the audit trail right. Without it, the same files are committed as plain edits.
+Git works on a copy of the index, which then replaces the user's. A marker file in git's folder lasts as
+long as that takes, so that `finish_interrupted` can tidy up after a kill.
 """
 
-import json
 import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from memtool import credentials, files, locations
-from memtool.git import screening
+from memtool import credentials, files
 from memtool.git.repository import (
     UNRESOLVED,
     Edit,
@@ -29,7 +27,7 @@ from memtool.git.repository import (
     parse_differences,
     split_fields,
 )
-from memtool.git.screening import Held, screen
+from memtool.notes.note import note_id
 
 OPERATION, ACTOR, MACHINE = "Memtool-Operation", "Memtool-Actor", "Memtool-Machine"
 AUTOMATIC, UNDOES, COMMAND = "Memtool-Automatic", "Memtool-Undoes", "Memtool-Command"
@@ -37,11 +35,12 @@ AUTOMATIC, UNDOES, COMMAND = "Memtool-Automatic", "Memtool-Undoes", "Memtool-Com
 _CHECKSUM = ("-c", "index.skipHash=false")
 _HASHINGS = ("--filters", "--no-filters")  # git leaves a file that was committed with CRLF as it is
 _LOCK_PATIENCE = 0.5  # seconds; an editor's git plugin holds the index's lock for a moment at a time
+_LISTED = 50  # files that a commit's message names
 
 
 @dataclass(frozen=True)
 class Intent:
-    """What a commit says about itself."""
+    """What a commit says about itself: its message, time and trailers."""
 
     operation: str
     message: str
@@ -69,6 +68,10 @@ class Intent:
         return f"{message}\n\n{block}".replace("\0", "").encode("utf-8", "replace")
 
 
+def timestamp(now: datetime) -> str:
+    return (now if now.tzinfo else now.astimezone()).isoformat(timespec="seconds")
+
+
 def authorship(config: Mapping[str, str], intent: Intent) -> dict[str, str]:
     """The environment of a commit: its time, and a stand-in for what git lacks of an identity."""
     found = {}
@@ -81,41 +84,21 @@ def authorship(config: Mapping[str, str], intent: Intent) -> dict[str, str]:
     return found
 
 
-def wait_for_index(repository: Repository) -> None:
-    lock = repository.git_folder / "index.lock"
-    with suppress(OSError):
-        deadline = time.monotonic() + _LOCK_PATIENCE
-        while time.time() - lock.stat().st_mtime < 10 and time.monotonic() < deadline:
-            time.sleep(0.02)
-
-
 def require_ready(repository: Repository) -> None:
     """Raise unless a commit may be made now."""
     if repository.exists:
-        wait_for_index(repository)
+        _wait_for_index(repository)
     if reason := repository.obstacle():
         raise GitError(reason)
 
 
-@contextmanager
-def empty_index() -> Iterator[dict[str, str]]:
-    """The environment in which git works on an index of our own."""
-    import tempfile
-
-    with tempfile.TemporaryDirectory(prefix="memtool-") as folder:
-        yield {"GIT_INDEX_FILE": os.path.join(folder, "index")}
-
-
-@contextmanager
-def _copy_of_index(repository: Repository) -> Iterator[Path]:
-    repository.scratch.mkdir(exist_ok=True)
-    spare = repository.scratch / f"index-{os.urandom(4).hex()}"
-    try:
-        with suppress(FileNotFoundError):
-            shutil.copy2(repository.git_folder / "index", spare)  # git relies on its mtime
-        yield spare
-    finally:
-        spare.unlink(missing_ok=True)
+def ready_status(repository: Repository, paths: Sequence[str] | None, *, ignored: bool = False) -> Status:
+    """The state of these paths, if a commit may be made now."""
+    require_ready(repository)
+    status = repository.status(paths, ignored=ignored)
+    if status.unresolved:
+        raise GitError(UNRESOLVED)
+    return status
 
 
 def commit(repository: Repository, head: str | None, paths: Sequence[str], intent: Intent) -> str | None:
@@ -141,36 +124,96 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
         made = _run_commit(repository, marker, intent, env)
         if made and (staged or not _adopt_index(repository, spare, as_found)):
             with suppress(GitError):  # the marker stays, and the next write tries again
-                _catch_up(repository, marker)
+                _catch_up_index(repository, marker)
         else:
             marker.unlink()
     new = repository.resolve("HEAD") if made else None
     # A hook or a damaged index can keep a file out, and git then still reports success or nothing to do.
     taken = {difference.name for difference in repository.differences(old, new)} if new else set()
     rest = [path for path in paths if prefix + path not in taken]
-    if rest and (lacking := next(unlike_head(repository, rest), None)):
+    if rest and (lacking := next(differing_from_head(repository, rest), None)):
         raise GitError(f"git refused the commit: it left out {lacking}; see `git status`")
     return new
 
 
-def unlike_head(repository: Repository, paths: Sequence[str]) -> Iterator[str]:
+def commit_hand_edits(
+    repository: Repository, head: str | None, edits: Sequence[Edit], actor: str, now: datetime
+) -> str | None:
+    """Commit screened hand edits, with a message that says what changed."""
+    intent = Intent("edit", _describe(repository.root, edits), actor, timestamp(now), automatic=True)
+    return commit(repository, head, [edit.path for edit in edits], intent)
+
+
+def finish_interrupted(repository: Repository) -> None:
+    """Tidy up after a process that was killed while it committed."""
+    markers, lock = list(repository.scratch.glob("commit-*")), repository.git_folder / "index.lock"
+    for marker in markers:
+        with files.locked(marker, 30):  # its git may live on, and would commit a missing index as empty
+            pass
+    spares = list(repository.scratch.glob("index-*"))
+    if lock.exists() and any(map(lock.samefile, spares)):  # provably our own: see _adopt_index
+        lock.unlink()
+    for marker in markers:
+        _catch_up_index(repository, marker)
+    for spare in spares:
+        spare.unlink(missing_ok=True)
+
+
+def differing_from_head(repository: Repository, paths: Sequence[str]) -> Iterator[str]:
     """Those of these files that the last commit does not hold as they are, whatever the index says."""
-    committed = {}
-    if head := repository.resolve("HEAD"):
-        listing = split_fields(repository.run("ls-tree", "-r", "-z", head, *repository.pathspecs(paths)))
-        committed = {name: about.split()[2] for about, name in (line.split("\t", 1) for line in listing)}
+    head = repository.resolve("HEAD")
+    committed = repository.files_in(head, paths) if head else {}
     for path in paths:
         file, name = repository.root / path, repository.prefix + path
         if file.is_symlink() or not file.is_file() or name not in committed:
             if (name in committed) != (file.is_symlink() or file.is_file()):
                 yield path
             continue
-        if all(repository.text("hash-object", how, "--", name) != committed[name] for how in _HASHINGS):
+        if all(repository.text("hash-object", how, "--", name) != committed[name].id for how in _HASHINGS):
             yield path
 
 
+def advance_index(repository: Repository, old: str, new: str) -> None:
+    """Carry the user's index from one commit to another, keeping what they staged."""
+    _wait_for_index(repository)
+    repository.run(*_CHECKSUM, "read-tree", "-m", "-i", old, new)
+    repository.attempt(*_CHECKSUM, "update-index", "-q", "--refresh")
+
+
+@contextmanager
+def empty_index() -> Iterator[dict[str, str]]:
+    """The environment in which git works on an index of our own."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="memtool-") as folder:
+        yield {"GIT_INDEX_FILE": os.path.join(folder, "index")}
+
+
+def _wait_for_index(repository: Repository) -> None:
+    lock = repository.git_folder / "index.lock"
+    with suppress(OSError):
+        deadline = time.monotonic() + _LOCK_PATIENCE
+        while time.time() - lock.stat().st_mtime < 10 and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+@contextmanager
+def _copy_of_index(repository: Repository) -> Iterator[Path]:
+    repository.scratch.mkdir(exist_ok=True)
+    spare = repository.scratch / f"index-{os.urandom(4).hex()}"
+    try:
+        with suppress(FileNotFoundError):
+            shutil.copy2(repository.git_folder / "index", spare)  # git relies on its mtime
+        yield spare
+    finally:
+        spare.unlink(missing_ok=True)
+
+
 def _run_commit(repository: Repository, marker: Path, intent: Intent, env: Mapping[str, str]) -> bool:
-    """The marker holds the message and is git's input, so its lock lasts as long as git, even without us."""
+    """Run `git commit`. False if there was nothing to commit.
+
+    The marker holds the message and is git's input, so it stays locked while git runs, even if we are killed.
+    """
     env = {**env, **authorship(repository.config(), intent)}
     quiet = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")  # leave nothing running; sync tidies up
     with open(marker, "w+b", buffering=0) as message:
@@ -213,14 +256,7 @@ def _adopt_index(repository: Repository, spare: Path, as_found: object) -> bool:
     return True
 
 
-def advance_index(repository: Repository, old: str, new: str) -> None:
-    """Carry the user's index from one commit to another, keeping what they staged."""
-    wait_for_index(repository)
-    repository.run(*_CHECKSUM, "read-tree", "-m", "-i", old, new)
-    repository.attempt(*_CHECKSUM, "update-index", "-q", "--refresh")
-
-
-def _catch_up(repository: Repository, marker: Path) -> None:
+def _catch_up_index(repository: Repository, marker: Path) -> None:
     """Bring the index up to a commit of ours that it missed; it would look like a staged reversal."""
     require_ready(repository)
     if head := repository.resolve("HEAD"):
@@ -228,126 +264,6 @@ def _catch_up(repository: Repository, marker: Path) -> None:
             advance_index(repository, marker.name.removeprefix("commit-"), head)
         require_ready(repository)
     marker.unlink()
-
-
-def finish_interrupted(repository: Repository) -> None:
-    """Tidy up after a process that was killed while it committed."""
-    markers, lock = list(repository.scratch.glob("commit-*")), repository.git_folder / "index.lock"
-    for marker in markers:
-        with files.locked(marker, 30):  # its git may live on, and would commit a missing index as empty
-            pass
-    spares = list(repository.scratch.glob("index-*"))
-    if lock.exists() and any(map(lock.samefile, spares)):  # provably our own: see _adopt_index
-        lock.unlink()
-    for marker in markers:
-        _catch_up(repository, marker)
-    for spare in spares:
-        spare.unlink(missing_ok=True)
-
-
-@dataclass(frozen=True)
-class Owed:
-    paths: tuple[str, ...]
-    intent: Intent
-    batched: bool = False  # it waits for the next round of automatic commits
-    allow_secrets: bool = False
-
-
-def parse(entry: Mapping[str, Any]) -> Owed:
-    return Owed(tuple(entry["paths"]), Intent(**entry["intent"]), entry["batched"], entry["allow_secrets"])
-
-
-def load(state: Path) -> list[Owed]:
-    try:
-        return [parse(entry) for entry in json.loads((state / "pending.json").read_bytes())]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
-
-
-def save(state: Path, owed: Sequence[Owed]) -> None:
-    with suppress(OSError):
-        if owed:
-            files.write_atomically(state / "pending.json", json.dumps(list(map(asdict, owed))).encode())
-        else:
-            (state / "pending.json").unlink(missing_ok=True)
-
-
-def add(state: Path, new: Owed) -> None:
-    """Record a commit. Batched writes of one kind by one actor become a single commit."""
-    owed = [old for old in load(state) if old != new]
-    for position, old in enumerate(owed):
-        alike = (old.intent.operation, old.intent.actor) == (new.intent.operation, new.intent.actor)
-        if alike and old.batched and new.batched:
-            owed[position] = replace(old, paths=tuple(dict.fromkeys(old.paths + new.paths)))
-            break
-    else:
-        owed.append(new)
-    save(state, owed)
-
-
-EDIT = "edit"
-_LISTED = 50
-
-
-@dataclass(frozen=True)
-class Recorded:
-    commit: str | None
-    paths: tuple[str, ...]
-    held: tuple[Held, ...]
-    replaced: tuple[str, ...] = ()  # files of which the commit before held a version
-
-
-def stamp(now: datetime) -> str:
-    return (now if now.tzinfo else now.astimezone()).isoformat(timespec="seconds")
-
-
-def ready_status(repository: Repository, paths: Sequence[str] | None, *, ignored: bool = False) -> Status:
-    """The state of these paths, if a commit may be made now."""
-    require_ready(repository)
-    status = repository.status(paths, ignored=ignored)
-    if status.unresolved:
-        raise GitError(UNRESOLVED)
-    return status
-
-
-def record(repository: Repository, owed: Owed) -> Recorded:
-    """Commit those of a command's files that changed and may be committed."""
-    status = ready_status(repository, owed.paths)
-    free, held = screen(repository, status.edits, allow_secrets=owed.allow_secrets, chosen=True)
-    paths = tuple(edit.path for edit in free)
-    made = commit(repository, status.head, paths, owed.intent) if paths else None
-    replaced = tuple(edit.path for edit in free if edit.committed)
-    return Recorded(made, paths if made else (), tuple(held), replaced)
-
-
-def left_out(repository: Repository, paths: Sequence[str], recorded: Recorded) -> list[Held]:
-    """A command's files that its commit lacks, each with the reason."""
-    known = {*recorded.paths, *(held.path for held in recorded.held)}
-    rest = [path for path in paths if path not in known]
-    lacking = list(unlike_head(repository, rest)) if rest else []
-    causes = {held.path: held for held in screening.among(repository, lacking)}
-    return [*recorded.held, *(causes.get(p) or Held(p, "ignored", "git does not see it") for p in lacking)]
-
-
-def pay_owed(repository: Repository, due: Callable[[Owed], bool]) -> list[Recorded]:
-    """Make the owed commits that are due, oldest first. One that git refuses is left as plain edits."""
-    owed, made = load(repository.state), []
-    for entry in list(filter(due, owed)):
-        try:
-            made.append(record(repository, entry))
-        except GitError:
-            ready_status(repository, entry.paths)  # raises if no commit at all can be made
-        owed.remove(entry)
-        save(repository.state, owed)
-    return made
-
-
-def record_edits(
-    repository: Repository, head: str | None, edits: Sequence[Edit], actor: str, now: datetime
-) -> str | None:
-    """Commit screened hand edits, with a message that says what changed."""
-    intent = Intent(EDIT, describe(repository.root, edits), actor, stamp(now), automatic=True)
-    return commit(repository, head, [edit.path for edit in edits], intent)
 
 
 def blob_id(data: bytes, like: str) -> str:
@@ -383,7 +299,7 @@ def find_moves(root: Path, edits: Sequence[Edit]) -> dict[str, str]:
     return moves
 
 
-def describe(root: Path, edits: Sequence[Edit]) -> str:
+def _describe(root: Path, edits: Sequence[Edit]) -> str:
     moves = find_moves(root, edits)
     arrived = set(moves.values())
     done: dict[str, list[str]] = {"add": [], "edit": [], "move": [], "delete": []}
@@ -400,28 +316,10 @@ def describe(root: Path, edits: Sequence[Edit]) -> str:
     if len(lines) > 1 and len(subject) > 72:
         counts = ", ".join(f"{verb} {len(names)}" for verb, names in done.items() if names)
         more = [f"and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
-        first = next(len(names) for names in reversed(done.values()) if names)
-        subject = "\n".join([f"{counts} file{'s' * (first > 1)}\n", *lines[:_LISTED], *more])
+        last_count = next(len(names) for names in reversed(done.values()) if names)
+        subject = "\n".join([f"{counts} file{'s' * (last_count > 1)}\n", *lines[:_LISTED], *more])
     return subject[:1].upper() + subject[1:]
 
 
 def _shown(path: str) -> str:
-    return " ".join(path.removesuffix(".md").split())
-
-
-def rescue(state: Path, texts: Mapping[str, bytes], now: datetime) -> Path:
-    """Copy files that git does not hold to a new private folder."""
-    folder = state / "rescued" / f"{now:%Y-%m-%d-%H%M%S}-{os.urandom(2).hex()}"
-    for private in (state, folder.parent, folder):
-        locations.make_private(private)
-    for path, data in texts.items():
-        files.write_atomically(folder / path, data, 0o600)
-    return folder
-
-
-def prune(root: Path, folder: Path) -> None:
-    """Remove a folder that has been left empty, and those above it, as git does."""
-    with suppress(OSError):
-        while folder != root and folder != Path.cwd():
-            folder.rmdir()
-            folder = folder.parent
+    return " ".join(note_id(path).split())

@@ -12,6 +12,8 @@ from memtool.errors import MemtoolError
 from memtool.git import merge_text, merge_trees
 from memtool.git.repository import Repository
 
+_DRIVER = "merge.memtool.driver"
+
 
 def merge_files(base: Path, ours: Path, theirs: Path, name: str) -> str | None:
     """Leave the merged note in `ours`, as git expects. Returns the name of a clash's copy, if it made one.
@@ -31,21 +33,6 @@ def merge_files(base: Path, ours: Path, theirs: Path, name: str) -> str | None:
     return copy
 
 
-DRIVER = "merge.memtool.driver"
-
-
-def driver_command() -> str:
-    """With a driver whose program is gone, git would keep only our side and mark nothing: hence the `||`.
-
-    `-P` keeps the vault, which is the current folder then, from supplying Python modules.
-    """
-    python = shlex.quote(Path(sys.executable).as_posix()).replace("%", "%%")
-    return (
-        f"{python} -P -m memtool merge-driver -- %O %A %B %P"
-        " || git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"
-    )
-
-
 def register(repository: Repository, config: Mapping[str, str]) -> None:
     """Set the driver up, or repair it. Choices that the user has made about `git pull` stand."""
     wanted = {
@@ -53,7 +40,7 @@ def register(repository: Repository, config: Mapping[str, str]) -> None:
         "merge.memtool.recursive": "text",
     }
     if not works(config):
-        wanted[DRIVER] = driver_command()
+        wanted[_DRIVER] = _driver_command()
     if repository.top == repository.root:
         if "pull.rebase" not in config and "pull.ff" not in config:
             wanted["pull.rebase"] = "false"  # else `git pull` stops when both sides have commits
@@ -67,6 +54,19 @@ def register(repository: Repository, config: Mapping[str, str]) -> None:
 def works(config: Mapping[str, str]) -> bool:
     """Whether a driver is set up, and its program is still there."""
     try:
-        return shutil.which(shlex.split(config.get(DRIVER, ""))[0]) is not None
+        return shutil.which(shlex.split(config.get(_DRIVER, ""))[0]) is not None
     except (IndexError, ValueError):
         return False
+
+
+def _driver_command() -> str:
+    """The driver's command line, which falls back on git's own merge.
+
+    Without that, git would keep only our side, and mark nothing, if our program were gone.
+    `-P` keeps the vault, which is the current folder then, from supplying Python modules.
+    """
+    python = shlex.quote(Path(sys.executable).as_posix()).replace("%", "%%")
+    return (
+        f"{python} -P -m memtool merge-driver -- %O %A %B %P"
+        " || git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"
+    )

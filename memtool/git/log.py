@@ -13,7 +13,6 @@ from pathlib import Path
 from memtool import files, locations
 from memtool.errors import MemtoolError
 from memtool.git import commits, merge_trees
-from memtool.git.commits import AUTOMATIC, OPERATION
 from memtool.git.repository import Difference, Repository, parse_differences, split_fields
 
 _FORMAT = "--format=%x00%x00%H%x00%P%x00%aI%x00%an %x00%B "
@@ -83,21 +82,26 @@ def _change(difference: Difference, prefix: str) -> FileChange:
     path = difference.name.removeprefix(prefix)
     if difference.source != difference.name:
         return FileChange(path, "moved", difference.source.removeprefix(prefix))
-    return FileChange(path, "added" if not difference.old else "edited" if difference.new else "deleted")
+    return FileChange(path, action(difference.old, difference.new))
+
+
+def action(before: object, after: object) -> str:
+    """What happened to a file. None stands for its absence."""
+    if before is None:
+        return "added"
+    return "deleted" if after is None else "edited"
+
+
+def read_one(repository: Repository, commit: str) -> Event:
+    """One commit, without its files."""
+    return read(repository, "--max-count=1", commit, "--", files=False)[0]
 
 
 def pages(repository: Repository, *arguments: str) -> Iterator[Event]:
     """The vault's commits without their files, fetched in ever larger pages."""
     skip, size = 0, 100
-    while events := read(
-        repository,
-        f"--skip={skip}",
-        f"--max-count={size}",
-        *arguments,
-        "HEAD",
-        *repository.pathspecs(),
-        files=False,
-    ):
+    selection = (*arguments, "HEAD", *repository.pathspecs())
+    while events := read(repository, f"--skip={skip}", f"--max-count={size}", *selection, files=False):
         yield from events
         if len(events) < size:
             return
@@ -165,13 +169,15 @@ def deleted_paths(repository: Repository) -> list[str]:
 def commit_at(repository: Repository, moment: datetime) -> str | None:
     """Everything that any machine had committed by then, merged if it had not been yet."""
     limit = moment.timestamp()
-    tips, covered = [], set()
-    for line in repository.text(
-        "rev-list", "--topo-order", "--timestamp", "--parents", "HEAD", "--"
-    ).splitlines():
+    tips = []
+    covered: set[str] = set()  # the ancestors of the tips
+    listing = repository.text("rev-list", "--topo-order", "--timestamp", "--parents", "HEAD", "--")
+    for line in listing.splitlines():
         seconds, commit, *parents = line.split()
-        if commit in covered or int(seconds) <= limit:
-            tips += [] if commit in covered else [commit]
+        if commit in covered:
+            covered.update(parents)
+        elif int(seconds) <= limit:
+            tips.append(commit)
             covered.update(parents)
     return merge_trees.combine(repository, tips) if tips else None
 
@@ -179,13 +185,13 @@ def commit_at(repository: Repository, moment: datetime) -> str | None:
 def new_place(repository: Repository, folder: str) -> str | None:
     """The folder that now has most of the notes which git last saw in one that is gone."""
     with suppress(OSError, MemtoolError):
-        if not repository.exists or not (head := repository.resolve("HEAD")):
+        if not (head := repository.head()):
             return None
         cache = repository.state / "moved-folders" / locations.vault_key(str(repository.root / folder))
         asked_at, _, place = os.fsdecode(files.read_if_present(cache) or b"").partition(" ")
         if asked_at == head and (repository.root / place).is_dir():
             return place or None
-        place, is_committed = _search(repository, folder, head)
+        place, is_committed = _find_moved_notes(repository, folder, head)
         if place or is_committed:  # else the notes may yet turn up, with no new commit
             locations.make_private(repository.state)
             files.write_atomically(cache, os.fsencode(f"{head} {place}"), 0o600)
@@ -193,7 +199,7 @@ def new_place(repository: Repository, folder: str) -> str | None:
     return None
 
 
-def _search(repository: Repository, folder: str, head: str) -> tuple[str, bool]:
+def _find_moved_notes(repository: Repository, folder: str, head: str) -> tuple[str, bool]:
     """The place or "", and whether the last commit lacks the folder too."""
     commit = head
     if not (notes := _notes_at(repository, commit, folder)):
@@ -216,8 +222,8 @@ def _search(repository: Repository, folder: str, head: str) -> tuple[str, bool]:
 
 
 def _is_by_a_command(repository: Repository, commit: str) -> bool:
-    text = repository.text("cat-file", "commit", commit)
-    return f"\n{OPERATION}: " in text and f"\n{AUTOMATIC}: " not in text
+    event = read_one(repository, commit)
+    return event.operation != "git" and not event.automatic
 
 
 def _notes_at(repository: Repository, commit: str, folder: str) -> set[str]:

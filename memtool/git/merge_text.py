@@ -18,12 +18,189 @@ import yaml
 from memtool.notes.blocks import find_blocks
 from memtool.notes.dates import parse_date
 from memtool.notes.header import HeaderError, parse, split
+from memtool.notes.note import LARGEST_NOTE
 from memtool.notes.parse import find_entries, journal_day
 from memtool.text import EncodingError, decode, is_binary
 
 # What to keep where the sides clash. A merge is clean when "ours" and "theirs" come out the same.
 Keep = Literal["ours", "theirs", "both"]
 T = TypeVar("T")
+# Base (None if both sides made the file), ours, theirs: text with LF endings. None declines.
+_Merger = Callable[[str | None, str, str, Keep], str | None]
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_LISTS = ("tags", "aliases")  # lists even when written as a single value
+_DATES = {"created": min, "updated": max, "modified": max}
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Both hold every change that could be merged. Where the sides clash, `data` has ours, `other` theirs."""
+
+    data: bytes
+    other: bytes | None = None
+
+
+def merge(name: str, base: bytes | None, ours: bytes, theirs: bytes) -> Merged:
+    if ours == theirs or base in (ours, theirs):
+        return Merged(theirs if ours == base else ours)
+    mine, other = (_merge_keeping(name, base, ours, theirs, keep) for keep in ("ours", "theirs"))
+    if mine is None or other is None:
+        return Merged(ours, theirs)
+    return Merged(mine, None if other == mine else other)
+
+
+def merge_both(name: str, base: bytes | None, ours: bytes, theirs: bytes) -> bytes | None:
+    """One file with every text, the clashing lines one after the other. None if it cannot be joined."""
+    return _merge_keeping(name, base, ours, theirs, "both")
+
+
+def changed(base: T, ours: T, theirs: T) -> T:
+    """Whichever side made a change; ours if both did."""
+    return theirs if ours == base else ours
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines that each end in a newline. `str.splitlines` would also cut at form feeds and the like."""
+    return [line + "\n" for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def _merge_keeping(name: str, base: bytes | None, ours: bytes, theirs: bytes, keep: Keep) -> bytes | None:
+    merger = next((merger for pattern, merger in _MERGERS if re.search(pattern, name)), None)
+    merger = _merge_journal if journal_day(name) else merger
+    if merger is None or max(len(ours), len(theirs)) > LARGEST_NOTE:
+        return None
+    texts, styles = zip(
+        *(decode(data) for data in (ours if base is None else base, ours, theirs)), strict=True
+    )
+    if any(map(is_binary, texts)):
+        return None
+    endings = [_line_ending(text) for text in texts]
+    plain = [text.replace("\r\n", "\n").replace(end, "\n") for text, end in zip(texts, endings, strict=True)]
+    old, mine, other = ("".join(split_lines(text)) for text in plain)
+    merged = merger(None if base is None else old, mine, other, keep)
+    if merged is None:
+        return None
+    if not changed(*(text.endswith("\n") for text in plain)):
+        merged = merged.removesuffix("\n")
+    merged = merged.replace("\n", changed(*endings))
+    same_style = (styles[0].codec, styles[0].mark) == (styles[1].codec, styles[1].mark)
+    try:
+        data: bytes = styles[2 if same_style else 1].encode(merged)
+    except EncodingError:
+        return None
+    return data
+
+
+def _line_ending(text: str) -> str:
+    both = text.count("\r\n")
+    counts = {"\n": text.count("\n") - both, "\r\n": both, "\r": text.count("\r") - both}
+    return max(counts, key=counts.__getitem__)
+
+
+def _merge_note(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
+    if base is None:  # two new notes of one name are one note only if one is the other with additions
+        bodies = sorted((split_lines(_split(text)[1]) for text in (ours, theirs)), key=len)
+        if not _contains(bodies[1], bodies[0]):
+            if keep != "both":
+                return None
+            return _merge_parts("", ours, theirs, keep, lambda _, mine, other, __: _join_both(mine, other))
+    return _merge_parts(base or "", ours, theirs, keep, _merge_lines)
+
+
+def _merge_journal(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
+    return _merge_parts(base or "", ours, theirs, keep, _merge_journal_bodies)
+
+
+def _merge_parts(
+    base: str, ours: str, theirs: str, keep: Keep, merge_bodies: Callable[[str, str, str, Keep], str]
+) -> str | None:
+    found, bodies = zip(*map(_split, (base, ours, theirs)), strict=True)
+    body = merge_bodies(bodies[0], bodies[1], bodies[2], keep)
+    old, mine, other = (header or "" for header in found)
+    if mine == other or old in (mine, other):
+        header: str | None = changed(old, mine, other)
+    else:
+        header = _merge_headers(old, mine, other, keep)
+        if header is None:
+            header = _merge_lines(old, mine, other, keep)
+        if not _is_valid_header(header) and (_is_valid_header(mine) or _is_valid_header(other)):
+            header = {"ours": mine, "theirs": other}.get(keep)
+    if header is None:
+        return None
+    return f"---\n{header}---\n{body}" if header or changed(*found) is not None else body
+
+
+def _split(text: str) -> tuple[str | None, str]:
+    """A note's frontmatter, if it has any, and its body."""
+    parts = split(text)
+    return parts.header if parts.opening else None, parts.body
+
+
+def _merge_text(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
+    return None if base is None and keep != "both" else _merge_lines(base or "", ours, theirs, keep)
+
+
+def _merge_records(base: str | None, ours: str, theirs: str, keep: Keep) -> str:
+    """A file whose lines each stand alone, so that two of them never clash."""
+    return _join_both(ours, theirs) if base is None else _merge_lines(base, ours, theirs, "both")
+
+
+def _merge_toml(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
+    import tomllib
+
+    import tomlkit
+
+    try:
+        document = tomlkit.parse(ours)
+        _merge_table(document, *map(tomllib.loads, (base or "", ours, theirs)), keep=keep)
+        merged = tomlkit.dumps(document)
+    except (ValueError, RecursionError):
+        return None
+    comments = [line for line in split_lines(theirs) if line.startswith("#")]
+    return merged + "".join(line for line in comments if line not in merged and line not in (base or ""))
+
+
+def _merge_json(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
+    try:
+        tables = [json.loads(text) for text in (ours, base or "{}", ours, theirs)]
+    except (ValueError, RecursionError):
+        return None
+    if not all(isinstance(table, dict) for table in tables):
+        return None
+    _merge_table(*tables, keep=keep)
+    return json.dumps(tables[0], indent=2, ensure_ascii=False) + "\n"
+
+
+def _merge_table(target: MutableMapping[str, Any], *tables: Any, keep: Keep) -> None:
+    """Bring their changes into `target`, which starts as ours. The tables are base, ours and theirs."""
+    for key in {**tables[0], **tables[2]}:
+        old, mine, other = (table.get(key) for table in tables)
+        if other in (old, mine):
+            continue
+        if isinstance(mine, dict) and isinstance(other, dict):
+            _merge_table(target[key], old if isinstance(old, dict) else {}, mine, other, keep=keep)
+        elif isinstance(mine, list) and isinstance(other, list):
+            was = old if isinstance(old, list) else []
+            kept = [item for item in mine if item in other or item not in was]
+            target[key] = kept + [item for item in other if item not in mine and item not in was]
+        elif mine == old or keep == "theirs":
+            if other is None:
+                del target[key]
+            else:
+                target[key] = other
+
+
+# Anything else is an attachment, and two versions of one are both kept whole.
+_MERGERS: tuple[tuple[str, _Merger], ...] = (
+    (r"(?i)\.(?:md|markdown)$", _merge_note),
+    (r"(?i)\.txt$", _merge_text),
+    (r"(?:\.jsonl|(?:^|/)\.git(?:ignore|attributes))$", _merge_records),
+    (r"(?:^|/)(?:memtool|\.memtool/.*)\.toml$", _merge_toml),
+    (r"(?:^|/)\.memtool/.*\.json$", _merge_json),
+)
+
+
+# Lines
 
 
 class _Hunk(NamedTuple):
@@ -33,23 +210,13 @@ class _Hunk(NamedTuple):
     ours: bool
 
 
-def split_lines(text: str) -> list[str]:
-    """Lines that each end in a newline. `str.splitlines` would also cut at form feeds and the like."""
-    return [line + "\n" for line in text.removesuffix("\n").split("\n")] if text else []
-
-
-def changed(base: T, ours: T, theirs: T) -> T:
-    """Whichever side made a change; ours if both did."""
-    return theirs if ours == base else ours
-
-
-def contains(longer: Sequence[str], shorter: Sequence[str]) -> bool:
+def _contains(longer: Sequence[str], shorter: Sequence[str]) -> bool:
     """Whether `longer` has every line of `shorter`, in order."""
     remaining = iter(longer)
     return all(line in remaining for line in shorter)
 
 
-def merge_lines(base: str, ours: str, theirs: str, keep: Keep) -> str:
+def _merge_lines(base: str, ours: str, theirs: str, keep: Keep) -> str:
     if ours == theirs or base in (ours, theirs):
         return changed(base, ours, theirs)
     old = split_lines(base)
@@ -61,12 +228,12 @@ def merge_lines(base: str, ours: str, theirs: str, keep: Keep) -> str:
         mine, other = (
             _applied(old, start, end, [h for h in group if h.ours == side]) for side in (True, False)
         )
-        merged += old[position:start] + _settled(old[start:end], mine, other, keep)
+        merged += old[position:start] + _settle_overlap(old[start:end], mine, other, keep)
         position = end
     return "".join(merged + old[position:])
 
 
-def join_both(ours: str, theirs: str) -> str:
+def _join_both(ours: str, theirs: str) -> str:
     """Two versions with no common base: shared lines once, and where they differ ours and then theirs."""
     mine, other = split_lines(ours), split_lines(theirs)
     for hunk in reversed(list(_hunks(mine, other, ours=False))):
@@ -105,29 +272,38 @@ def _applied(old: list[str], start: int, end: int, hunks: list[_Hunk]) -> list[s
     return lines + old[start:end]
 
 
-def _settled(base: list[str], ours: list[str], theirs: list[str], keep: Keep) -> list[str]:
+def _settle_overlap(base: list[str], ours: list[str], theirs: list[str], keep: Keep) -> list[str]:
     if ours == theirs or base in (ours, theirs):
         return changed(base, ours, theirs)
     shorter, longer = sorted((ours, theirs), key=len)
     same_edit_and_more = any(line.strip() and line not in base for line in shorter)
-    if contains(longer, shorter) and (not base or (same_edit_and_more and set(base).isdisjoint(longer))):
+    if _contains(longer, shorter) and (not base or (same_edit_and_more and set(base).isdisjoint(longer))):
         return longer
     if not base or keep == "both":
         return ours + theirs
     return ours if keep == "ours" else theirs
 
 
-def merge_journals(base: str, ours: str, theirs: str, keep: Keep) -> str:
+# Journals, entry by entry
+
+
+def _merge_journal_bodies(base: str, ours: str, theirs: str, keep: Keep) -> str:
     """Three bodies, merged."""
-    (old_top, *old), (my_top, *mine), (other_top, *other) = _parts(base), _parts(ours), _parts(theirs)
-    (my_versions, my_new), (other_versions, other_new) = _match(old, mine), _match(old, other)
-    entries = [_merge_entry(*texts, keep) for texts in zip(old, my_versions, other_versions, strict=True)]
+    (old_top, *old), (my_top, *mine), (other_top, *other) = (
+        _journal_parts(base),
+        _journal_parts(ours),
+        _journal_parts(theirs),
+    )
+    (my_versions, my_new), (other_versions, other_new) = _match_entries(old, mine), _match_entries(old, other)
+    entries = [
+        _merge_journal_entry(*texts, keep) for texts in zip(old, my_versions, other_versions, strict=True)
+    ]
     entries += my_new + list((Counter(other_new) - Counter(my_new)).elements())
     entries.sort(key=lambda entry: [int(number) for number in re.findall(r"\d+", entry)[:2]])
-    return "\n".join(filter(None, [merge_lines(old_top, my_top, other_top, keep), *entries]))
+    return "\n".join(filter(None, [_merge_lines(old_top, my_top, other_top, keep), *entries]))
 
 
-def _parts(body: str) -> list[str]:
+def _journal_parts(body: str) -> list[str]:
     """What comes before the first entry, then the entries, each without its trailing blank lines."""
     lines = body.split("\n")
     starts = [entry.start for entry in find_entries(lines, find_blocks(body.replace("\r", " ")))]
@@ -139,7 +315,7 @@ def _heading(entry: str) -> str:
     return entry.partition("\n")[0]
 
 
-def _match(base: list[str], side: list[str]) -> tuple[list[str], list[str]]:
+def _match_entries(base: list[str], side: list[str]) -> tuple[list[str], list[str]]:
     """What became of each entry of the base ("" if it is gone), and the entries that are new."""
     versions, new = [""] * len(base), list(side)
     for likeness in (str, _heading):  # two entries may share a heading, so unchanged ones pair off first
@@ -157,18 +333,16 @@ def _match(base: list[str], side: list[str]) -> tuple[list[str], list[str]]:
     return versions, new
 
 
-def _merge_entry(base: str, ours: str, theirs: str, keep: Keep) -> str:
+def _merge_journal_entry(base: str, ours: str, theirs: str, keep: Keep) -> str:
     if bool(ours) == bool(theirs) or base in (ours, theirs):
-        return merge_lines(base, ours, theirs, keep)
+        return _merge_lines(base, ours, theirs, keep)
     return {"ours": ours, "theirs": theirs, "both": ours or theirs}[keep]
 
 
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_LISTS = ("tags", "aliases")  # lists even when written as a single value
-_DATES = {"created": min, "updated": max, "modified": max}
+# Frontmatter, key by key
 
 
-def is_valid(header: str) -> bool:
+def _is_valid_header(header: str) -> bool:
     """Whether a header is a mapping without repeated keys."""
     try:
         fields = parse(header)
@@ -177,15 +351,15 @@ def is_valid(header: str) -> bool:
     return not fields or len(fields) == len(getattr(_compose(header), "value", ()))
 
 
-def merge_headers(base: str, ours: str, theirs: str, keep: Keep) -> str | None:
+def _merge_headers(base: str, ours: str, theirs: str, keep: Keep) -> str | None:
     """The merged header, or None if one of them cannot be taken apart by key."""
     if ours == theirs or base in (ours, theirs):
         return changed(base, ours, theirs)
-    old, mine, other = _entries(base) or {}, _entries(ours), _entries(theirs)
+    old, mine, other = _header_entries(base) or {}, _header_entries(ours), _header_entries(theirs)
     if mine is None or other is None:
         return None
     merged = (
-        _merge_entry_headers(key, old.get(key, ""), mine.get(key, ""), other.get(key, ""), keep)
+        _merge_header_key(key, old.get(key, ""), mine.get(key, ""), other.get(key, ""), keep)
         for key in _order(mine, other)
     )
     return "".join(merged)
@@ -200,10 +374,14 @@ def _compose(text: str) -> Any:
         return None
 
 
-def _entries(header: str) -> dict[str, str] | None:
+def _header_entries(header: str) -> dict[str, str] | None:
     """Each key's lines. A comment between keys is an entry of its own, under its own text."""
     root = _compose(header)
-    if not is_valid(header) or (root and root.flow_style) or re.search("[\r\x85\u2028\u2029]", header):
+    if (
+        not _is_valid_header(header)
+        or (root and root.flow_style)
+        or re.search("[\r\x85\u2028\u2029]", header)
+    ):
         return None
     keys = [key for key, _ in root.value] if root else []
     if any(key.start_mark.column for key in keys):
@@ -261,7 +439,7 @@ def _items(node: Any) -> list[Any]:
     return list(node.value) if isinstance(node, yaml.SequenceNode) else []
 
 
-def _merge_entry_headers(key: str, base: str, ours: str, theirs: str, keep: Keep) -> str:
+def _merge_header_key(key: str, base: str, ours: str, theirs: str, keep: Keep) -> str:
     if ours == theirs or base in (ours, theirs):
         return changed(base, ours, theirs)
     old, mine, other = _value(base), _value(ours), _value(theirs)
@@ -319,167 +497,3 @@ def _merge_list(key: str, base: str, ours: str, theirs: str) -> str | None:
         if (node := _node(entry)) and _plain(node) == tuple(kept):
             return entry + "".join(f"{comment}\n" for comment in comments)
     return None
-
-
-_LARGEST = 10 * 2**20
-
-# Base (None if both sides made the file), ours, theirs: text with LF endings. None declines.
-_Merger = Callable[[str | None, str, str, Keep], str | None]
-
-
-@dataclass(frozen=True)
-class Merged:
-    """Both hold every change that could be merged. Where the sides clash, `data` has ours, `other` theirs."""
-
-    data: bytes
-    other: bytes | None = None
-
-
-def merge(name: str, base: bytes | None, ours: bytes, theirs: bytes) -> Merged:
-    if ours == theirs or base in (ours, theirs):
-        return Merged(theirs if ours == base else ours)
-    mine, other = (_merge_keeping(name, base, ours, theirs, keep) for keep in ("ours", "theirs"))
-    if mine is None or other is None:
-        return Merged(ours, theirs)
-    return Merged(mine, None if other == mine else other)
-
-
-def merge_both(name: str, base: bytes | None, ours: bytes, theirs: bytes) -> bytes | None:
-    """One file with every text, the clashing lines one after the other. None if it cannot be joined."""
-    return _merge_keeping(name, base, ours, theirs, "both")
-
-
-def _merge_keeping(name: str, base: bytes | None, ours: bytes, theirs: bytes, keep: Keep) -> bytes | None:
-    merger = next((merger for pattern, merger in _MERGERS if re.search(pattern, name)), None)
-    merger = _merge_journal if journal_day(name) else merger
-    if merger is None or max(len(ours), len(theirs)) > _LARGEST:
-        return None
-    texts, styles = zip(
-        *(decode(data) for data in (ours if base is None else base, ours, theirs)), strict=True
-    )
-    if any(map(is_binary, texts)):
-        return None
-    endings = [_line_ending(text) for text in texts]
-    plain = [text.replace("\r\n", "\n").replace(end, "\n") for text, end in zip(texts, endings, strict=True)]
-    old, mine, other = ("".join(split_lines(text)) for text in plain)
-    merged = merger(None if base is None else old, mine, other, keep)
-    if merged is None:
-        return None
-    if not changed(*(text.endswith("\n") for text in plain)):
-        merged = merged.removesuffix("\n")
-    merged = merged.replace("\n", changed(*endings))
-    same_style = (styles[0].codec, styles[0].mark) == (styles[1].codec, styles[1].mark)
-    try:
-        data: bytes = styles[2 if same_style else 1].encode(merged)
-    except EncodingError:
-        return None
-    return data
-
-
-def _line_ending(text: str) -> str:
-    both = text.count("\r\n")
-    counts = {"\n": text.count("\n") - both, "\r\n": both, "\r": text.count("\r") - both}
-    return max(counts, key=counts.__getitem__)
-
-
-def _split(text: str) -> tuple[str | None, str]:
-    """A note's frontmatter, if it has any, and its body."""
-    parts = split(text)
-    return parts.header if parts.opening else None, parts.body
-
-
-def _merge_note(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
-    if base is None:  # two new notes of one name are one note only if one is the other with additions
-        bodies = sorted((split_lines(_split(text)[1]) for text in (ours, theirs)), key=len)
-        if not contains(bodies[1], bodies[0]):
-            if keep != "both":
-                return None
-            return _merge_parts("", ours, theirs, keep, lambda _, mine, other, __: join_both(mine, other))
-    return _merge_parts(base or "", ours, theirs, keep, merge_lines)
-
-
-def _merge_journal(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
-    return _merge_parts(base or "", ours, theirs, keep, merge_journals)
-
-
-def _merge_parts(
-    base: str, ours: str, theirs: str, keep: Keep, merge_bodies: Callable[[str, str, str, Keep], str]
-) -> str | None:
-    found, bodies = zip(*map(_split, (base, ours, theirs)), strict=True)
-    body = merge_bodies(bodies[0], bodies[1], bodies[2], keep)
-    old, mine, other = (header or "" for header in found)
-    if mine == other or old in (mine, other):
-        header: str | None = changed(old, mine, other)
-    else:
-        header = merge_headers(old, mine, other, keep)
-        if header is None:
-            header = merge_lines(old, mine, other, keep)
-        if not is_valid(header) and (is_valid(mine) or is_valid(other)):
-            header = {"ours": mine, "theirs": other}.get(keep)
-    if header is None:
-        return None
-    return f"---\n{header}---\n{body}" if header or changed(*found) is not None else body
-
-
-def _merge_text(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
-    return None if base is None and keep != "both" else merge_lines(base or "", ours, theirs, keep)
-
-
-def _merge_records(base: str | None, ours: str, theirs: str, keep: Keep) -> str:
-    """A file whose lines each stand alone, so that two of them never clash."""
-    return join_both(ours, theirs) if base is None else merge_lines(base, ours, theirs, "both")
-
-
-def _merge_toml(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
-    import tomllib
-
-    import tomlkit
-
-    try:
-        document = tomlkit.parse(ours)
-        _merge_table(document, *map(tomllib.loads, (base or "", ours, theirs)), keep=keep)
-        merged = tomlkit.dumps(document)
-    except (ValueError, RecursionError):
-        return None
-    comments = [line for line in split_lines(theirs) if line.startswith("#")]
-    return merged + "".join(line for line in comments if line not in merged and line not in (base or ""))
-
-
-def _merge_json(base: str | None, ours: str, theirs: str, keep: Keep) -> str | None:
-    try:
-        tables = [json.loads(text) for text in (ours, base or "{}", ours, theirs)]
-    except (ValueError, RecursionError):
-        return None
-    if not all(isinstance(table, dict) for table in tables):
-        return None
-    _merge_table(*tables, keep=keep)
-    return json.dumps(tables[0], indent=2, ensure_ascii=False) + "\n"
-
-
-def _merge_table(target: MutableMapping[str, Any], *tables: Any, keep: Keep) -> None:
-    """Bring their changes into `target`, which starts as ours. The tables are base, ours and theirs."""
-    for key in {**tables[0], **tables[2]}:
-        old, mine, other = (table.get(key) for table in tables)
-        if other in (old, mine):
-            continue
-        if isinstance(mine, dict) and isinstance(other, dict):
-            _merge_table(target[key], old if isinstance(old, dict) else {}, mine, other, keep=keep)
-        elif isinstance(mine, list) and isinstance(other, list):
-            was = old if isinstance(old, list) else []
-            kept = [item for item in mine if item in other or item not in was]
-            target[key] = kept + [item for item in other if item not in mine and item not in was]
-        elif mine == old or keep == "theirs":
-            if other is None:
-                del target[key]
-            else:
-                target[key] = other
-
-
-# Anything else is an attachment, and two versions of one are both kept whole.
-_MERGERS: tuple[tuple[str, _Merger], ...] = (
-    (r"(?i)\.(?:md|markdown)$", _merge_note),
-    (r"(?i)\.txt$", _merge_text),
-    (r"(?:\.jsonl|(?:^|/)\.git(?:ignore|attributes))$", _merge_records),
-    (r"(?:^|/)(?:memtool|\.memtool/.*)\.toml$", _merge_toml),
-    (r"(?:^|/)\.memtool/.*\.json$", _merge_json),
-)

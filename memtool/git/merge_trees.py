@@ -15,7 +15,6 @@ from pathlib import Path, PurePosixPath
 
 from memtool import files
 from memtool.git import commits
-from memtool.git.merge_text import changed
 from memtool.git.repository import (
     SUBMODULE,
     Blob,
@@ -23,51 +22,11 @@ from memtool.git.repository import (
     GitError,
     Repository,
     index_entries,
-    join_fields,
-    split_fields,
 )
 from memtool.git.screening import is_per_machine
 
 _COPY = re.compile(r"(?s)(.*[^/])\.clash-([0-9a-f]{8})(?:(-deleted\.md)|(\.[^./]*)?)")
 _LONGEST_STEM = 220  # bytes; file systems allow 255 for the whole name
-
-
-def _named(stem: str, ending: str, occasion: bytes) -> str:
-    """`occasion` tells one clash of a file from another, so that no copy replaces an earlier one."""
-    folder, start = posixpath.split(stem)
-    start = start.encode("utf-8", "replace")[:_LONGEST_STEM].decode("utf-8", "ignore")
-    tag = blake2b((stem + ending).encode("utf-8", "replace") + occasion, digest_size=4).hexdigest()
-    return posixpath.join(folder, f"{start}.clash-{tag}{ending}")
-
-
-def copy_name(name: str, occasion: bytes) -> str:
-    return _named(*posixpath.splitext(name), occasion)
-
-
-def deletion_notice(name: str, occasion: bytes) -> tuple[str, bytes]:
-    """The name and text of the file that flags an edit against a deletion."""
-    text = (
-        f"`{posixpath.basename(name)}` was deleted on one machine and changed on another, so it was kept.\n"
-        "To keep it, delete this file. To let it go, delete both.\n"
-    )
-    return _named(name, "-deleted.md", occasion), text.encode("utf-8", "replace")
-
-
-def save_copy(top: Path, name: str, content: bytes) -> str:
-    """Write the other version beside a file. A second attempt finds it there, unless it has been edited."""
-    copy = copy_name(name, content)
-    if files.read_if_present(files.inside(top, copy)) not in (None, content):
-        copy = copy_name(name, os.urandom(8))
-    files.write_atomically(top / copy, content)
-    return copy
-
-
-def original(name: str) -> tuple[str, str, bool] | None:
-    """For a file made here: the file it is about, its tag, and whether it flags a deletion."""
-    found = _COPY.fullmatch(name)
-    return (found[1] + (found[4] or ""), found[2], bool(found[3])) if found else None
-
-
 # Commits that only stand for a tree while it is worked with, and that no branch ever holds.
 _STAND_IN = commits.authorship({}, commits.Intent("", "", "", "2000-01-01T00:00:00+00:00"))
 
@@ -78,11 +37,14 @@ class MergedTree:
     clashes: tuple[str, ...]  # the names of the files that clashed
 
 
-def merge_bases(repository: Repository, ours: str, theirs: str) -> list[str]:
-    outcome = repository.attempt("merge-base", "--all", ours, theirs)
-    if outcome.status > 1:
-        raise GitError(f"git: {outcome.reason}")
-    return outcome.output.decode().split()
+def merge_trees(repository: Repository, base: str, ours: str, theirs: str) -> MergedTree:
+    """It always succeeds inside the vault: what cannot be merged is kept twice."""
+    merge = _Merge(repository, repository.differences(base, ours, renames=True), (ours + theirs).encode())
+    merge.take(repository.differences(base, theirs, renames=True))
+    with commits.empty_index() as env:
+        repository.run("read-tree", ours, env=env)
+        repository.run("update-index", "-z", "--index-info", feed=index_entries(merge.result, ours), env=env)
+        return MergedTree(repository.text("write-tree", env=env), tuple(dict.fromkeys(merge.clashes)))
 
 
 def combine(repository: Repository, tips: Sequence[str]) -> str:
@@ -97,19 +59,11 @@ def combine(repository: Repository, tips: Sequence[str]) -> str:
     return combined
 
 
-def merge_trees(repository: Repository, base: str, ours: str, theirs: str) -> MergedTree:
-    """It always succeeds inside the vault: what cannot be merged is kept twice."""
-    merge = _Merge(repository, repository.differences(base, ours, renames=True), (ours + theirs).encode())
-    merge.take(repository.differences(base, theirs, renames=True))
-    with commits.empty_index() as env:
-        repository.run("read-tree", ours, env=env)
-        repository.run("update-index", "-z", "--index-info", feed=index_entries(merge.result, ours), env=env)
-        return MergedTree(repository.text("write-tree", env=env), tuple(dict.fromkeys(merge.clashes)))
-
-
-def _folded(name: str) -> str:
-    """A name as macOS and Windows see it."""
-    return unicodedata.normalize("NFC", name).casefold()
+def merge_bases(repository: Repository, ours: str, theirs: str) -> list[str]:
+    outcome = repository.attempt("merge-base", "--all", ours, theirs)
+    if outcome.status > 1:
+        raise GitError(f"git: {outcome.reason}")
+    return outcome.output.decode().split()
 
 
 class _Merge:
@@ -157,7 +111,7 @@ class _Merge:
     def _merge_file(self, name: str, base: Blob | None, ours: Blob, theirs: Blob) -> Blob:
         from memtool.git import merge_text  # which loads YAML
 
-        mode = changed(base.mode if base else ours.mode, ours.mode, theirs.mode)
+        mode = merge_text.changed(base.mode if base else ours.mode, ours.mode, theirs.mode)
         if ours == theirs or base in (ours, theirs):
             return theirs if ours == base else ours
         if not (ours.is_file and theirs.is_file):
@@ -166,15 +120,11 @@ class _Merge:
             self._keep_copy(name, theirs)
             return ours
         ids = [blob.id for blob in (base, ours, theirs) if blob]
-        attribute = split_fields(
-            self.repository.run("check-attr", "-z", "--stdin", "filter", feed=join_fields([name]))
-        )
-        path = name if attribute[2] not in ("unspecified", "unset") else None  # git-crypt, LFS and the like
-        data = (
-            {i: self.repository.as_checked_out(name, i) for i in ids}
-            if path
-            else self.repository.read_blobs(ids)
-        )
+        path = name if self.repository.filter_of(name) else None
+        if path:  # merge what the filter shows, and not the ciphertext or pointer that git stores
+            data = {identifier: self.repository.as_checked_out(name, identifier) for identifier in ids}
+        else:
+            data = self.repository.read_blobs(ids)
         merged = merge_text.merge(name, data[base.id] if base else None, data[ours.id], data[theirs.id])
         if merged.other is not None:
             self._keep_copy(name, Blob(theirs.mode, self._store(merged.other, path)))
@@ -197,3 +147,44 @@ class _Merge:
         return self.repository.text(
             "hash-object", "-w", "--stdin", *([f"--path={path}"] if path else []), feed=data
         )
+
+
+def _folded(name: str) -> str:
+    """A name as macOS and Windows see it."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def copy_name(name: str, occasion: bytes) -> str:
+    return _tagged_name(*posixpath.splitext(name), occasion)
+
+
+def deletion_notice(name: str, occasion: bytes) -> tuple[str, bytes]:
+    """The name and text of the file that flags an edit against a deletion."""
+    text = (
+        f"`{posixpath.basename(name)}` was deleted on one machine and changed on another, so it was kept.\n"
+        "To keep it, delete this file. To let it go, delete both.\n"
+    )
+    return _tagged_name(name, "-deleted.md", occasion), text.encode("utf-8", "replace")
+
+
+def save_copy(top: Path, name: str, content: bytes) -> str:
+    """Write the other version beside a file. A second attempt finds it there, unless it has been edited."""
+    copy = copy_name(name, content)
+    if files.read_if_present(files.inside(top, copy)) not in (None, content):
+        copy = copy_name(name, os.urandom(8))
+    files.write_atomically(top / copy, content)
+    return copy
+
+
+def original(name: str) -> tuple[str, str, bool] | None:
+    """For a file made here: the file it is about, its tag, and whether it flags a deletion."""
+    found = _COPY.fullmatch(name)
+    return (found[1] + (found[4] or ""), found[2], bool(found[3])) if found else None
+
+
+def _tagged_name(stem: str, ending: str, occasion: bytes) -> str:
+    """`occasion` tells one clash of a file from another, so that no copy replaces an earlier one."""
+    folder, start = posixpath.split(stem)
+    start = start.encode("utf-8", "replace")[:_LONGEST_STEM].decode("utf-8", "ignore")
+    tag = blake2b((stem + ending).encode("utf-8", "replace") + occasion, digest_size=4).hexdigest()
+    return posixpath.join(folder, f"{start}.clash-{tag}{ending}")

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from memtool import files
 from memtool.errors import MemtoolError
-from memtool.locations import make_private
 from memtool.notes.note import Origin
 
 if TYPE_CHECKING:
@@ -19,17 +18,8 @@ _SAVING = ("remember", "apply", "refine", "extract", "import")
 _LIBRARY_IMPORTS = ("(markdown): ", "(memtool): ", "(chatgpt): ", "(basic-memory): ")
 
 
-def project_folders(root: Path) -> set[str]:
-    """The folders of the projects that the vault records."""
-    found = set()
-    for file in (root / ".memtool" / "projects").glob("*.json"):
-        with suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            found.add(json.loads(file.read_bytes())["scope"].strip("/"))
-    return found
-
-
 class Origins:
-    """Git is asked only about a note that is new here, and only for the commits made since it was last."""
+    """A cache of those notes. Git is asked only when a note is new here, and only about new commits."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -42,7 +32,10 @@ class Origins:
             self._head, self._stamp, self._asked = stored["head"], stored["stamp"], set(stored["asked"])
 
     def knows(self, root: Path, paths: Collection[str]) -> bool:
-        """A note that has gone may have been renamed by hand, which only a later commit will show."""
+        """Whether the cache covers these notes.
+
+        A note that has gone may have been renamed by hand, which only a later commit will show.
+        """
         is_waiting = bool(self.saved.keys() - set(paths)) and self._stamp != _stamp(root)
         return self._asked.issuperset(paths) and not is_waiting
 
@@ -53,9 +46,8 @@ class Origins:
             self._asked.update(paths)
             self._stamp = _stamp(repository.root)
             saved = {path: [origin.actor, origin.title] for path, origin in self.saved.items()}
-            make_private(self._file.parent)
             stored = {"head": self._head, "stamp": self._stamp, "asked": sorted(self._asked), "saved": saved}
-            files.write_atomically(self._file, json.dumps(stored).encode(), 0o600)
+            files.write_json(self._file, stored)
 
     def _read_log(self, repository: "Repository", head: str) -> None:
         from memtool.git import commits, log
@@ -76,7 +68,7 @@ class Origins:
 
 
 def _stamp(root: Path) -> int:
-    """It changes with every commit, and is known without running git."""
+    """A number that changes with every commit, and is known without running git."""
     with suppress(OSError):
         return (root / ".git" / "index").stat().st_mtime_ns
     return 0

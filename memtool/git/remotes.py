@@ -45,7 +45,7 @@ def shown(url: str) -> str:
     return re.sub(r"^(https?://)[^/]*@|(?<=://)([^/:]*):[^/]*(?=@)", lambda m: m[1] or m[2], url)
 
 
-def likeliest(branches: Sequence[str], preferred: str) -> str | None:
+def likeliest_branch(branches: Sequence[str], preferred: str) -> str | None:
     """Which of a remote's branches holds the vault."""
     usual = (name for name in (preferred, "main", "master") if name in branches)
     return next(usual, branches[0] if len(branches) == 1 else None)
@@ -95,7 +95,7 @@ def connect(
     branches = re.findall(r"(?m)^\w+\trefs/heads/(.+)$", listing)
     default = re.search(r"(?m)^ref: refs/heads/(.+)\tHEAD$", listing)
     if branch not in branches and (branch in ("main", "master") or not repository.resolve("HEAD")):
-        theirs = likeliest(branches, default[1] if default else branch) or branch
+        theirs = likeliest_branch(branches, default[1] if default else branch) or branch
     else:
         theirs = branch
     folder = Path(repository.top, url.removeprefix("file://"))
@@ -145,16 +145,8 @@ def fetch(repository: Repository, upstream: Upstream, *, interactive: bool) -> s
 def push(repository: Repository, upstream: Upstream, commit: str, *, interactive: bool) -> bool:
     """Send a commit, never by force. False means that another machine got there first."""
     refspec = f"{commit}:refs/heads/{upstream.branch}"
-    outcome = _call(
-        repository,
-        "push",
-        "--progress",
-        "--porcelain",
-        "--",
-        upstream.remote,
-        refspec,
-        interactive=interactive,
-    )
+    arguments = ("push", "--progress", "--porcelain", "--", upstream.remote, refspec)
+    outcome = _call(repository, *arguments, interactive=interactive)
     if not outcome.status:
         if repository.resolve(upstream.tracking) != commit:  # as in a clone of a single other branch
             repository.run("update-ref", upstream.tracking, commit)

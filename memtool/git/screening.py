@@ -1,69 +1,17 @@
-"""Which changed files may go into a commit, and why the others may not.
+"""Which changed files may go into a commit, and why the others may not."""
 
-A sync can bring a file of the same name as an ignored one, or lift the rule that ignored it. Each such
-file is listed with the versions that other machines gave its name. Any other version in the last commit
-is the user's own doing, and ends the protection.
-"""
-
-import json
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from memtool import credentials, files
-from memtool.git import kinds
-from memtool.git.kinds import NewFiles
+from memtool import credentials
+from memtool.git import local_files
+from memtool.git.kinds import NewFiles, is_content
 from memtool.git.repository import SUBMODULE, Edit, GitError, Repository, Status, join_fields, split_fields
 from memtool.text import is_binary, read_text
-
-Listed = dict[str, list[str]]  # a name, and the ids of those versions
-
-
-def _file(repository: Repository) -> Path:
-    return repository.git_folder / "memtool-local.json"
-
-
-def load(repository: Repository) -> Listed:
-    data = files.read_if_present(_file(repository))
-    try:
-        return dict(json.loads(data or b"{}"))
-    except (ValueError, TypeError):
-        raise GitError(f"{_file(repository)} is damaged; check `git status`, then delete that file") from None
-
-
-def add(repository: Repository, names: Mapping[str, list[str]]) -> None:
-    if names:
-        listed = load(repository)
-        _save(repository, listed | {name: listed.get(name, []) + ids for name, ids in names.items()})
-
-
-def _save(repository: Repository, listed: Listed) -> None:
-    files.write_atomically(_file(repository), json.dumps(listed).encode())
-
-
-def stays(repository: Repository, listed: Listed, edit: Edit) -> bool:
-    versions = listed.get(repository.prefix + edit.path)
-    return versions is not None and not edit.added and (not edit.committed or edit.committed.id in versions)
-
-
-def release(repository: Repository, status: Status) -> bool:
-    """Drop the entries that have served, given the whole vault's status. True if that changed a file.
-
-    Where the user has moved their file away, the other machine's takes its place.
-    """
-    if not (listed := load(repository)):
-        return False
-    names = {repository.prefix + edit.path for edit in status.edits if stays(repository, listed, edit)}
-    vacant = {name for name in names if not os.path.lexists(repository.top / name)}
-    if vacant:
-        repository.attempt("checkout-index", "-u", "-z", "--stdin", feed=join_fields(vacant))
-    if (rest := {name: listed[name] for name in names - vacant}) != listed:
-        _save(repository, rest)
-    return bool(vacant)
-
 
 LARGEST_FILE = 100 * 2**20  # hosts refuse more, and one such commit would block every later push
 
@@ -96,7 +44,7 @@ class Held:
 
 
 def is_per_machine(path: str) -> bool:
-    """Editor state, plugin data, `.env` files and droppings."""
+    """Editor state, plugin data, `.env` files and temporary files."""
     return _PER_MACHINE.search(path) is not None
 
 
@@ -139,12 +87,12 @@ def _sort_by_name(
     repository: Repository, edits: Sequence[Edit], chosen: bool
 ) -> tuple[list[Edit], list[Held]]:
     """The edits that belong in the vault's history, and the rest. A folder of dependencies is named once."""
-    listed, new_files = load(repository), NewFiles(repository.root)
+    listed, new_files = local_files.load(repository), NewFiles(repository.root)
     gone = {e.committed.id for e in edits if e.committed and not os.path.lexists(repository.root / e.path)}
     wanted, held = [], {}
     for edit in edits:
         path = edit.path
-        if stays(repository, listed, edit):
+        if local_files.stays_local(repository, listed, edit):
             held[path] = Held(path, "local", _SHADOWING if edit.committed else _UNIGNORED)
         elif edit.added and not repository.enclosing and not new_files.are_wanted(path):
             wanted.append(replace(edit, staged=False))  # `git add` is how the user asks for it
@@ -160,9 +108,9 @@ def _sort_by_name(
 
 
 def _goes_to_lfs(repository: Repository, path: str) -> bool:
-    feed = join_fields([repository.prefix + path])
-    attribute = split_fields(repository.run("check-attr", "-z", "--stdin", "filter", feed=feed))[2]
-    return attribute == "lfs" and "filter.lfs.clean" in repository.config()
+    return (
+        repository.filter_of(repository.prefix + path) == "lfs" and "filter.lfs.clean" in repository.config()
+    )
 
 
 def _inspect(repository: Repository, edit: Edit) -> str | Held:
@@ -194,7 +142,7 @@ def _committed_text(repository: Repository, edits: Sequence[Edit]) -> str:
     return "\n".join(read_text(data) for data in blobs.values() if len(data) <= LARGEST_FILE)
 
 
-def among(repository: Repository, paths: Sequence[str]) -> list[Held]:
+def unseen_among(repository: Repository, paths: Sequence[str]) -> list[Held]:
     """Those of these files that git does not look at."""
     present = [path for path in paths if os.path.lexists(repository.root / path)]
     if not present:
@@ -209,7 +157,7 @@ def among(repository: Repository, paths: Sequence[str]) -> list[Held]:
     return [*found.values(), *ignored_among(repository, [path for path in present if path not in found])]
 
 
-def held(repository: Repository) -> list[Held]:
+def unseen_work(repository: Repository) -> list[Held]:
     """Submodules with work that is only here, and edits that git was told to overlook."""
     submodules, overlooked = _special_entries(repository)
     reason = "it is a submodule, with work that its own remote lacks; commit and push there"
@@ -217,13 +165,11 @@ def held(repository: Repository) -> list[Held]:
     return [*(Held(f"{path}/", "repository", reason) for path in unsent), *overlooked]
 
 
-def left_out(repository: Repository, already: Sequence[Held]) -> list[Held]:
+def left_out(repository: Repository, status: Status, already: Sequence[Held]) -> list[Held]:
     """What the user has chosen to keep from the vault's remote: ignored notes, and submodules."""
-    options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", "--ignore-submodules=all")
-    records = split_fields(repository.run("status", *options, *repository.pathspecs()))
-    paths = (record[3:].removeprefix(repository.prefix) for record in records if record.startswith("!"))
-    new_files = kinds.NewFiles(repository.root)
-    found = ignored_among(repository, [p for p in paths if _has_content(repository.root, new_files, p)])
+    new_files = NewFiles(repository.root)
+    with_content = [path for path in status.ignored if _has_content(repository.root, new_files, path)]
+    found = ignored_among(repository, with_content)
     if (repository.top / ".gitmodules").exists():
         reason = "it is a submodule, and only its own remote holds its files"
         found += (Held(f"{path}/", "submodule", reason) for path in _special_entries(repository)[0])
@@ -249,7 +195,7 @@ def ignored_among(repository: Repository, paths: Sequence[str]) -> list[Held]:
     return found
 
 
-def _has_content(root: Path, new_files: kinds.NewFiles, path: str) -> bool:
+def _has_content(root: Path, new_files: NewFiles, path: str) -> bool:
     """Whether an ignored file, or anything in an ignored folder, is a note or an attachment."""
 
     def inside() -> Iterator[str]:
@@ -260,7 +206,7 @@ def _has_content(root: Path, new_files: kinds.NewFiles, path: str) -> bool:
 
     if is_per_machine(path) or "/." in f"/{path}" or new_files.foreign_folder(path):
         return False
-    return any(map(kinds.is_content, inside() if path.endswith("/") else [path]))
+    return any(map(is_content, inside() if path.endswith("/") else [path]))
 
 
 def _special_entries(repository: Repository) -> tuple[list[str], list[Held]]:
@@ -291,6 +237,6 @@ def _has_unsent_work(repository: Repository, path: str) -> bool:
         status = submodule.status()
         if status.unresolved or not all(is_per_machine(edit.path) for edit in status.edits):
             return True
-        return bool(submodule.text("rev-list", "-1", "HEAD", "--not", "--remotes") or held(submodule))
+        return bool(submodule.text("rev-list", "-1", "HEAD", "--not", "--remotes") or unseen_work(submodule))
     except GitError:
         return True

@@ -8,21 +8,21 @@ Whoever finds the plan of a killed process can therefore finish it or take it ba
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from memtool import files
 from memtool.errors import ConflictError, Reporter
-from memtool.git import commits
-from memtool.git.commits import prune
+from memtool.git.commits import Intent
+from memtool.git.pending import PendingCommit
 from memtool.locations import make_private
 
 FOLDER = "unfinished"  # in the state folder; it exists only while a write is under way
 _PLAN, _TEXTS = "plan.json", "texts"
 _READY, _REVERSING = "ready", "reversing"  # empty files that mark the phase
-_MANY = 64
+_MANY = 64  # from this many files on, they are staged by threads and progress is shown
 
 _Span = Sequence[int] | None  # a text's offset and length in the file of texts; None if there is no file
 
@@ -46,9 +46,13 @@ class Step:
 class Transaction:
     root: Path
     folder: Path
-    owed: commits.Owed  # the commit that ends it
+    commit: PendingCommit  # the commit that ends it
     steps: Sequence[Step]
     refusal: str = ""  # why it cannot be undone
+
+    @property
+    def intent(self) -> Intent:
+        return self.commit.intent
 
     @classmethod
     def load(cls, root: Path, folder: Path) -> "Transaction | None":
@@ -56,7 +60,7 @@ class Transaction:
         try:
             plan = json.loads((folder / _PLAN).read_bytes())
             steps = [Step(*step) for step in plan["steps"]]
-            return cls(root, folder, commits.parse(plan["owed"]), steps, plan["refusal"])
+            return cls(root, folder, PendingCommit.from_json(plan["commit"]), steps, plan["refusal"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
@@ -65,11 +69,11 @@ class Transaction:
         cls,
         root: Path,
         folder: Path,
-        owed: commits.Owed,
+        commit: PendingCommit,
         changes: Sequence[Change],
-        respelt: Mapping[str, str],
+        case_moves: Mapping[str, str],
     ) -> "Transaction":
-        """Save the plan. `respelt` gives the old path for each new one that differs only in letter case."""
+        """Save the plan. `case_moves` maps a new path to the old one that differs only in letter case."""
         make_private(folder)
         path = ""
         try:
@@ -84,9 +88,9 @@ class Transaction:
                     steps[path] = Step(path, put(change.before), put(change.after))
                     texts.flush()
                 os.fsync(texts.fileno())
-            for new, old in respelt.items():
+            for new, old in case_moves.items():
                 steps[new] = replace(steps[new], before=steps.pop(old).before, source=old)
-            begun = cls(root, folder, owed, sorted(steps.values(), key=lambda step: step.after is None))
+            begun = cls(root, folder, commit, sorted(steps.values(), key=lambda step: step.after is None))
             begun.save()
         except BaseException as error:
             discard(folder)
@@ -97,8 +101,8 @@ class Transaction:
 
     def save(self) -> None:
         steps = [(step.path, step.before, step.after, step.source) for step in self.steps]
-        plan = {"owed": asdict(self.owed), "steps": steps, "refusal": self.refusal}
-        files.write_atomically(self.folder / _PLAN, json.dumps(plan).encode(), 0o600)
+        plan = {"commit": asdict(self.commit), "steps": steps, "refusal": self.refusal}
+        files.write_json(self.folder / _PLAN, plan)
 
     def emptied(self, refusal: str) -> "Transaction":
         """Drop the texts, and keep only what the command was and why it cannot be undone."""
@@ -120,8 +124,7 @@ class Transaction:
         self._mark(_READY)
         for number, step in enumerate(self.steps):
             if not self._place(number, step, self.text(step.before)):  # an editor takes no notice of our lock
-                cause = "already exists" if step.before is None else "has changed since it was read"
-                raise ConflictError(f"{step.path} {cause}; nothing was changed")
+                raise conflict(step.path, is_new=step.before is None)
         self._tidy()
 
     def roll_back(self) -> None:
@@ -178,7 +181,7 @@ class Transaction:
                 return
 
     def _staged(self, number: int) -> Path:
-        name = f".{self.owed.intent.command}-{number}{files.TEMPORARY_SUFFIX}"
+        name = f".{self.intent.command}-{number}{files.TEMPORARY_SUFFIX}"
         return (self.root / self.steps[number].path).with_name(name)
 
     def _stage(self, number: int, data: bytes | None) -> None:
@@ -238,9 +241,9 @@ class Transaction:
 
     def _tidy(self) -> None:
         self._remove_staged()
-        for folder in _folders(self.root, (step.path for step in self.steps)):
+        for folder in {(self.root / step.path).parent for step in self.steps}:
             files.sync_folder(folder)
-            prune(self.root, folder)
+            remove_empty_folders(self.root, folder)
 
 
 def _read(file: Path) -> bytes | Path | None:
@@ -248,11 +251,20 @@ def _read(file: Path) -> bytes | Path | None:
     return file if file.is_dir() else files.read_if_present(file)
 
 
-def _folders(root: Path, paths: Iterable[str]) -> list[Path]:
-    return [root / folder for folder in {path.rpartition("/")[0] for path in paths}]
-
-
 def discard(folder: Path) -> None:
     with suppress(FileNotFoundError):
         (folder / _PLAN).unlink()  # first, so that what remains is never taken for a plan
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def conflict(path: str, *, is_new: bool) -> ConflictError:
+    cause = "already exists" if is_new else "has changed since it was read"
+    return ConflictError(f"{path} {cause}; nothing was changed")
+
+
+def remove_empty_folders(root: Path, folder: Path) -> None:
+    """Remove a folder that has been left empty, and those above it, as git does."""
+    with suppress(OSError):
+        while folder != root and folder != Path.cwd():
+            folder.rmdir()
+            folder = folder.parent

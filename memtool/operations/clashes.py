@@ -6,18 +6,14 @@ import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from memtool import files, write
 from memtool.errors import ConflictError, NotFoundError, UsageError
 from memtool.git import merge_trees
-from memtool.notes.note import LARGEST_NOTE
+from memtool.notes.note import LARGEST_NOTE, note_id
 from memtool.text import decode, is_binary, read_text
 from memtool.workspace import Workspace
 from memtool.write import Change, Receipt
-
-if TYPE_CHECKING:
-    from memtool.write import Receipt
 
 
 @dataclass(frozen=True)
@@ -38,20 +34,8 @@ class Clash:
         return f"{self.id}.{zlib.crc32(ascii((self.ours, self.theirs)).encode()):08x}"
 
 
-def find_copies(ws: Workspace) -> list[str]:
-    found = []
-    for folder, subfolders, names in os.walk(ws.root):
-        subfolders[:] = [name for name in subfolders if name not in (".git", ".trash", "node_modules")]
-        found += [Path(folder, name) for name in names if ".clash-" in name and merge_trees.original(name)]
-    return sorted(file.relative_to(ws.root).as_posix() for file in found)
-
-
-def path_of(copy: str) -> str:
-    about = merge_trees.original(copy)
-    return about[0] if about else copy
-
-
-def clashes_clashes(ws: Workspace) -> list[Clash]:
+def clashes(ws: Workspace) -> list[Clash]:
+    """What syncs have kept twice, until a person settles it."""
     found = [
         _clash(ws.root, copy, *about) for copy in find_copies(ws) if (about := merge_trees.original(copy))
     ]
@@ -62,60 +46,15 @@ def clashes_clashes(ws: Workspace) -> list[Clash]:
     ]
 
 
-def _clash(root: Path, copy: str, path: str, tag: str, deleted: bool) -> Clash:
-    if deleted:
-        summary = f"{path} was deleted on one machine and changed on another"
-        return Clash(tag, path, copy, "deletion", text_of(root, path), None, summary)
-    summary = f"{path} has two versions; the other is {copy}"
-    return Clash(tag, path, copy, "edit", text_of(root, path), text_of(root, copy), summary)
+def settle_clash(ws: Workspace, id: str, keep: str = "ours", text: str | None = None) -> Receipt:
+    """Keep "ours", "theirs" or "both", or else `text`. `id` is the clash's or the note's.
 
-
-def text_of(root: Path, path: str) -> str | None:
-    try:
-        with open(files.inside(root, path), "rb") as file:
-            text = read_text(file.read(LARGEST_NOTE))
-    except (OSError, UsageError):
-        return None
-    return None if is_binary(text) else text
-
-
-def find(ws: Workspace, name: str) -> Clash | None:
-    """The clash with this id, review id or path. A review id from before a change is refused."""
-    marked = re.fullmatch(r"([0-9a-f]{8})\.[0-9a-f]{8}", name)
-    wanted = marked[1] if marked else name
-    clash = _only(
-        name, [c for c in clashes_clashes(ws) if wanted in (c.id, *_names(c.path), *_names(c.copy))]
-    )
-    if clash and marked and clash.review_id != name:
-        raise ConflictError(f"{clash.path} has changed since you read it; read it again. Nothing was changed")
-    return clash
-
-
-def _names(path: str) -> tuple[str, str]:
-    return path, path.removesuffix(".md")
-
-
-def _only(name: str, matches: list[Clash]) -> Clash | None:
-    if len(matches) > 1:
-        raise NotFoundError(f"{name!r} names several clashes: {', '.join(clash.id for clash in matches)}")
-    return matches[0] if matches else None
-
-
-def _find_by_any_name(ws: Workspace, name: str) -> Clash:
-    clash = find(ws, name) or _only(
-        name, [c for c in clashes_clashes(ws) if name in _names(os.path.basename(c.path))]
-    )
-    if clash is None:
-        raise NotFoundError(f"there is no clash {name!r}; `memtool status` lists them")
-    return clash
-
-
-def settle(ws: Workspace, name: str, keep: str = "ours", text: str | None = None) -> Receipt:
-    """Keep one version, or both in one note, or a `text` of the person's own. The other stays in history."""
+    What is not kept stays in history.
+    """
     if keep not in ("ours", "theirs", "both"):
         raise UsageError(f"keep must be ours, theirs or both, not {keep!r}")
     with write.lock(ws):
-        clash = _find_by_any_name(ws, name)
+        clash = _find_by_any_name(ws, id)
         file, copy = files.inside(ws.root, clash.path), files.inside(ws.root, clash.copy).read_bytes()
         ours = None if file.is_dir() else files.read_if_present(file)
         theirs = None if clash.kind == "deletion" else copy
@@ -138,13 +77,60 @@ def settle(ws: Workspace, name: str, keep: str = "ours", text: str | None = None
         return write.save(ws, planned, operation="settle", message=f"Settle {clash.path}, keeping {choice}")
 
 
-def clashes(ws: Workspace) -> "list[Clash]":
-    """What syncs have kept twice, until a person settles it."""
+def find(ws: Workspace, name: str) -> Clash | None:
+    """The clash with this id, review id or path. A review id from before a change is refused."""
+    marked = re.fullmatch(r"([0-9a-f]{8})\.[0-9a-f]{8}", name)
+    wanted = marked[1] if marked else name
+    clash = _only(name, [c for c in clashes(ws) if wanted in (c.id, *_names(c.path), *_names(c.copy))])
+    if clash and marked and clash.review_id != name:
+        raise ConflictError(f"{clash.path} has changed since you read it; read it again. Nothing was changed")
+    return clash
 
-    return clashes_clashes(ws)
+
+def find_copies(ws: Workspace) -> list[str]:
+    found = []
+    for folder, subfolders, names in os.walk(ws.root):
+        subfolders[:] = [name for name in subfolders if name not in (".git", ".trash", "node_modules")]
+        found += [Path(folder, name) for name in names if ".clash-" in name and merge_trees.original(name)]
+    return sorted(file.relative_to(ws.root).as_posix() for file in found)
 
 
-def settle_clash(ws: Workspace, id: str, keep: str = "ours", text: str | None = None) -> "Receipt":
-    """Keep "ours", "theirs" or "both", or else `text`. `id` is the clash's or the note's."""
+def path_of(copy: str) -> str:
+    about = merge_trees.original(copy)
+    return about[0] if about else copy
 
-    return settle(ws, id, keep, text)
+
+def text_of(root: Path, path: str) -> str | None:
+    try:
+        with open(files.inside(root, path), "rb") as file:
+            text = read_text(file.read(LARGEST_NOTE))
+    except (OSError, UsageError):
+        return None
+    return None if is_binary(text) else text
+
+
+def _clash(root: Path, copy: str, path: str, tag: str, deleted: bool) -> Clash:
+    if deleted:
+        summary = f"{path} was deleted on one machine and changed on another"
+        return Clash(tag, path, copy, "deletion", text_of(root, path), None, summary)
+    summary = f"{path} has two versions; the other is {copy}"
+    return Clash(tag, path, copy, "edit", text_of(root, path), text_of(root, copy), summary)
+
+
+def _names(path: str) -> tuple[str, str]:
+    return path, note_id(path)
+
+
+def _only(name: str, matches: list[Clash]) -> Clash | None:
+    if len(matches) > 1:
+        raise NotFoundError(f"{name!r} names several clashes: {', '.join(clash.id for clash in matches)}")
+    return matches[0] if matches else None
+
+
+def _find_by_any_name(ws: Workspace, name: str) -> Clash:
+    clash = find(ws, name) or _only(
+        name, [c for c in clashes(ws) if name in _names(os.path.basename(c.path))]
+    )
+    if clash is None:
+        raise NotFoundError(f"there is no clash {name!r}; `memtool status` lists them")
+    return clash

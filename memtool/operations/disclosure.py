@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from memtool import credentials, policy
 from memtool.git import log
@@ -18,15 +18,30 @@ from memtool.git.log import Event
 from memtool.index.scan import is_note
 from memtool.notes import links
 from memtool.notes.names import fold, stem
+from memtool.notes.note import note_id
 from memtool.workspace import Workspace
-
-if TYPE_CHECKING:
-    pass
-
 
 MASK = "(private)"
 _LONGEST_PATH = 250
 Report = TypeVar("Report")
+
+
+def masked(ws: Workspace, report: Report) -> Report:
+    """A report or a message without the paths of private files, if an agent asked. It needs no index."""
+    if not policy.is_agent(ws):
+        return report
+    texts: set[str] = set()
+    _map_strings(report, lambda text: texts.add(text) or text)  # type: ignore[func-returns-value]
+    private = sorted(_private_paths_in(ws, texts), key=len, reverse=True)
+
+    @cache
+    def mask(text: str) -> str:
+        for path in private:
+            text = text.replace(path, MASK)
+        return credentials.redact(text)
+
+    result: Report = _map_strings(report, mask)
+    return result
 
 
 class HiddenPaths:
@@ -39,7 +54,7 @@ class HiddenPaths:
         if not policy.is_agent(self._ws):
             return set()
         paths = list(paths)
-        return policy.private_paths(self._ws, paths) | self._ever.intersection(paths)
+        return policy.private_paths(self._ws, paths) | self._hidden_ever.intersection(paths)
 
     def screened(self, event: Event) -> Event | None:
         """A commit as the caller may know of it. None if it changed only what is hidden."""
@@ -55,8 +70,8 @@ class HiddenPaths:
         )
         if event.changes and not changes:
             return None
-        is_telling = unseen or self._is_named_in(event.message)
-        message = MASK if is_telling else credentials.redact(links.strip(event.message))
+        gives_away = unseen or self._is_named_in(event.message)
+        message = MASK if gives_away else credentials.redact(links.strip(event.message))
         return replace(event, message=message, changes=changes)
 
     def _is_named_in(self, subject: str) -> bool:
@@ -67,28 +82,30 @@ class HiddenPaths:
     @cached_property
     def _names(self) -> set[str]:
         whole = self._ws.snapshot(whole=True)
-        titles = {fold(note.title) for path in self._now if (note := whole.get(path[:-3]))}
-        return ({stem(path) for path in self._ever} | titles) - {""}
+        titles = {fold(note.title) for path in self._hidden_now if (note := whole.get(note_id(path)))}
+        return ({stem(path) for path in self._hidden_ever} | titles) - {""}
 
     @cached_property
-    def _now(self) -> set[str]:
+    def _hidden_now(self) -> set[str]:
         with self._ws.one_scan():
             whole, seen = self._ws.snapshot(whole=True), self._ws.snapshot()
-        return {path for path in whole.paths if seen.row(path[:-3]) is None}
+        return {path for path in whole.paths if seen.row(note_id(path)) is None}
 
     @cached_property
-    def _ever(self) -> set[str]:
+    def _hidden_ever(self) -> set[str]:
         ws, repository = self._ws, self._ws.repository
-        if not (repository.exists and repository.resolve("HEAD")):
-            return self._now
+        if not repository.head():
+            return self._hidden_now
         events = log.read(repository, "--diff-filter=ADR", "HEAD", *repository.pathspecs())
         changes = [change for event in events for change in event.changes]
         known = {change.path for change in changes}
         unindexed = {path for path in known - set(ws.snapshot(whole=True).paths) if is_note(path)}
-        found = self._now | policy.private_paths(ws, list(known))
+        found = self._hidden_now | policy.private_paths(ws, list(known))
         found |= {path for path in unindexed if os.path.lexists(ws.root / path)}  # ignored, or unreadable
         deleted = {change.path for change in changes if change.action == "deleted" and is_note(change.path)}
-        if self._now - known:  # a note whose deletion is not committed may have been moved to one of these
+        if (
+            self._hidden_now - known
+        ):  # a note whose deletion is not committed may have been moved to one of these
             found |= unindexed - deleted - {change.previous for change in changes}
         versions = _last_versions(ws, (unindexed | deleted) - found, events)
         found |= {path for path, data in versions if not policy.may_open(ws, path, data)}
@@ -106,25 +123,7 @@ class HiddenPaths:
         return found
 
 
-def masked_disclosure(ws: Workspace, report: Report) -> Report:
-    """A report or a message without the paths of private files, if an agent asked. It needs no index."""
-    if not policy.is_agent(ws):
-        return report
-    texts: set[str] = set()
-    _mapped(report, lambda text: texts.add(text) or text)  # type: ignore[func-returns-value]
-    private = sorted(_private(ws, texts), key=len, reverse=True)
-
-    @cache
-    def mask(text: str) -> str:
-        for path in private:
-            text = text.replace(path, MASK)
-        return credentials.redact(text)
-
-    result: Report = _mapped(report, mask)
-    return result
-
-
-def _private(ws: Workspace, texts: set[str]) -> set[str]:
+def _private_paths_in(ws: Workspace, texts: set[str]) -> set[str]:
     """Of the texts that are paths, and of the paths within the others, those that are private."""
     whole = {text for text in texts if re.fullmatch(r"[^\0\n/:][^\0\n:]*(?:/|\.\w+)", text)}
     within = {part for text in texts for part in _possible_paths(text) if os.path.lexists(ws.root / part)}
@@ -134,7 +133,7 @@ def _private(ws: Workspace, texts: set[str]) -> set[str]:
     found |= {
         path for path in present if not os.access(ws.root / path, os.R_OK) or policy.is_private(ws, path)
     }
-    if (gone := notes - present) and ws.repository.exists and ws.repository.resolve("HEAD"):
+    if (gone := notes - present) and ws.repository.head():
         events = log.read(ws.repository, "--diff-filter=DR", "HEAD", *ws.repository.pathspecs())
         found |= {
             path for path, data in _last_versions(ws, gone, events) if policy.is_private(ws, path, data)
@@ -160,17 +159,11 @@ def _possible_paths(text: str) -> Iterator[str]:
             yield before[start.start() :]
 
 
-def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return change(value)
     if isinstance(value, list | tuple):
-        return type(value)(_mapped(item, change) for item in value)
+        return type(value)(_map_strings(item, change) for item in value)
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{f.name: _mapped(getattr(value, f.name), change) for f in fields(value)})
+        return replace(value, **{f.name: _map_strings(getattr(value, f.name), change) for f in fields(value)})
     return value
-
-
-def masked(ws: Workspace, message: str) -> str:
-    """A message from elsewhere, without the paths of private notes if an agent is to read it."""
-
-    return masked_disclosure(ws, message)

@@ -9,26 +9,32 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from memtool import files, locations, policy
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.git import checkout, log
 from memtool.git.log import Event
 from memtool.git.merge_text import split_lines
-from memtool.git.repository import Blob, split_fields, why_absent
+from memtool.git.repository import why_absent
 from memtool.index.scan import is_note, scan
 from memtool.notes.dates import parse_moment
 from memtool.notes.names import Files
+from memtool.notes.note import note_id
 from memtool.operations.disclosure import HiddenPaths
 from memtool.text import is_binary, read_text
 from memtool.workspace import Workspace
 
-if TYPE_CHECKING:
-    from memtool.git.log import Event
+_KEPT_VIEWS = 3  # copies of the vault as it was, in the cache
+_IN_VIEWS = (".md", ".gitignore", ".toml", ".json", ".jsonl")  # they hold no attachments
 
 
-_KEPT_VIEWS = 3
+@dataclass(frozen=True)
+class Diff:
+    id: str
+    path: str
+    old: str | None  # a commit; None if the note did not exist
+    new: str | None  # a commit; None for the file as it is on disk
+    patch: str  # unified, and empty when nothing differs
 
 
 @dataclass(frozen=True)
@@ -46,13 +52,83 @@ class Version:
     data: bytes
 
 
-@dataclass(frozen=True)
-class Diff:
-    id: str
-    path: str
-    old: str | None  # a commit; None if the note did not exist
-    new: str | None  # a commit; None for the file as it is on disk
-    patch: str  # unified, and empty when nothing differs
+def history(
+    ws: Workspace,
+    id: str | None = None,
+    *,
+    actor: str | None = None,
+    since: str | date | None = None,
+    until: str | date | None = None,
+    limit: int | None = 20,
+) -> list[Event]:
+    """The commits of the vault, or of one note through its renames, newest first. Limit 0 is all."""
+    if limit and limit < 0:
+        raise UsageError(f"limit must be 0 or more, not {limit}")
+    start = parse_moment(str(since), ws.clock()) if since else None
+    end = parse_moment(str(until), ws.clock(), end=True) if until else None
+    if id is None and ws.repository.exists and not ws.repository.resolve("HEAD"):
+        return []
+
+    def is_wanted(event: Event) -> bool:
+        names = (event.actor, *event.actor.split(":", 1), event.author, event.machine or "")
+        in_time = (not start or start <= event.moment) and (not end or event.moment <= end)
+        return in_time and (not actor or actor.casefold() in map(str.casefold, names))
+
+    require_history(ws)
+    events = log.pages(ws.repository) if id is None else trail(ws, id).events
+    most = min(limit or 0, 2**31) or None
+    return list(islice(_described(ws, filter(is_wanted, events), most), most))
+
+
+def diff(ws: Workspace, id: str, rev: str | date | None = None, *, only: bool = False) -> Diff:
+    """A note's latest change, or all since a revision or date, or `only` what that revision changed."""
+    found = trail(ws, id)
+    current = files.read_if_present(ws.root / found.path)
+    new, newer = None if current is None else Version("", found.path, current), None
+    if rev is None:
+        if only:
+            raise UsageError("--only needs the revision whose change is wanted")
+        old = previous_version(ws, found)
+    elif only:
+        newer = _find_commit(ws, rev)[0]
+        old, new = _version_in(ws, found, ws.repository.resolve(f"{newer}^")), _version_in(ws, found, newer)
+    else:
+        old = version_at(ws, found, rev)
+    patch = _patch(_visible_part(ws, old), _visible_part(ws, new))
+    return Diff(note_id(found.path), found.path, old.commit if old else None, newer, patch)
+
+
+def read_at(ws: Workspace, name: str, at: str | date) -> tuple[str, bytes]:
+    """A note's path and bytes at a revision or date."""
+    found = trail(ws, name)
+    if (version := version_at(ws, found, at)) is None:
+        raise NotFoundError(f"{found.path} did not exist at {at}; `memtool history` shows what there is")
+    if (shown := _visible_part(ws, version)) is None:
+        raise NotFoundError(f"{found.path} was private or awaited review at {at}, so an agent cannot read it")
+    return shown.path, shown.data
+
+
+def workspace_at(ws: Workspace, at: str | date) -> Workspace:
+    """The vault as it was, as a private copy in the cache, with its own index and a stopped clock."""
+    require_history(ws)
+    repository = ws.repository
+    with files.locked(ws.cache / "as-of.lock", 300):
+        commit, moment = _find_commit(ws, at)
+        made = log.read_one(repository, commit).moment if commit else None
+        tree = repository.text("rev-parse", f"{commit}^{{tree}}") if commit else repository.empty_tree()
+        folder, then = ws.cache / "as-of" / tree[:16], moment or made or ws.clock()
+        if not folder.is_dir():
+            _write_out(ws, tree, folder, then)
+        os.utime(folder)
+        for stale in sorted(folder.parent.iterdir(), key=os.path.getmtime, reverse=True)[_KEPT_VIEWS:]:
+            shutil.rmtree(stale, ignore_errors=True)
+    root = Path(os.path.realpath(folder / "files" / repository.prefix))
+    settings = replace(
+        ws.settings, git_enclosing=False, private=(*ws.settings.private, *_hidden_since(ws, root))
+    )
+    view = replace(ws, root=root, settings=settings, clock=lambda: then)
+    view.cache, view.state = folder / "cache", folder / "state"
+    return view
 
 
 def require_history(ws: Workspace) -> None:
@@ -68,6 +144,23 @@ def trail(ws: Workspace, name: str) -> Trail:
     return Trail(path, log.follow(ws.repository, path))
 
 
+def version_at(ws: Workspace, found: Trail, at: str | date) -> Version | None:
+    return _version_in(ws, found, _find_commit(ws, at)[0])
+
+
+def previous_version(ws: Workspace, found: Trail) -> Version | None:
+    """The latest committed version that is not what the disk holds."""
+    current = files.read_if_present(ws.root / found.path)
+    places = [(ws.repository.resolve("HEAD") or "", found.path)]
+    for event in found.events:
+        change = event.changes[0]
+        places.append((event.commit, change.path))
+        if event.parents:
+            places.append((event.parents[0], change.previous or change.path))
+    versions = (_read(ws, commit, path) for commit, path in dict.fromkeys(places))
+    return _first(v for v in versions if v and _comparable(v.data) != _comparable(current))
+
+
 def _find_path(ws: Workspace, name: str) -> str:
     """A note by id, file name or alias, as elsewhere; and also attachments, and what has been deleted."""
     is_path, hidden = name.strip().startswith("./"), HiddenPaths(ws)
@@ -79,10 +172,7 @@ def _find_path(ws: Workspace, name: str) -> str:
             real = Path(os.path.realpath(ws.root / path)).relative_to(ws.root).as_posix()
             if not hidden.among([path, real]):
                 return real
-    listed = repository.run(
-        "ls-files", "-z", "--cached", "--others", "--exclude-standard", *repository.pathspecs()
-    )
-    present = {found.removeprefix(repository.prefix) for found in split_fields(listed)}
+    present = set(repository.list_paths("--cached", "--others", "--exclude-standard"))
     deleted = log.deleted_paths(repository)
     unseen = hidden.among([*present, *deleted])
     present, deleted = present - unseen, [path for path in deleted if path not in unseen]
@@ -105,41 +195,13 @@ def _find_path(ws: Workspace, name: str) -> str:
     return path
 
 
-def history_past(
-    ws: Workspace,
-    name: str | None = None,
-    *,
-    actor: str | None = None,
-    since: str | date | None = None,
-    until: str | date | None = None,
-    limit: int | None = 20,
-) -> list[Event]:
-    if limit and limit < 0:
-        raise UsageError(f"limit must be 0 or more, not {limit}")
-    start = parse_moment(str(since), ws.clock()) if since else None
-    end = parse_moment(str(until), ws.clock(), end=True) if until else None
-    if name is None and ws.repository.exists and not ws.repository.resolve("HEAD"):
-        return []
-
-    def is_wanted(event: Event) -> bool:
-        names = (event.actor, *event.actor.split(":", 1), event.author, event.machine or "")
-        in_time = (not start or start <= event.moment) and (not end or event.moment <= end)
-        return in_time and (not actor or actor.casefold() in map(str.casefold, names))
-
-    require_history(ws)
-    events = log.pages(ws.repository) if name is None else trail(ws, name).events
-    most = min(limit or 0, 2**31) or None
-    return list(islice(_described(ws, filter(is_wanted, events), most), most))
-
-
 def _described(ws: Workspace, events: Iterator[Event], batch: int | None) -> Iterator[Event]:
     """Commits with their files, as far as the caller may know of them."""
     hidden = HiddenPaths(ws)
     while chosen := list(islice(events, batch)):
         needs_files = policy.is_agent(ws) or not all(event.changes for event in chosen)
-        for event, whole in zip(
-            chosen, log.with_files(ws.repository, chosen) if needs_files else chosen, strict=True
-        ):
+        described = log.with_files(ws.repository, chosen) if needs_files else chosen
+        for event, whole in zip(chosen, described, strict=True):
             if shown := hidden.screened(whole):
                 own = {change.path for change in event.changes}  # of one note's history
                 yield replace(shown, changes=tuple(c for c in shown.changes if not own or c.path in own))
@@ -181,40 +243,12 @@ def _version_in(ws: Workspace, found: Trail, commit: str | None) -> Version | No
     return _first(_read(ws, commit, path) for path in dict.fromkeys(names or [found.path]))
 
 
-def version_at(ws: Workspace, found: Trail, at: str | date) -> Version | None:
-    return _version_in(ws, found, _find_commit(ws, at)[0])
-
-
-def previous_version(ws: Workspace, found: Trail) -> Version | None:
-    """The latest committed version that is not what the disk holds."""
-    current = files.read_if_present(ws.root / found.path)
-    places = [(ws.repository.resolve("HEAD") or "", found.path)]
-    for event in found.events:
-        change = event.changes[0]
-        places += [
-            (event.commit, change.path),
-            *((p, change.previous or change.path) for p in event.parents[:1]),
-        ]
-    versions = (_read(ws, commit, path) for commit, path in dict.fromkeys(places))
-    return _first(v for v in versions if v and _comparable(v.data) != _comparable(current))
-
-
 def _comparable(data: bytes | None) -> bytes | None:
     """Git may be set to give files other line endings than they were saved with."""
     return data and data.replace(b"\r\n", b"\n")
 
 
-def read_at(ws: Workspace, name: str, at: str | date) -> tuple[str, bytes]:
-    """A note's path and bytes at a revision or date."""
-    found = trail(ws, name)
-    if (version := version_at(ws, found, at)) is None:
-        raise NotFoundError(f"{found.path} did not exist at {at}; `memtool history` shows what there is")
-    if (shown := _shown(ws, version)) is None:
-        raise NotFoundError(f"{found.path} was private or awaited review at {at}, so an agent cannot read it")
-    return shown.path, shown.data
-
-
-def _shown(ws: Workspace, version: Version | None) -> Version | None:
+def _visible_part(ws: Workspace, version: Version | None) -> Version | None:
     """As much of a version as the caller may read."""
     if version is None or not policy.is_agent(ws):
         return version
@@ -227,23 +261,6 @@ def _shown(ws: Workspace, version: Version | None) -> Version | None:
     return replace(version, data=visible.content.encode(errors="replace")) if visible else None
 
 
-def diff_past(ws: Workspace, name: str, at: str | date | None = None, *, only: bool = False) -> Diff:
-    found = trail(ws, name)
-    current = files.read_if_present(ws.root / found.path)
-    new, newer = None if current is None else Version("", found.path, current), None
-    if at is None:
-        if only:
-            raise UsageError("--only needs the revision whose change is wanted")
-        old = previous_version(ws, found)
-    elif only:
-        newer = _find_commit(ws, at)[0]
-        old, new = _version_in(ws, found, ws.repository.resolve(f"{newer}^")), _version_in(ws, found, newer)
-    else:
-        old = version_at(ws, found, at)
-    patch = _patch(_shown(ws, old), _shown(ws, new))
-    return Diff(found.path.removesuffix(".md"), found.path, old.commit if old else None, newer, patch)
-
-
 def _patch(old: Version | None, new: Version | None) -> str:
     before, after = (version.data if version else b"" for version in (old, new))
     if is_binary(read_text(before[:8192])) or is_binary(read_text(after[:8192])):
@@ -254,69 +271,24 @@ def _patch(old: Version | None, new: Version | None) -> str:
     )
 
 
-def workspace_at(ws: Workspace, at: str | date) -> Workspace:
-    """The vault as it was, as a private copy in the cache, with its own index and a stopped clock."""
-    require_history(ws)
-    repository = ws.repository
-    with files.locked(ws.cache / "as-of.lock", 300):
-        commit, moment = _find_commit(ws, at)
-        made = log.read(repository, "--max-count=1", commit, "--", files=False)[0].moment if commit else None
-        tree = repository.text("rev-parse", f"{commit}^{{tree}}") if commit else repository.empty_tree()
-        folder, then = ws.cache / "as-of" / tree[:16], moment or made or ws.clock()
-        if not folder.is_dir():
-            _materialise(ws, tree, folder, then)
-        os.utime(folder)
-        for stale in sorted(folder.parent.iterdir(), key=os.path.getmtime, reverse=True)[_KEPT_VIEWS:]:
-            shutil.rmtree(stale, ignore_errors=True)
-    root = Path(os.path.realpath(folder / "files" / repository.prefix))
-    settings = replace(
-        ws.settings, git_enclosing=False, private=(*ws.settings.private, *_hidden_since(ws, root))
-    )
-    view = replace(ws, root=root, settings=settings, clock=lambda: then)
-    view.cache, view.state = folder / "cache", folder / "state"
-    return view
-
-
 def _hidden_since(ws: Workspace, root: Path) -> list[str]:
     """A pattern for each note of the earlier vault at `root` that is hidden from this caller today."""
     paths = HiddenPaths(ws).among(scan(root, (), {}).paths) if policy.is_agent(ws) else ()
     return ["/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in sorted(paths)]
 
 
-def _materialise(ws: Workspace, tree: str, folder: Path, then: datetime) -> None:
+def _write_out(ws: Workspace, tree: str, folder: Path, then: datetime) -> None:
     repository, partial = ws.repository, folder.with_name("partial")
     shutil.rmtree(partial, ignore_errors=True)
     for private in (ws.cache, folder.parent, partial):
         locations.make_private(private)
     (partial / "files" / repository.prefix).mkdir(parents=True)
-    entries = {}
-    for record in split_fields(repository.run("ls-tree", "-r", "-z", tree, *repository.pathspecs())):
-        about, _, name = record.partition("\t")
-        mode, _, identifier = about.split()
-        if name.lower().endswith((".md", ".gitignore", ".toml", ".json", ".jsonl")):  # no attachments
-            entries[name] = Blob(mode, identifier)
-    entries = {name: blob for name, blob in entries.items() if blob.is_file}
+    entries = {
+        name: blob
+        for name, blob in repository.files_in(tree).items()
+        if blob.is_file and name.lower().endswith(_IN_VIEWS)
+    }
     checkout.export(repository, entries, partial / "files")
     for name in entries:  # a note without a date of its own goes by its file's
         os.utime(partial / "files" / name, (then.timestamp(),) * 2)
     partial.rename(folder)
-
-
-def history(
-    ws: Workspace,
-    id: str | None = None,
-    *,
-    actor: str | None = None,
-    since: str | date | None = None,
-    until: str | date | None = None,
-    limit: int | None = 20,
-) -> "list[Event]":
-    """The commits of the vault, or of one note through its renames, newest first. Limit 0 is all."""
-
-    return history_past(ws, id, actor=actor, since=since, until=until, limit=limit)
-
-
-def diff(ws: Workspace, id: str, rev: str | date | None = None, *, only: bool = False) -> "Diff":
-    """A note's latest change, or all since a revision or date, or `only` what that revision changed."""
-
-    return diff_past(ws, id, rev, only=only)

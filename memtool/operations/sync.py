@@ -1,7 +1,4 @@
-"""Commit, fetch, merge, push.
-
-Recall counts and import ledgers hold digests. Those that 0.1.0 wrote hold names, until a sync converts them.
-"""
+"""`sync`: commit, fetch, merge, push."""
 
 import json
 import os
@@ -9,24 +6,20 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from memtool import files, policy, write
 from memtool.errors import MemtoolError, explain
-from memtool.git import commits, driver, remotes
+from memtool.git import commits, driver, local_files, pending, remotes
 from memtool.git.remotes import RemoteError, Upstream
-from memtool.git.repository import GitError, Repository
+from memtool.git.repository import GitError, Repository, machine_name
 from memtool.git.screening import Held
-from memtool.operations import backup, init
-from memtool.operations.disclosure import masked_disclosure
+from memtool.operations import backup, obsidian_exclusions
+from memtool.operations.disclosure import masked
+from memtool.recall import projects, usage
 from memtool.recall.usage import digest, is_digest
 from memtool.text import read_text
 from memtool.workspace import Workspace
 from memtool.write import Change
-
-if TYPE_CHECKING:
-    pass
-
 
 _ATTEMPTS = 8
 _WAIT_FOR_OTHER_SYNC = 300.0
@@ -52,7 +45,7 @@ class Synced:
         return backup.exceptions((*self.held, *self.left_out))
 
 
-def sync_syncing(
+def sync(
     ws: Workspace,
     remote: str | None = None,
     *,
@@ -60,7 +53,10 @@ def sync_syncing(
     allow_deletions: bool = False,
     interactive: bool = False,
 ) -> Synced:
-    """Returns only when the remote holds our commit. Git may prompt only if `interactive`."""
+    """Commit, fetch, merge and push; `remote` sets the URL first. It raises unless the remote has it all.
+
+    Files that may not be committed are in the result's `held`. Git may prompt only if `interactive`.
+    """
     if allow_secrets or allow_deletions:
         policy.require_person(ws, "allow secrets" if allow_secrets else "confirm a deletion")
     repository = ws.repository
@@ -73,7 +69,7 @@ def sync_syncing(
         try:
             with write.lock(ws):
                 commits.require_ready(repository)
-                init.adopt_excluded_files(ws)
+                obsidian_exclusions.make_private(ws)
                 _update_records(ws)
                 local, status = backup.commit_now(
                     ws, allow_secrets=allow_secrets, allow_deletions=allow_deletions
@@ -83,24 +79,30 @@ def sync_syncing(
             upstream = _upstream(ws, config, branch, url, interactive)
             result = Synced(remotes.shown(upstream.url), upstream.branch, None, local.paths, held=local.held)
             if url:
-                backup.update(ws.state, synced="")
+                backup.record(ws.state, synced="")
             result = _exchange(ws, config, upstream, result, interactive)
-            result = replace(result, left_out=backup.left_out(ws, result.held))
+            if result.received:  # the ignore rules may have changed
+                status = repository.status()
+            result = replace(result, left_out=backup.left_out(ws, status, result.held))
         except (MemtoolError, OSError) as error:
-            reason = explain(error) if isinstance(error, OSError) else str(error)
+            reason = explain(error)
             if reason != remotes.NO_REMOTE and (url is None or not isinstance(error, RemoteError)):
-                backup.update(ws.state, error=reason)
-            raise (RemoteError if isinstance(error, RemoteError) else MemtoolError)(
-                f"not synced: {masked_disclosure(ws, reason)}"
-            ) from None
+                backup.record(ws.state, error=reason)
+            kind = RemoteError if isinstance(error, RemoteError) else MemtoolError
+            raise kind(f"not synced: {masked(ws, reason)}") from None
         synced = f"{result.commit} {upstream.tracking}" if result.commit else ""
-        backup.update(ws.state, error=None, last_sync=commits.stamp(ws.clock()), synced=synced)
-        return masked_disclosure(ws, result)
+        backup.record(ws.state, error=None, last_sync=commits.timestamp(ws.clock()), synced=synced)
+        return masked(ws, result)
+
+
+def commit_batched(ws: Workspace) -> None:
+    """Commit what was written with `commit=False`. With nothing of the kind, git is not run."""
+    if pending.queued(ws.state) and not ws.repository.unmanaged():
+        with write.lock(ws):
+            pending.commit_queued(ws.repository, lambda entry: True)
 
 
 def _update_records(ws: Workspace) -> None:
-    from memtool.recall import projects, usage
-
     write.save(ws, usage.flush(ws), operation="usage", message="Share recall counts", automatic=True)
     message = "Follow the folders of projects"
     write.save(ws, projects.follow_folders(ws), operation="sync", message=message, automatic=True)
@@ -108,8 +110,7 @@ def _update_records(ws: Workspace) -> None:
 
 
 def _remove_names(ws: Workspace) -> None:
-    from memtool.recall import usage
-
+    """Recall counts and import ledgers hold digests. Convert those of 0.1.0, which hold names."""
     wanted = [*usage.convert_shared(ws), *convert_import_ledgers(ws.root)]
     write.save(ws, wanted, operation="usage", message="Take note names out of records", automatic=True)
 
@@ -121,20 +122,15 @@ def _upstream(
     if url is None and known and known.chosen:
         return known
     if url := url or (known.url if known else None):
-        return remotes.connect(
-            ws.repository,
-            known.remote if known else "origin",
-            url,
-            branch,
-            ws.reporter,
-            interactive=interactive,
-        )
+        name = known.remote if known else "origin"
+        return remotes.connect(ws.repository, name, url, branch, ws.reporter, interactive=interactive)
     raise GitError(remotes.NO_REMOTE)
 
 
 def _exchange(
     ws: Workspace, config: Mapping[str, str], upstream: Upstream, result: Synced, interactive: bool
 ) -> Synced:
+    """Fetch, merge and push, again and again until the push wins."""
     repository = ws.repository
     for attempt in range(_ATTEMPTS):
         theirs = remotes.fetch(repository, upstream, interactive=interactive)
@@ -150,7 +146,7 @@ def _exchange(
             if ahead and f"remote.{upstream.remote}.pushurl" in config:
                 _check_arrival(repository, upstream, head, interactive)
             return replace(result, commit=head, sent=ahead)
-        time.sleep(attempt * 0.2 * os.urandom(1)[0] / 255)
+        time.sleep(attempt * 0.2 * os.urandom(1)[0] / 255)  # another machine pushed first
     raise RemoteError(f"the remote changed or stayed locked through {_ATTEMPTS} attempts to push; try again")
 
 
@@ -191,7 +187,7 @@ def _distance(repository: Repository, head: str | None, theirs: str | None) -> t
 def _receive(
     ws: Workspace, config: Mapping[str, str], upstream: Upstream, theirs: str, result: Synced
 ) -> Synced:
-    from memtool.git import checkout, screening
+    from memtool.git import checkout
     from memtool.operations import clashes
 
     repository = ws.repository
@@ -203,13 +199,13 @@ def _receive(
         known = set(clashes.find_copies(ws))
         try:
             new = _merge_commit(ws, config, head, theirs) if head else theirs
-            with write.under_way(ws):
+            with write.marked_unfinished(ws):
                 differences = checkout.move_to(repository, head, new)
         finally:
             write.files_changed(ws)
         _remove_names(ws)
         held = late.held
-        if screening.load(repository):  # the merge may have added to these
+        if local_files.load(repository):  # the merge may have added to these
             held = tuple(backup.sort_edits(repository, repository.status())[1])
         clashed = [clashes.path_of(copy) for copy in clashes.find_copies(ws) if copy not in known]
     prefix = repository.prefix
@@ -234,11 +230,11 @@ def _merge_commit(ws: Workspace, config: Mapping[str, str], head: str, theirs: s
     message = "Merge notes from another machine\n\n" + "".join(
         f"Clash in {name}\n" for name in merged.clashes
     )
-    intent = commits.Intent("sync", message, ws.actor, commits.stamp(ws.clock()), automatic=True)
+    intent = commits.Intent("sync", message, ws.actor, commits.timestamp(ws.clock()), automatic=True)
     signed = config.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
     return repository.text(
         *("commit-tree", *(["-S"] if signed else []), "-p", head, "-p", theirs, merged.tree),
-        feed=intent.text(write.machine_name(ws)),
+        feed=intent.text(machine_name(ws.state)),
         env=commits.authorship(config, intent),
     )
 
@@ -273,37 +269,3 @@ def convert_import_ledgers(root: Path) -> Iterator[Change]:
         rows = list(import_rows(data))
         if any(not is_digest(note) and not os.path.lexists(root / note) for _, _, note in rows):
             yield Change(path, data, "".join(import_line(*row) for row in rows).encode())
-
-
-def commit_batched_batches(ws: Workspace) -> None:
-    if commits.load(ws.state) and not ws.repository.unmanaged():
-        with write.lock(ws):
-            commits.pay_owed(ws.repository, lambda owed: True)
-
-
-def commit_batched(ws: Workspace) -> None:
-    """Commit what was written with `commit=False`. With nothing of the kind, git is not run."""
-
-    commit_batched_batches(ws)
-
-
-def sync(
-    ws: Workspace,
-    remote: str | None = None,
-    *,
-    allow_secrets: bool = False,
-    allow_deletions: bool = False,
-    interactive: bool = False,
-) -> "Synced":
-    """Commit, fetch, merge and push; `remote` sets the URL first. It raises unless the remote has it all.
-
-    Files that may not be committed are in the result's `held`. Git may prompt only if `interactive`.
-    """
-
-    return sync_syncing(
-        ws,
-        remote,
-        allow_secrets=allow_secrets,
-        allow_deletions=allow_deletions,
-        interactive=interactive,
-    )

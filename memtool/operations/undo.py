@@ -1,4 +1,4 @@
-"""Going back, always by going forward: a restore or an undo is a new commit."""
+"""`undo` and `restore`. Neither rewrites history: each makes a new commit."""
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from memtool import files, policy, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
-from memtool.git import checkout, commands, commits, log, merge_text, merge_trees
+from memtool.git import checkout, commands, commits, log, merge_text, merge_trees, pending
 from memtool.git.commands import Command
 from memtool.git.log import Event
 from memtool.git.repository import Blob, GitError
 from memtool.git.transaction import Transaction
 from memtool.notes import lifecycle
+from memtool.notes.note import note_id
 from memtool.notes.parse import journal_day
 from memtool.operations import backup, history
 from memtool.operations.disclosure import HiddenPaths
@@ -23,11 +23,7 @@ from memtool.recall import usage
 from memtool.workspace import Workspace
 from memtool.write import Change
 
-if TYPE_CHECKING:
-    from memtool.git.log import Event
-
-
-_TOGETHER = timedelta(minutes=5)
+_TOGETHER = timedelta(minutes=5)  # a person's and an agent's commands this close make `undo` ask
 
 
 class AmbiguousUndoError(MemtoolError):
@@ -40,14 +36,6 @@ class AmbiguousUndoError(MemtoolError):
 
 
 @dataclass(frozen=True)
-class Restored:
-    paths: tuple[str, ...]  # empty if nothing had to change
-    source: str | None  # the commit that the text came from
-    commit: str | None
-    dry_run: bool
-
-
-@dataclass(frozen=True)
 class Undone:
     undone: Event
     paths: tuple[str, ...]
@@ -55,95 +43,79 @@ class Undone:
     dry_run: bool
 
 
-def restore_reverting(
-    ws: Workspace,
-    name: str | None,
-    *,
-    at: str | date | None = None,
-    missing: bool = False,
-    dry_run: bool = False,
-) -> Restored:
-    if missing == (name is not None) or (missing and at is not None):
-        raise UsageError("name one note to restore, or ask for all that are missing with --missing")
+@dataclass(frozen=True)
+class Restored:
+    paths: tuple[str, ...]  # empty if nothing had to change
+    source: str | None  # the commit that the text came from
+    commit: str | None
+    dry_run: bool
+
+
+def undo(ws: Workspace, rev: str | None = None, *, dry_run: bool = False) -> Undone:
+    """Reverse a commit with a new one: by default, this machine's last deliberate command.
+
+    That command need not have been committed. An agent undoes only its own commands. Where a person and
+    an agent both wrote within minutes, it raises an error whose `candidates` are the two commands.
+    """
     with write.lock(ws):
-        if name is None:
-            return _restore_missing(ws, dry_run)
-        trail = history.trail(ws, name)
-        if "#" in name and "#" not in trail.path and journal_day(trail.path):
-            raise UsageError(
-                f"{name} is one entry; `memtool restore {trail.path}` restores its whole journal"
-            )
-        version = history.previous_version(ws, trail) if at is None else history.version_at(ws, trail, at)
-        if version is None:
-            when = "has no earlier version" if at is None else f"did not exist at {at}"
-            raise NotFoundError(f"{trail.path} {when}; `memtool history` shows what there is")
-        current, data = files.read_if_present(files.inside(ws.root, trail.path)), version.data
-        if data is not None and trail.path.lower().endswith(".md"):
-            data = lifecycle.settled(trail.path, current, data)
-        change = Change(trail.path, current, data)
-        message = f"Restore {trail.path.removesuffix('.md')} from {version.commit[:8]}"
-        # Any credential in it is in history already.
-        receipt = write.save(
-            ws, [change], operation="restore", message=message, allow_secrets=True, dry_run=dry_run
-        )
-        return Restored(receipt.paths, version.commit, receipt.commit, dry_run)
-
-
-def _restore_missing(ws: Workspace, dry_run: bool) -> Restored:
-    status = ws.repository.status()
-    lost = backup.lost_files(ws.root, [edit for edit in status.edits if not edit.staged])
-    lost -= HiddenPaths(ws).among(lost)
-    texts = _contents(ws, {edit.path: edit.committed for edit in status.edits if edit.path in lost})
-    planned = [Change(path, files.read_if_present(ws.root / path), data) for path, data in texts.items()]
-    receipt = write.save(
-        ws, planned, operation="restore", message="Restore missing files", allow_secrets=True, dry_run=dry_run
-    )
-    return Restored(receipt.paths, status.head, receipt.commit, dry_run)
-
-
-def _contents(ws: Workspace, blobs: Mapping[str, Blob | None]) -> dict[str, bytes]:
-    """The bytes that a checkout would give to these paths. Symlinks and submodules are left out."""
-    prefix = ws.repository.prefix
-    wanted = {path: blob for path, blob in blobs.items() if blob and blob.is_file}
-    with tempfile.TemporaryDirectory(dir=ws.state) as folder:
-        checkout.export(ws.repository, {prefix + path: blob for path, blob in wanted.items()}, Path(folder))
-        return {path: Path(folder, prefix + path).read_bytes() for path in wanted}
-
-
-def undo_reverting(ws: Workspace, revision: str | None = None, *, dry_run: bool = False) -> Undone:
-    """Reverse one command and keep everything since; refuse if something since builds on it."""
-    with write.lock(ws):
-        if revision is None and commands.take_finished_undo(ws.state, dry_run=dry_run):
+        if rev is None and commands.take_finished_undo(ws.state, dry_run=dry_run):
             raise MemtoolError("the interrupted undo has been finished; run it again only to go further back")
-        command = _last_command(ws) if revision is None else _chosen(ws, revision)
-        event, kept = command.event, command.kept
-        if policy.is_agent(ws) and event.actor != ws.actor:
-            raise MemtoolError(f"an agent undoes only its own commands, and {revision} is not one of them")
-        what = describe(event)
-        if kept and kept.refusal and not event.parents:
-            raise MemtoolError(f"cannot undo {what}: {kept.refusal}{_offer_earlier(ws, event)}")
-        if kept and kept.steps:
-            planned, clashes = _reversal_of_kept(ws, kept)
-        else:
-            event = _require_commit(ws, event)
-            planned, clashes = _reversal(ws, event)
-        if clashes:
-            raise ConflictError(
-                f"cannot undo {what}: {clashes[0]} has been changed since. Undo the later change first, "
-                "or go back with `memtool restore` or `memtool forget`"
-            )
+        command = _last_command(ws) if rev is None else _named_command(ws, rev)
+        if policy.is_agent(ws) and command.event.actor != ws.actor:
+            raise MemtoolError(f"an agent undoes only its own commands, and {rev} is not one of them")
+        event, planned = _plan_reversal(ws, command)
         receipt = write.save(
             ws,
             planned,
             operation="undo",
             message=f"Undo: {event.message}",
             undoes=event.commit,
-            allow_secrets=not (kept and kept.steps),  # a commit's text is in history already
+            allow_secrets=not (command.kept and command.kept.steps),  # a commit's text is in history already
             dry_run=dry_run,
         )
         if not receipt.paths:
-            raise MemtoolError(f"nothing is left of {what} to undo{_offer_earlier(ws, event)}")
-        return Undone(event, receipt.paths, receipt.commit, dry_run)
+            raise MemtoolError(f"nothing is left of {describe(event)} to undo{_offer_earlier(ws, event)}")
+    if event.operation == "rules" and event.parents and not dry_run:
+        from memtool.learning.promotion import follow_undo
+
+        follow_undo(ws, event.commit)
+    return Undone(event, receipt.paths, receipt.commit, dry_run)
+
+
+def restore(
+    ws: Workspace,
+    id: str | None = None,
+    *,
+    at: str | date | None = None,
+    missing: bool = False,
+    dry_run: bool = False,
+) -> Restored:
+    """Bring back a note's previous version, or the one `at` a revision or date; deleted notes too.
+
+    With `missing` and no id, bring back every file whose deletion is not committed yet.
+    """
+    if missing == (id is not None) or (missing and at is not None):
+        raise UsageError("name one note to restore, or ask for all that are missing with --missing")
+    with write.lock(ws):
+        if id is None:
+            return _restore_missing(ws, dry_run)
+        trail = history.trail(ws, id)
+        if "#" in id and "#" not in trail.path and journal_day(trail.path):
+            raise UsageError(f"{id} is one entry; `memtool restore {trail.path}` restores its whole journal")
+        version = history.previous_version(ws, trail) if at is None else history.version_at(ws, trail, at)
+        if version is None:
+            when = "has no earlier version" if at is None else f"did not exist at {at}"
+            raise NotFoundError(f"{trail.path} {when}; `memtool history` shows what there is")
+        current, data = files.read_if_present(files.inside(ws.root, trail.path)), version.data
+        if trail.path.lower().endswith(".md"):
+            data = lifecycle.settled(trail.path, current, data)
+        change = Change(trail.path, current, data)
+        message = f"Restore {note_id(trail.path)} from {version.commit[:8]}"
+        # Any credential in it is in history already.
+        receipt = write.save(
+            ws, [change], operation="restore", message=message, allow_secrets=True, dry_run=dry_run
+        )
+        return Restored(receipt.paths, version.commit, receipt.commit, dry_run)
 
 
 def revision_of(event: Event) -> str:
@@ -153,16 +125,6 @@ def revision_of(event: Event) -> str:
 
 def describe(event: Event) -> str:
     return f'{revision_of(event)} "{event.message}"'
-
-
-def _by_agent(event: Event) -> bool:
-    return event.actor.startswith("agent:")
-
-
-def _own_commands(ws: Workspace) -> Iterator[Command]:
-    """What this actor may undo without naming it, newest first."""
-    found = commands.undoable(ws.repository)
-    return (command for command in found if not policy.is_agent(ws) or command.event.actor == ws.actor)
 
 
 def _last_command(ws: Workspace) -> Command:
@@ -179,13 +141,7 @@ def _last_command(ws: Workspace) -> Command:
     return last
 
 
-def _offer_earlier(ws: Workspace, event: Event) -> str:
-    earlier = dropwhile(lambda command: command.event.command != event.command, _own_commands(ws))
-    before = next(islice(earlier, 1, None), None)
-    return f". For the command before it, run `memtool undo {revision_of(before.event)}`" if before else ""
-
-
-def _chosen(ws: Workspace, revision: str) -> Command:
+def _named_command(ws: Workspace, revision: str) -> Command:
     repository = ws.repository
     if command := commands.numbered(repository, revision):
         return command
@@ -195,7 +151,41 @@ def _chosen(ws: Workspace, revision: str) -> Command:
     commit = repository.resolve(revision)
     if commit is None:
         raise NotFoundError(f"there is no commit {revision!r}; `memtool history` lists them")
-    return commands.of_commit(repository, log.read(repository, "--max-count=1", commit, "--", files=False)[0])
+    return commands.of_commit(repository, log.read_one(repository, commit))
+
+
+def _own_commands(ws: Workspace) -> Iterator[Command]:
+    """What this actor may undo without naming it, newest first."""
+    found = commands.undoable(ws.repository)
+    return (command for command in found if not policy.is_agent(ws) or command.event.actor == ws.actor)
+
+
+def _by_agent(event: Event) -> bool:
+    return event.actor.startswith("agent:")
+
+
+def _offer_earlier(ws: Workspace, event: Event) -> str:
+    earlier = dropwhile(lambda command: command.event.command != event.command, _own_commands(ws))
+    before = next(islice(earlier, 1, None), None)
+    return f". For the command before it, run `memtool undo {revision_of(before.event)}`" if before else ""
+
+
+def _plan_reversal(ws: Workspace, command: Command) -> tuple[Event, list[Change]]:
+    """The command with its files, and the changes that take it back. Refused if later ones build on it."""
+    event, kept = command.event, command.kept
+    if kept and kept.refusal and not event.parents:
+        raise MemtoolError(f"cannot undo {describe(event)}: {kept.refusal}{_offer_earlier(ws, event)}")
+    if kept and kept.steps:
+        planned, clashes = _reversal_of_kept(ws, kept)
+    else:
+        event = _require_commit(ws, event)
+        planned, clashes = _reversal_of_commit(ws, event)
+    if clashes:
+        raise ConflictError(
+            f"cannot undo {describe(event)}: {clashes[0]} has been changed since. Undo the later change "
+            "first, or go back with `memtool restore` or `memtool forget`"
+        )
+    return event, planned
 
 
 def _require_commit(ws: Workspace, event: Event) -> Event:
@@ -204,40 +194,13 @@ def _require_commit(ws: Workspace, event: Event) -> Event:
         raise MemtoolError(f"{describe(event)} is a merge; undo one of the commits that it brought in")
     try:
         commits.ready_status(ws.repository, ["memtool.toml"])
-        commits.pay_owed(ws.repository, lambda owed: not owed.intent.automatic)
+        pending.commit_queued(ws.repository, lambda entry: not entry.intent.automatic)
     except GitError as error:
         raise MemtoolError(f"cannot undo now: {error}") from None
     return log.with_files(ws.repository, [event])[0]
 
 
-def _taken_back(
-    path: str, written: bytes | None, current: bytes | None, target: bytes | None
-) -> Change | None:
-    """The change from `written` to `target`, merged with later edits. None if they clash."""
-    if current in (written, target):
-        return Change(path, current, target)
-    both = merge_text.merge(path, written, current, target) if current and target else None
-    return None if both is None or both.other is not None else Change(path, current, both.data)
-
-
-def _reversal_of_kept(ws: Workspace, kept: Transaction) -> tuple[list[Change], list[str]]:
-    """The changes that take back a command that git does not hold exactly, merged with later edits."""
-    planned, clashes = [], []
-    for step in kept.steps:
-        if step.path.startswith(f"{usage.SHARED}/"):
-            continue
-        current = files.read_if_present(files.inside(ws.root, step.path))
-        change = _taken_back(step.path, kept.text(step.after), current, kept.text(step.before))
-        if change is None:
-            clashes.append(step.path)
-        elif step.source:
-            planned += [Change(step.source, None, change.after), Change(step.path, current, None)]
-        else:
-            planned.append(change)
-    return planned, clashes
-
-
-def _reversal(ws: Workspace, event: Event) -> tuple[list[Change], list[str]]:
+def _reversal_of_commit(ws: Workspace, event: Event) -> tuple[list[Change], list[str]]:
     """The changes that take a commit back, merged with later commits and with uncommitted edits."""
     repository, prefix = ws.repository, ws.repository.prefix
     head = repository.resolve("HEAD") or ""
@@ -267,32 +230,49 @@ def _reversal(ws: Workspace, event: Event) -> tuple[list[Change], list[str]]:
     return planned, clashes
 
 
-def restore(
-    ws: Workspace,
-    id: str | None = None,
-    *,
-    at: str | date | None = None,
-    missing: bool = False,
-    dry_run: bool = False,
-) -> "Restored":
-    """Bring back a note's previous version, or the one `at` a revision or date; deleted notes too.
+def _reversal_of_kept(ws: Workspace, kept: Transaction) -> tuple[list[Change], list[str]]:
+    """The changes that take back a command that git does not hold exactly, merged with later edits."""
+    planned, clashes = [], []
+    for step in kept.steps:
+        if step.path.startswith(f"{usage.SHARED}/"):
+            continue
+        current = files.read_if_present(files.inside(ws.root, step.path))
+        change = _taken_back(step.path, kept.text(step.after), current, kept.text(step.before))
+        if change is None:
+            clashes.append(step.path)
+        elif step.source:
+            planned += [Change(step.source, None, change.after), Change(step.path, current, None)]
+        else:
+            planned.append(change)
+    return planned, clashes
 
-    With `missing` and no id, bring back every file whose deletion is not committed yet.
-    """
 
-    return restore_reverting(ws, id, at=at, missing=missing, dry_run=dry_run)
+def _taken_back(
+    path: str, written: bytes | None, current: bytes | None, target: bytes | None
+) -> Change | None:
+    """The change from `written` to `target`, merged with later edits. None if they clash."""
+    if current in (written, target):
+        return Change(path, current, target)
+    both = merge_text.merge(path, written, current, target) if current and target else None
+    return None if both is None or both.other is not None else Change(path, current, both.data)
 
 
-def undo(ws: Workspace, rev: str | None = None, *, dry_run: bool = False) -> "Undone":
-    """Reverse a commit with a new one: by default, this machine's last deliberate command.
+def _restore_missing(ws: Workspace, dry_run: bool) -> Restored:
+    status = ws.repository.status()
+    lost = backup.lost_files(ws.root, [edit for edit in status.edits if not edit.staged])
+    lost -= HiddenPaths(ws).among(lost)
+    texts = _contents(ws, {edit.path: edit.committed for edit in status.edits if edit.path in lost})
+    planned = [Change(path, files.read_if_present(ws.root / path), data) for path, data in texts.items()]
+    receipt = write.save(
+        ws, planned, operation="restore", message="Restore missing files", allow_secrets=True, dry_run=dry_run
+    )
+    return Restored(receipt.paths, status.head, receipt.commit, dry_run)
 
-    That command need not have been committed. An agent undoes only its own commands. Where a person and
-    an agent both wrote within minutes, it raises an error whose `candidates` are the two commands.
-    """
 
-    done = undo_reverting(ws, rev, dry_run=dry_run)
-    if done.undone.operation == "rules" and done.undone.parents and not dry_run:
-        from memtool.learning.promotion import follow_undo
-
-        follow_undo(ws, done.undone.commit)
-    return done
+def _contents(ws: Workspace, blobs: Mapping[str, Blob | None]) -> dict[str, bytes]:
+    """The bytes that a checkout would give to these paths. Symlinks and submodules are left out."""
+    prefix = ws.repository.prefix
+    wanted = {path: blob for path, blob in blobs.items() if blob and blob.is_file}
+    with tempfile.TemporaryDirectory(dir=ws.state) as folder:
+        checkout.export(ws.repository, {prefix + path: blob for path, blob in wanted.items()}, Path(folder))
+        return {path: Path(folder, prefix + path).read_bytes() for path in wanted}

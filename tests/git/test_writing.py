@@ -11,6 +11,7 @@ import pytest
 
 from memtool import files
 from memtool.errors import ConflictError, MemtoolError, UsageError
+from memtool.git.repository import machine_name
 from memtool.operations import init
 from memtool.write import (
     LARGEST_NOTE,
@@ -19,7 +20,6 @@ from memtool.write import (
     CredentialError,
     Receipt,
     lock,
-    machine_name,
     save,
 )
 
@@ -36,7 +36,7 @@ def test_a_write_commits_only_its_own_file_with_trailers_and_without_an_identity
     assert a.git("show", "--name-only", "--format=", receipt.commit) == "a[1].md\n"
     trailers = a.git("log", "-1", "--format=%(trailers)")
     assert "Memtool-Operation: remember\nMemtool-Actor: agent:codex\n" in trailers
-    assert f"Memtool-Machine: {machine_name(a.ws)}" in trailers
+    assert f"Memtool-Machine: {machine_name(a.ws.state)}" in trailers
     assert a.git("status", "--short") == "?? a1.md\n"
 
 
