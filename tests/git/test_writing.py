@@ -189,11 +189,11 @@ def test_without_git_the_note_is_saved_with_a_notice(a, monkeypatch):
 def test_a_batched_append_does_not_load_git_and_is_committed_later_as_its_actor(a):
     script = f"""
 import sys
-from memtool import Vault, changes
+from memtool import Vault, write
 ws = Vault({str(a.root)!r}, actor="agent:claude")._workspace
 for before, after in ((None, b"1"), (b"1", b"12")):
-    change = changes.Change("journal/2031-02-03.md", before, after)
-    changes.write(ws, [change], operation="jot", message="Jot", commit=False)
+    change = write.Change("journal/2031-02-03.md", before, after)
+    write.save(ws, [change], operation="jot", message="Jot", commit=False)
 assert "git" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -245,9 +245,9 @@ def test_many_files_make_one_commit(a):
 def test_a_writer_killed_while_git_commits_leaves_nothing_staged(a):
     a.hook("pre-commit", f"touch {a.root}/.git/started; sleep 0.3")
     script = f"""
-from memtool import Vault, changes
+from memtool import Vault, write
 ws = Vault({str(a.root)!r})._workspace
-changes.write(ws, [changes.Change("one.md", None, b"1")], operation="x", message="x")
+write.save(ws, [write.Change("one.md", None, b"1")], operation="x", message="x")
 """
     with subprocess.Popen([sys.executable, "-c", script]) as writer:
         while not (a.root / ".git/started").exists() and writer.poll() is None:
@@ -262,13 +262,13 @@ changes.write(ws, [changes.Change("one.md", None, b"1")], operation="x", message
 def test_processes_appending_to_one_note_lose_nothing(a):
     script = f"""
 import sys
-from memtool import Vault, changes, files
+from memtool import Vault, write, files
 ws = Vault({str(a.root)!r})._workspace
 for n in range(5):
-    with changes.lock(ws):
+    with write.lock(ws):
         old = files.read_if_present(ws.root / "log.md")
         new = (old or b"") + f"{{sys.argv[1]}}-{{n}}\\n".encode()
-        changes.write(ws, [changes.Change("log.md", old, new)], operation="update", message="Append")
+        write.save(ws, [write.Change("log.md", old, new)], operation="update", message="Append")
 """
     writers = [subprocess.Popen([sys.executable, "-c", script, name]) for name in "wxyz"]
     assert [writer.wait() for writer in writers] == [0] * 4
