@@ -293,7 +293,7 @@ class Repository:
                 staged = change[0] != "." or change[1] == "A"
                 edits[name] = Edit(name[start:], blob(mode, identifier), staged, added=change == "A.")
             elif kind == "!" and not ignored:
-                ignored_paths.append(rest[start:])
+                ignored_paths.append(rest.removeprefix(self.prefix))
             else:
                 edits.setdefault(rest, Edit(rest[start:], None, ignored=kind == "!"))
         head, branch = about["branch.oid"], about["branch.head"]
