@@ -16,9 +16,12 @@ from memtool.credentials import redact
 from memtool.errors import MemtoolError
 from memtool.learning import events
 from memtool.learning.events import Event, ends
-from memtool.learning.reminders import Briefing
+from typing import TYPE_CHECKING
 from memtool.learning.transcripts import last_said, spoken
 from memtool.vault import Vault
+
+if TYPE_CHECKING:  # the hooks that end a turn have no need to load recall
+    from memtool.learning.reminders import Briefing
 
 _KEPT_DAYS = 30  # as long as Claude Code keeps a conversation that can be resumed
 _MOST = {"seen": 2000, "sentences": 2000, "prompt": 2000, "waiting": 50}
@@ -81,26 +84,26 @@ def answer(vault: Vault, payload: str) -> str:
         return event.reply(briefing.text)
 
 
-def _session_start(call: Call) -> Briefing:
+def _session_start(call: Call) -> "Briefing":
     if call.event.text("source") not in ("resume", "fork"):  # otherwise its context is empty again
         call.memory.seen.clear()
     _forget_old_conversations(call.state)
     return call.vault.context(seen=set(call.memory.seen))
 
 
-def _prompt(call: Call) -> Briefing:
+def _prompt(call: Call) -> "Briefing":
     prompt = spoken(call.event.text("prompt"))
     call.memory.prompt = short_prompt(prompt) if _captures(call) else ""
     return call.vault.reminders(prompt, skill=call.event.skill, seen=set(call.memory.seen))
 
 
-def _skill(call: Call) -> Briefing | None:
+def _skill(call: Call) -> "Briefing | None":
     if not call.event.skill:
         return None
     return call.vault.reminders(skill=call.event.skill, seen=set(call.memory.seen))
 
 
-def _tool_failure(call: Call) -> Briefing | None:
+def _tool_failure(call: Call) -> "Briefing | None":
     if not (error := call.event.error):
         return None
     return call.vault.reminders(ends(error), type="experience", seen=set(call.memory.seen))
@@ -122,7 +125,7 @@ def _session_end(call: Call) -> None:
     call.defer("commit")
 
 
-_HANDLERS: dict[str, Callable[[Call], Briefing | None]] = {
+_HANDLERS: dict[str, Callable[[Call], "Briefing | None"]] = {
     "session-start": _session_start,
     "prompt": _prompt,
     "skill": _skill,

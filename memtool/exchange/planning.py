@@ -20,8 +20,7 @@ from memtool.index.snapshot import Snapshot
 from memtool.notes.names import Files, fold
 from memtool.notes.note import LARGEST_NOTE
 from memtool.operations import journal
-from memtool.operations.create import linked_namesakes
-from memtool.operations.lookup import spelt_as_on_disk
+from memtool.operations.lookup import NewPaths
 from memtool.text import read_text
 from memtool.workspace import Workspace
 from memtool.write import Change
@@ -98,51 +97,26 @@ def _is_there(ws: Workspace, item: Item) -> bool:
     return False
 
 
-class _Placer:
-    """Gives out paths that nothing has yet. Unlike `lookup.new_path`, it lists each folder only once."""
+class _Placer(NewPaths):
+    """NewPaths that never lead through a symbolic link, and that can give an exported note its own path."""
 
     def __init__(self, root: Path, snapshot: Snapshot) -> None:
-        self._root, self._snapshot = root, snapshot
-        self._folders: dict[str, str] = {}  # folded, to as it is spelt
-        self._taken: set[str] = set()  # folded
-        self._tried: Counter[str] = Counter()
+        super().__init__(root, snapshot)
         self._exact: dict[str, bool] = {}  # whether it is a file, and not a folder above one
         other_case = Path(str(root).swapcase())
         self._ignores_case = other_case != root and os.path.exists(other_case) and other_case.samefile(root)
 
-    def free(self, wanted: str, *, renamable: bool = False) -> str:
-        """The path, numbered if it is taken in any letter case.
-
-        A `renamable` note also keeps clear of names that the vault's links use for other notes.
-        """
-        folder, name = posixpath.split(wanted)
-        folder, (stem, ending) = self.folder(folder), posixpath.splitext(name)
-        key = fold(wanted)
-        if renamable and not self._tried[key] and self._snapshot.files.named(stem):
-            self._taken.update(map(fold, linked_namesakes(self._snapshot, folder, stem)))
-        while True:
-            self._tried[key] += 1
-            number = f"-{self._tried[key]}" if self._tried[key] > 1 else ""
-            path = posixpath.join(folder, f"{stem}{number}{ending}")
-            if fold(path) not in self._taken and fold(path) not in self._folders:
-                self._taken.add(fold(path))
-                return path
-
     def folder(self, wanted: str) -> str:
-        """A folder in the letter case that it already has, on disk or in this import."""
-        if (key := fold(wanted)) not in self._folders:
-            parent, name = posixpath.split(wanted)
-            folder = posixpath.join(self.folder(parent), name) if wanted else ""
-            try:
-                folder = spelt_as_on_disk(self._root, folder)
-                names = os.listdir(found) if (found := self._real(folder)).exists() else []
-            except (UsageError, OSError) as error:
-                raise BadRecordError(explain(error) if isinstance(error, OSError) else str(error)) from None
-            if key in self._taken and not found.is_dir():
-                raise BadRecordError(f"{folder} is a file, so it cannot be a folder")
-            self._taken.update(fold(posixpath.join(folder, name)) for name in names)
-            self._folders[key] = folder
-        return self._folders[key]
+        if (key := fold(wanted)) in self.folders:
+            return self.folders[key]
+        try:
+            folder = super().folder(wanted)
+            if not self._real(folder).is_dir() and key in self.taken:
+                raise UsageError(f"{folder} is a file, so it cannot be a folder")
+        except (MemtoolError, OSError) as error:
+            self.folders.pop(key, None)  # so that the next record for this folder is refused too
+            raise BadRecordError(explain(error) if isinstance(error, OSError) else str(error)) from None
+        return folder
 
     def exact(self, path: str) -> str:
         """This very path, for a note of an export."""
@@ -174,7 +148,7 @@ def _placed(item: Item, placer: _Placer) -> str:
         return posixpath.join(placer.folder(folder), name)
     if item.kind is Copy and name.lower().endswith(".md"):
         return placer.exact(item.path)
-    return placer.free(item.path, renamable=item.kind is Draft)
+    return placer.claim(item.path, renamable=item.kind is Draft)
 
 
 def _render(
