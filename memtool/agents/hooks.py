@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from memtool import files, policy
 from memtool.agents.capture import entry_from, fingerprints, short_prompt
@@ -16,7 +17,6 @@ from memtool.credentials import redact
 from memtool.errors import MemtoolError
 from memtool.learning import events
 from memtool.learning.events import Event, ends
-from typing import TYPE_CHECKING
 from memtool.learning.transcripts import last_said, spoken
 from memtool.vault import Vault
 
