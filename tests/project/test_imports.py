@@ -1,9 +1,12 @@
 """Imports point only downward, and starting the command loads nothing heavy."""
 
 import ast
+import re
 import subprocess
 import sys
+import tomllib
 from graphlib import TopologicalSorter
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -21,9 +24,12 @@ DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row.split()
 HEAVY = {"numpy", "git", "yaml", "markdown_it", "whoosh", "tokenizers", "mcp", "starlette", "huggingface_hub"}
 
 
-def imported(file):
-    """Every module that a file imports: also inside functions, and for the type checker."""
-    for node in ast.walk(ast.parse(file.read_bytes())):
+def imported(file, *, for_types=True):
+    """Every module that a file imports: also inside functions, and perhaps for the type checker."""
+    tree = ast.parse(file.read_bytes())
+    if not for_types:
+        tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -56,12 +62,10 @@ def test_no_modules_import_each_other():
         ".".join(file.relative_to(CHECKOUT).with_suffix("").parts): file
         for file in CHECKOUT.glob("memtool/**/*.py")
     }
-    needs = {
-        module: {
-            each for name in imported(file) for each in (name, name.rpartition(".")[0]) if each in modules
-        }
-        for module, file in modules.items()
-    }
+    needs = {}
+    for module, file in modules.items():
+        names = list(imported(file, for_types=False))
+        needs[module] = modules.keys() & {*names, *(name.rpartition(".")[0] for name in names)}
     assert set(TopologicalSorter(needs).static_order()) == modules.keys()
 
 
@@ -93,3 +97,13 @@ def test_the_index_neither_loads_an_http_client_nor_breaks_a_later_one():
         "import sys, memtool.index.segment; print('ssl' in sys.modules); from urllib.request import urlopen"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_what_is_imported_is_declared_and_nothing_else():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
+    declared = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    tops = {name.split(".")[0] for file in CHECKOUT.glob("memtool/**/*.py") for name in imported(file)}
+    providers = metadata.packages_distributions()
+    outside = tops - sys.stdlib_module_names - {"memtool"}
+    used = {providers[top][0].lower().replace("_", "-") for top in outside}
+    assert used == declared - {"pystemmer"}  # which snowballstemmer imports if it is there
