@@ -132,7 +132,38 @@ _CODE = (
 )
 
 
-def _named_spans(text: str) -> Iterator[tuple[int, int, str]]:
+def find(text: str) -> list[Credential]:
+    """What looks like a credential, in order, with lines counted from 1."""
+    found, line, position = [], 1, 0
+    for start, end, kind in _without_overlaps(_spans_by_shape(text)):
+        line += text.count("\n", position, start)
+        position = start
+        found.append(Credential(kind, line, text[start:end]))
+    return found
+
+
+def redact(text: str) -> str:
+    """The text with every credential, and whatever it calls a password or token, replaced by `[redacted]`."""
+    pieces: list[str] = []
+    position = 0
+    for start, end, _ in _without_overlaps([*_spans_by_shape(text), *_spans_by_context(text)]):
+        if start > position or not pieces:  # secrets that touch share one mark
+            pieces += [text[position:start], REDACTED]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def echoes(name: str, text: str) -> bool:
+    """Whether a name that was made from `text`, such as a file's, holds part of a credential in it."""
+    letters = re.sub(r"[\W_]", "", name.casefold())
+    for credential in find(text):
+        secret = re.sub(r"[\W_]", "", credential.value.casefold())
+        if any(secret[start : start + 6] in letters for start in range(max(len(secret) - 5, 1))):
+            return True
+    return False
+
+
+def _spans_by_context(text: str) -> Iterator[tuple[int, int, str]]:
     """What a command's option, a setting's name or a sentence says is a secret."""
     lower = text.lower()
     spans = []
@@ -192,7 +223,7 @@ def _states_secret(match: re.Match[str]) -> bool:
     return is_quoted or _is_random(value, 6) or (value.isdigit() and len(value) >= 4)
 
 
-def _spans(text: str) -> Iterator[tuple[int, int, str]]:
+def _spans_by_shape(text: str) -> Iterator[tuple[int, int, str]]:
     for kind, hints, pattern in _SHAPES:
         if any(hint in text for hint in hints):
             for match in re.finditer(pattern, text, re.ASCII):
@@ -205,39 +236,9 @@ def _spans(text: str) -> Iterator[tuple[int, int, str]]:
                     yield start, end, kind
 
 
-def _separate(spans: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, int, str]]:
+def _without_overlaps(spans: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, int, str]]:
     reached = 0
     for start, end, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
         if end > reached:
             yield max(start, reached), end, kind
             reached = end
-
-
-def find(text: str) -> list[Credential]:
-    """What looks like a credential, in order, with lines counted from 1."""
-    found, line, position = [], 1, 0
-    for start, end, kind in _separate(_spans(text)):
-        line += text.count("\n", position, start)
-        position = start
-        found.append(Credential(kind, line, text[start:end]))
-    return found
-
-
-def redact(text: str) -> str:
-    """The text with every credential, and whatever it calls a password or token, replaced by `[redacted]`."""
-    pieces: list[str] = []
-    position = 0
-    for start, end, _ in _separate([*_spans(text), *_named_spans(text)]):
-        pieces += [text[position:start], REDACTED] if start > position or not pieces else []
-        position = end
-    return "".join(pieces) + text[position:]
-
-
-def echoes(name: str, text: str) -> bool:
-    """Whether a name that was made from `text`, such as a file's, holds part of a credential in it."""
-    letters = re.sub(r"[\W_]", "", name.casefold())
-    for credential in find(text):
-        secret = re.sub(r"[\W_]", "", credential.value.casefold())
-        if any(secret[start : start + 6] in letters for start in range(max(len(secret) - 5, 1))):
-            return True
-    return False

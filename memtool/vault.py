@@ -2,8 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import datetime
 from functools import wraps
 from importlib import import_module
@@ -11,7 +10,7 @@ from pathlib import Path
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, cast, overload
 
-from memtool import locations, policy, settings
+from memtool import locations, settings
 from memtool.errors import MemtoolError, Reporter, UsageError
 from memtool.settings import Settings
 from memtool.workspace import PERSON, Workspace
@@ -164,28 +163,6 @@ class Vault:
             init.add_starter(vault._workspace)
         return vault
 
-    def require_person(self, action: str) -> None:
-        """Raise unless a person is acting: for what a front end does itself, such as serving the browser."""
-        policy.require_person(self._workspace, action)
-
-    @contextmanager
-    def acting_as(self, actor: str, variable: str = "") -> Iterator[None]:
-        """For a while, see and do what `actor` may, as the watcher does for each client."""
-        ws = self._workspace
-        earlier = ws.actor, ws.actor_variable
-        ws.actor, ws.actor_variable = actor, variable
-        try:
-            yield
-        finally:
-            ws.actor, ws.actor_variable = earlier
-
-    def _end_killed_write(self) -> None:
-        """No command may see half of a write whose process was killed. Usually this is one stat."""
-        if os.path.exists(self._workspace.state / "unfinished"):
-            from memtool import write
-
-            write.end_killed_write(self._workspace)
-
     @property
     def workspace(self) -> Workspace:
         """What the operations are handed. For memtool's own front ends."""
@@ -204,22 +181,12 @@ class Vault:
     def settings(self) -> Settings:
         return self._workspace.settings
 
-    def follow(self, unchanged: Callable[[], bool] | None) -> None:
-        """Skip the scan of the disk whenever `unchanged` vouches for the time since its last call."""
-        self._workspace.keeper.unchanged = unchanged
+    def _end_killed_write(self) -> None:
+        """No command may see half of a write whose process was killed. Usually this is one stat."""
+        if os.path.exists(self._workspace.state / "unfinished"):
+            from memtool import write
 
-    @contextmanager
-    def lent(
-        self, *, reporter: Reporter, cwd: str | os.PathLike[str] | None = None, offline: bool = False
-    ) -> Iterator[None]:
-        """For one request, act as if opened with these arguments, but keep what is loaded."""
-        ws = self._workspace
-        own = (ws.reporter, ws.cwd, ws.offline, ws.actor)
-        ws.reporter, ws.cwd, ws.offline = reporter, None if cwd is None else Path(cwd), ws.offline or offline
-        try:
-            yield
-        finally:
-            ws.reporter, ws.cwd, ws.offline, ws.actor = own
+            write.end_killed_write(self._workspace)
 
     masked = _Operation(memtool.operations.disclosure.masked)
     commit_batched = _Operation(memtool.operations.sync.commit_batched)
