@@ -9,7 +9,6 @@ from pathlib import Path
 
 from memtool import files
 from memtool.errors import MemtoolError
-from memtool.git import merge_text, merge_trees
 from memtool.git.repository import Repository
 
 _DRIVER = "merge.memtool.driver"
@@ -21,6 +20,8 @@ def merge_files(base: Path, ours: Path, theirs: Path, name: str) -> str | None:
     Git commits only this one file, and a rebase then drops the commit that held the other text. So where
     `sync` would keep clashing lines apart, here the note gets both, and the copy only flags the clash.
     """
+    from memtool.git import merge_text, merge_trees  # `sync` imports this module only to register it
+
     versions = (base.read_bytes() or None, ours.read_bytes(), theirs.read_bytes())
     merged = merge_text.merge(name, *versions)
     result, copy = merged.data, None

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from memtool import files, locations
 from memtool.errors import MemtoolError
-from memtool.git import commits, merge_trees
+from memtool.git import commits
 from memtool.git.repository import Difference, Repository, parse_differences, split_fields
 
 _FORMAT = "--format=%x00%x00%H%x00%P%x00%aI%x00%an %x00%B "
@@ -168,6 +168,8 @@ def deleted_paths(repository: Repository) -> list[str]:
 
 def commit_at(repository: Repository, moment: datetime) -> str | None:
     """Everything that any machine had committed by then, merged if it had not been yet."""
+    from memtool.git import merge_trees
+
     limit = moment.timestamp()
     tips = []
     covered: set[str] = set()  # the ancestors of the tips

@@ -1,11 +1,9 @@
 """`sync`: commit, fetch, merge, push."""
 
-import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from memtool import files, policy, write
 from memtool.errors import MemtoolError, explain
@@ -15,11 +13,9 @@ from memtool.git.repository import GitError, Repository, machine_name
 from memtool.git.screening import Held
 from memtool.operations import backup, obsidian_exclusions
 from memtool.operations.disclosure import masked
+from memtool.operations.import_ledger import convert_import_ledgers
 from memtool.recall import projects, usage
-from memtool.recall.usage import digest, is_digest
-from memtool.text import read_text
 from memtool.workspace import Workspace
-from memtool.write import Change
 
 _ATTEMPTS = 8
 _WAIT_FOR_OTHER_SYNC = 300.0
@@ -237,35 +233,3 @@ def _merge_commit(ws: Workspace, config: Mapping[str, str], head: str, theirs: s
         feed=intent.text(machine_name(ws.state)),
         env=commits.authorship(config, intent),
     )
-
-
-IMPORTS = ".memtool/imports"
-
-
-def import_ledgers(root: Path) -> Iterator[tuple[str, bytes]]:
-    """The path and contents of each."""
-    for file in sorted(files.inside(root, IMPORTS).glob("*.jsonl")):
-        if not file.is_symlink():
-            yield f"{IMPORTS}/{file.name}", file.read_bytes()
-
-
-def import_rows(data: bytes) -> Iterator[tuple[str, str, str]]:
-    """The source, text digest and path of each line that is whole."""
-    for line in read_text(data).split("\n"):
-        try:
-            row = json.loads(line)
-            yield str(row["source"]), str(row["digest"]), str(row["path"])
-        except (ValueError, TypeError, KeyError, RecursionError):
-            continue
-
-
-def import_line(source: str, text_digest: str, path: str) -> str:
-    return json.dumps({"source": digest(source), "digest": text_digest, "path": digest(path)}) + "\n"
-
-
-def convert_import_ledgers(root: Path) -> Iterator[Change]:
-    """Only those that name a note which is gone, since a changed ledger stops `undo` of its import."""
-    for path, data in import_ledgers(root):
-        rows = list(import_rows(data))
-        if any(not is_digest(note) and not os.path.lexists(root / note) for _, _, note in rows):
-            yield Change(path, data, "".join(import_line(*row) for row in rows).encode())

@@ -179,6 +179,15 @@ def test_ignored_notes_are_named(a, b, cli):
     assert state.summary.startswith("Not backed up") and "scratch.md" in state.summary
 
 
+def test_a_sync_goes_by_the_ignore_rules_that_it_brought(a, b):
+    a.save(".gitignore", "diary/\n")
+    sync(a, b)
+    b.save("diary/monday.md", "text\n")
+    a.save(".gitignore", "diary/*.md\n")
+    sync(a)
+    assert [entry.path for entry in sync(b).left_out] == ["diary/monday.md"]
+
+
 def test_a_note_in_a_submodule_is_held_until_the_submodules_own_remote_has_it(a, b, machine, tmp_path):
     (tmp_path / "team.git").mkdir()
     machine("team").vault.sync(str(tmp_path / "team.git"))
