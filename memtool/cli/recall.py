@@ -5,12 +5,14 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import argument, command, count, filter_options, flag
 from memtool.cli.terminal import Terminal
 from memtool.notes.note import LOW_CONFIDENCE
-from memtool.recall.results import Highlighter, Hit, Results
+
+if TYPE_CHECKING:
+    from memtool.recall.results import Highlighter, Hit, Results
 
 _LINES = 3  # of a passage
 _paths_option = flag("--paths", "print only the files' full paths")
@@ -67,7 +69,7 @@ def list_notes(terminal: Terminal, paths: bool, **options: Any) -> None:
         _print_table(terminal, results)
 
 
-def _print_for_programs(terminal: Terminal, results: Results, paths: bool) -> bool:
+def _print_for_programs(terminal: Terminal, results: "Results", paths: bool) -> bool:
     """Print JSON, paths, or that nothing was found. False if there are results to show to a person."""
     if terminal.wants_json:
         terminal.report(results)
@@ -81,7 +83,9 @@ def _print_for_programs(terminal: Terminal, results: Results, paths: bool) -> bo
     return bool(terminal.wants_json or paths or not results)
 
 
-def _print_hits(terminal: Terminal, hits: Sequence[Hit], query: str) -> None:
+def _print_hits(terminal: Terminal, hits: Sequence["Hit"], query: str) -> None:
+    from memtool.recall.results import Highlighter
+
     highlighter, width = Highlighter(query), terminal.width
     for number, hit in enumerate(hits):
         heading = hit.heading.rpartition(" > ")[2]
@@ -108,7 +112,7 @@ def _flowing(text: str) -> str:
     return " ".join(text.split())
 
 
-def _excerpt(terminal: Terminal, text: str, highlighter: Highlighter) -> list[str]:
+def _excerpt(terminal: Terminal, text: str, highlighter: "Highlighter") -> list[str]:
     """The few lines of a passage that hold the most of the query's words."""
     rows, marks = _rows(text, terminal.width - 4), highlighter.spans(text)
     starts = [start for start, _ in rows]
@@ -130,7 +134,7 @@ def _excerpt(terminal: Terminal, text: str, highlighter: Highlighter) -> list[st
     return lines
 
 
-def _print_table(terminal: Terminal, hits: Sequence[Hit]) -> None:
+def _print_table(terminal: Terminal, hits: Sequence["Hit"]) -> None:
     """One line a note. The id is never cut, since it is what the next command needs."""
     column = min(max(_width(hit.id) for hit in hits), terminal.width // 2)
     for hit in hits:
@@ -156,7 +160,7 @@ def _openable(terminal: Terminal, path: str) -> str:
     return full
 
 
-def _remarks(hit: Hit) -> str:
+def _remarks(hit: "Hit") -> str:
     remarks = [
         hit.lifecycle if hit.lifecycle != "active" and not hit.superseded_by else "",
         f"superseded by {hit.superseded_by}" if hit.superseded_by else "",
