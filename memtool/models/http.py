@@ -6,12 +6,18 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from memtool.errors import ModelError
 from memtool.settings import Settings
 from memtool.text import plain
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx2
 
 OLLAMA_URL = "http://localhost:11434"
 CHAT_SECONDS = 300.0  # A local model may need minutes.
@@ -77,7 +83,6 @@ class Endpoint:
         """The JSON that the server answers with. A redirect is an error: it would carry the key elsewhere."""
         import httpx2
 
-        is_local = re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(self.base).hostname or "")
         headers = {"Content-Type": "application/json", "User-Agent": "memtool", "Accept-Encoding": "identity"}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
@@ -85,9 +90,8 @@ class Endpoint:
         payload = json.dumps({"model": self.model, **body}).encode()
         deadline = time.monotonic() + seconds
         try:
-            # A client that is given a transport uses no proxy.
             with (
-                httpx2.Client(transport=httpx2.HTTPTransport() if is_local else None) as client,
+                _client(self.base) as client,
                 client.stream("POST", url, content=payload, headers=headers, timeout=seconds) as response,
             ):
                 status, data = response.status_code, self._read(response.iter_bytes(), deadline)
@@ -113,6 +117,26 @@ class Endpoint:
             if len(data) > _MOST_BYTES:
                 raise self.error("the answer is far too long")
         return bytes(data)
+
+
+def _client(url: str) -> "httpx2.Client":
+    """A client for one request. A server on this machine is never reached through a proxy."""
+    import httpx2
+
+    parts = urlsplit(url)
+    is_local = re.fullmatch(r"localhost|::1|127(\.\d+){3}", parts.hostname or "") is not None
+    tls = _tls_context(with_certificates=parts.scheme == "https" or not is_local)
+    return httpx2.Client(verify=tls, trust_env=not is_local)
+
+
+@cache
+def _tls_context(*, with_certificates: bool) -> "ssl.SSLContext":
+    """Loading the certificates takes 35 ms. A context without them trusts no server."""
+    import ssl
+
+    import httpx2
+
+    return httpx2.create_ssl_context() if with_certificates else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _complaint(data: bytes) -> str:

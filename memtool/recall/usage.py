@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING
 
 from memtool import files, policy
 from memtool.errors import MemtoolError
-from memtool.git.repository import machine_name
 from memtool.notes.note import Note
 from memtool.text import read_text
 from memtool.workspace import Workspace
@@ -116,7 +115,7 @@ def flush(ws: Workspace) -> "list[Change]":
 
     if not (local := _table(os.path.join(ws.state, _LOG))):
         return []
-    path = f"{SHARED}/{machine_name(ws.state)}.jsonl"
+    path = f"{SHARED}/{_own_file(ws)}"
     before = files.read_if_present(files.inside(ws.root, path))
     shared = _parse_shared(before or b"")
     merged = _by_digest([*shared.items(), *local.items()])
@@ -135,6 +134,12 @@ def convert_shared(ws: Workspace) -> "list[Change]":
     return found
 
 
+def _own_file(ws: Workspace) -> str:
+    from memtool.git.repository import machine_name  # Most recalls need nothing of git.
+
+    return f"{machine_name(ws.state)}.jsonl"
+
+
 def _by_digest(rows: Iterable[tuple[tuple[str, str], tuple[int, str]]]) -> _Table:
     """Each row is a running total, so of two for one note, as a merge may leave, the later stands."""
     table: _Table = {}
@@ -151,7 +156,7 @@ def _last_then_count(row: tuple[int, str]) -> tuple[str, int]:
 def _all_tables(ws: Workspace) -> list[_Table]:
     tables = [_table(os.path.join(ws.state, _LOG))]
     with suppress(OSError, MemtoolError), os.scandir(os.path.join(ws.root, SHARED)) as listing:
-        own = f"{machine_name(ws.state)}.jsonl" if tables[0] else ""
+        own = _own_file(ws) if tables[0] else ""
         for file in listing:
             is_usage = file.name.endswith(".jsonl") and ".clash-" not in file.name
             if is_usage and file.name != own and file.is_file(follow_symlinks=False):
