@@ -35,11 +35,7 @@ class Setting:
     place: str  # vault, user or local
     file: Path
     about: str
-
-
-@dataclass(frozen=True)
-class ChangedSetting(Setting):
-    commit: str | None  # only a setting of the vault is committed
+    commit: str | None = field(default=None, compare=False)  # if this call changed the vault's file
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ def config(
     if not is_change:
         return (_describe(ws, key),)
     edits = _save(ws, {key: None if unset else value}, try_model=False)
-    return (ChangedSetting(**vars(_describe(ws, key)), commit=edits[0].commit if edits else None),)
+    return (replace(_describe(ws, key), commit=edits[0].commit if edits else None),)
 
 
 def save_settings(ws: Workspace, values: Mapping[str, object | None]) -> tuple[SettingsEdit, ...]:
@@ -318,12 +314,3 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "extract.key": _check_api_key,
     "hooks.budget_seconds": _check_above_zero,
 }
-
-
-# TRANSITION
-def config_configuration(ws: Workspace, k: Any, v: Any, u: bool) -> tuple[Setting, ...]:
-    return config(ws, k, v, unset=u)
-
-
-def model_configuration(ws: Workspace, u: Any, f: bool, r: bool) -> ModelInfo:
-    return model(ws, u, fetch=f, rerank=r)

@@ -160,8 +160,3 @@ def _linked(snapshot: Snapshot, ends: list[tuple[str, str, int]]) -> tuple[Linke
         if other := snapshot.get(id_):
             found.setdefault((id_, key), Linked(id_, other.title, key, line))
     return tuple(found.values())
-
-
-# TRANSITION
-def show_showing(ws: Workspace, name: str) -> Shown:
-    return show(ws, name)

@@ -11,12 +11,7 @@ from memtool.learning.review import ReviewCounts, review_counts
 from memtool.models.library import ModelInfo, describe
 from memtool.notes.names import fold
 from memtool.operations.backup import BackupState, backup_state
-from memtool.operations.watcher import Job as Job
-from memtool.operations.watcher import WatcherState as WatcherState
-from memtool.operations.watcher import lock_file as lock_file
-from memtool.operations.watcher import record as record
-from memtool.operations.watcher import recorded as recorded
-from memtool.operations.watcher import watcher_state as watcher_state
+from memtool.operations.watcher import WatcherState, watcher_state
 from memtool.recall.projects import current_scope
 from memtool.workspace import Workspace
 

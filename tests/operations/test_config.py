@@ -51,7 +51,7 @@ def test_settings_saved_together_are_all_or_nothing(vault, monkeypatch):
     def full_disk(*_, **__):
         raise OSError("no space left")
 
-    monkeypatch.setattr(write, "write", full_disk)
+    monkeypatch.setattr(write, "save", full_disk)
     with pytest.raises(OSError, match="no space"):
         vault.save_settings({"extract.model": "ollama:x", "corrections.signals": ["nein"]})
     assert Vault(vault.path).settings.extract_model == ""
