@@ -18,7 +18,7 @@ from memtool import credentials, files
 from memtool.errors import UsageError
 from memtool.index.batch import label
 from memtool.learning import events, signals
-from memtool.learning.scopes import project_of, projects_in_force
+from memtool.recall.projects import project_of, projects_in_force
 from memtool.learning.transcripts import said_before, spoken
 from memtool.notes.likeness import terms
 from memtool.recall import usage

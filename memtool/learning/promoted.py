@@ -18,7 +18,7 @@ from memtool.errors import MemtoolError
 from memtool.notes import approval, links
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
-from memtool.recall.projects import find_checkout
+from memtool.recall.checkouts import find_checkout
 from memtool.text import read_text
 from memtool.workspace import Workspace
 from memtool.write import Change

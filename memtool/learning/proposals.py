@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from memtool import credentials, policy, write
 from memtool.errors import UsageError
-from memtool.learning.scopes import project_of
+from memtool.recall.projects import project_of
 from memtool.learning.transcripts import spoken
 from memtool.notes import likeness, parse, values
 from memtool.notes.edits import compose
@@ -16,10 +16,9 @@ from memtool.notes.names import clean_scope, clean_tags, fold
 from memtool.notes.note import JOURNAL, Note, note_id
 from memtool.notes.parse import parse_note
 from memtool.operations import lookup
-from memtool.operations.create import linked_namesakes
 from memtool.operations.lifecycle import retirements
 from memtool.recall.projects import claim_scope
-from memtool.recall.search import near_duplicates
+from memtool.recall.duplicates import near_duplicates
 from memtool.text import clip, plain
 from memtool.workspace import UPKEEP, Workspace
 from memtool.write import Change
@@ -110,6 +109,7 @@ def queue(
     with write.lock(ws), ws.one_scan():
         current, wanted = claim_scope(ws) if any(c.scope is None for c in candidates) else ("", [])
         proposed = _by_fingerprint(ws)
+        paths = lookup.NewPaths(ws.root, ws.snapshot(), [change.path for change in wanted])
         for candidate in (_tidied(candidate, current) for candidate in candidates):
             mark = _fingerprint(candidate)
             if known := new.get(mark) or proposed.get(mark) or _known(ws, candidate):
@@ -118,7 +118,7 @@ def queue(
                 ws.reporter.notice(f"stopped at {most} proposals; run it again for the rest")
                 break
             else:
-                new[mark] = _add(ws, candidate, mark, wanted)
+                new[mark] = _add(ws, candidate, mark, paths, wanted)
                 results.append(new[mark])
         if new:
             message = f"Propose {results[0].id if len(results) == 1 else f'{len(new)} memories'}"
@@ -188,14 +188,16 @@ def _known(ws: Workspace, candidate: Candidate) -> Note | None:
     return None
 
 
-def _add(ws: Workspace, candidate: Candidate, mark: str, wanted: list[Change]) -> Proposal:
+def _add(
+    ws: Workspace, candidate: Candidate, mark: str, paths: lookup.NewPaths, wanted: list[Change]
+) -> Proposal:
     """Add the new note to `wanted`, and what it retires if it needs no review."""
     snapshot, taken = ws.snapshot(), [change.path for change in wanted]
     scope = candidate.scope or ""
     if candidate.type == "rule":
         scope = posixpath.join(scope, "rules")
     title = candidate.title or parse.title_from(candidate.text)
-    path = lookup.new_path(ws, scope, title, taken + linked_namesakes(snapshot, scope, title))
+    path = paths.take(scope, title)
     old = [snapshot.find(lookup.locate(ws, name)) for name in candidate.supersedes]
     given = {"title": title, "type": candidate.type, "tags": candidate.tags}
     sureness = {} if candidate.confidence is None else {"confidence": candidate.confidence}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from memtool.learning.fence import clip, fence, fitting, harmless, one_line, quoted, tokens
-from memtool.learning.scopes import project_of
+from memtool.recall.projects import project_of
 from memtool.notes.likeness import terms
 from memtool.notes.note import LOW_CONFIDENCE
 from memtool.recall import usage

@@ -15,7 +15,7 @@ from memtool import credentials
 from memtool.errors import MemtoolError
 from memtool.learning import overheard
 from memtool.learning.overheard import Item
-from memtool.learning.scopes import project_folder, project_of
+from memtool.recall.projects import project_folder, project_of
 from memtool.learning.signals import instruction
 from memtool.notes import likeness
 from memtool.notes.names import slug

@@ -3,4 +3,4 @@ from memtool.learning import RULE_STATUSES as RULE_STATUSES
 from memtool.learning.repeats import Correction as Correction
 from memtool.learning.rules import Overlap as Overlap
 from memtool.learning.rules import Rule as Rule
-from memtool.learning.scopes import project_folder as project_folder
+from memtool.recall.projects import project_folder as project_folder

@@ -16,8 +16,9 @@ from memtool.notes.parse import parse_note, title_from
 from memtool.operations import clashes, journal, lifecycle, pairs
 from memtool.operations.edges import with_edge
 from memtool.operations.lifecycle import replaced_by, retirements
-from memtool.operations.lookup import Sources, name_mark, wikilink
-from memtool.operations.update import Revision, revised
+from memtool.operations.lookup import wikilink
+from memtool.operations.texts import NoteTexts, name_mark
+from memtool.operations.update import revised
 from memtool.recall.filters import Filters, passing
 from memtool.workspace import Workspace
 from memtool.write import Change
@@ -94,14 +95,14 @@ def review(ws: Workspace, kinds: str | Iterable[str] | None = None) -> list[Revi
     wanted = {kind.strip().lower() for kind in joined.split(",") if kind.strip()} or set(KINDS)
     if unknown := wanted - set(KINDS):
         raise UsageError(f"there is no kind {min(unknown)!r} in review; choose from {', '.join(KINDS)}")
-    snapshot, sources = ws.snapshot(), Sources(ws)
+    snapshot, texts = ws.snapshot(), NoteTexts(ws)
     items = [_clash_item(clash) for clash in clashes.clashes(ws)] if "clash" in wanted else []
     for kind, notes in waiting(ws).items():
-        items += [_note_item(ws, sources, kind, note) for note in notes if kind in wanted]
+        items += [_note_item(ws, texts, kind, note) for note in notes if kind in wanted]
     items += map(_draft_item, _drafts(ws) if "rule" in wanted else ())
     if wanted & {"duplicate", "contradiction"}:
-        found = pairs.find_pairs(ws, snapshot, sources, pairs.living(snapshot, ws.clock()))
-        items += [_pair_item(snapshot, sources, pair) for pair in found]
+        found = pairs.find_pairs(ws, snapshot, texts, pairs.living(snapshot, ws.clock()))
+        items += [_pair_item(snapshot, texts, pair) for pair in found]
     shown = (_as_shown(ws, item) for item in items if item.kind in wanted)
     return sorted(filter(None, shown), key=lambda item: KINDS.index(item.kind))
 
@@ -115,11 +116,11 @@ def review_counts(ws: Workspace) -> ReviewCounts:
 
 def review_item(ws: Workspace, id: str) -> ReviewItem:
     """One item, by its id or by the name of the note that waits."""
-    return _find(ws, Sources(ws), id)
+    return _find(ws, NoteTexts(ws), id)
 
 
-def _find(ws: Workspace, sources: Sources, name: str) -> ReviewItem:
-    """`sources` keeps the bytes that were read, so that a decision fails if a note changes meanwhile."""
+def _find(ws: Workspace, texts: NoteTexts, name: str) -> ReviewItem:
+    """`texts` keeps the bytes that were read, so that a decision fails if a note changes meanwhile."""
     policy.require_person(ws, "read or decide what awaits review")
     snapshot, name = ws.snapshot(), name.strip()
     drafts = _drafts(ws)
@@ -127,11 +128,11 @@ def _find(ws: Workspace, sources: Sources, name: str) -> ReviewItem:
         return _draft_item(draft)
     if _MARKS.fullmatch(name):
         if "-" in name:
-            return _find_pair(ws, snapshot, sources, name)
+            return _find_pair(ws, snapshot, texts, name)
         for kind, notes in waiting(ws).items():
             for note in notes:
-                if name.startswith(name_mark(note)) and sources.mark(note) == name:
-                    return _note_item(ws, sources, kind, note)
+                if name.startswith(name_mark(note)) and texts.mark(note) == name:
+                    return _note_item(ws, texts, kind, note)
         raise _gone(name)
     if clash := clashes.find(ws, name):
         return _clash_item(clash)
@@ -140,7 +141,7 @@ def _find(ws: Workspace, sources: Sources, name: str) -> ReviewItem:
     note = snapshot.find(name)
     for kind, notes in waiting(ws).items():
         if any(each.id == note.id for each in notes):
-            return _note_item(ws, sources, kind, note)
+            return _note_item(ws, texts, kind, note)
     raise NotFoundError(f"{note.id} does not await review; a pair goes by its id in `memtool review list`")
 
 
@@ -152,45 +153,45 @@ def review_accept(ws: Workspace, id: str, *, keep: str = "first", text: str | No
         raise UsageError("the text is empty; to drop it, reject it")
     policy.require_person(ws, "accept or reject")
     with write.lock(ws):
-        sources = Sources(ws)
-        item = _find(ws, sources, id)
+        texts = NoteTexts(ws)
+        item = _find(ws, texts, id)
         if item.kind == "clash":
             return _settle(ws, item, _SIDES[keep], text)
         is_pair = item.similarity is not None
         if keep == "both" and is_pair and text is None:
-            return _keep_both(ws, sources, item)
+            return _keep_both(ws, texts, item)
         if keep != "first" and not (is_pair and keep == "second"):
             raise UsageError(f"--keep {keep} does not apply to {item.id}, which is {item.kind}")
         snapshot = ws.snapshot()
         if item.kind == "rule":
             rule = snapshot.get(item.note)  # one that was proposed from corrections has no note yet
-            expected = text_hash(parse_note(rule.path, sources.data(rule))) if rule else None
+            expected = text_hash(parse_note(rule.path, texts.data(rule))) if rule else None
             done = rules.approve_with_text(ws, item.note, expected, text)
             return _accepted(item, f"Approved {done.rule.id}", done.commit)
         note = snapshot.find(item.note)
         if is_pair and item.other:
             other = snapshot.find(item.other)
             kept, dropped = (note, other) if keep == "first" else (other, note)
-            return _resolve(ws, sources, item, kept, dropped, text)
+            return _resolve(ws, texts, item, kept, dropped, text)
         outcome = f"Accepted {note.id}"
-        return _accepted(item, outcome, _write(ws, outcome, _admit(ws, sources, note, text)))
+        return _accepted(item, outcome, _write(ws, outcome, _admit(ws, texts, note, text)))
 
 
 def review_reject(ws: Workspace, id: str) -> Decision:
     """Keep a note, entry or rule out for good. Of a pair or a clash, keep both sides."""
     policy.require_person(ws, "accept or reject")
     with write.lock(ws):
-        sources = Sources(ws)
-        item = _find(ws, sources, id)
+        texts = NoteTexts(ws)
+        item = _find(ws, texts, id)
         if item.kind == "clash":
             return _settle(ws, item, "both", None)
         if item.similarity is not None:
-            return _keep_both(ws, sources, item)
+            return _keep_both(ws, texts, item)
         outcome = f"Rejected {item.note}"
         if (note := ws.snapshot().get(item.note)) is None:
             rules.reject_rule(ws, item.note)
             return Decision(item.id, item.kind, outcome, None)
-        planned = lifecycle.plan(sources, [note], "reject")
+        planned = lifecycle.plan(texts, [note], "reject")
         return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned))
 
 
@@ -229,17 +230,17 @@ def _as_shown(ws: Workspace, item: ReviewItem) -> ReviewItem | None:
     return ReviewItem(item.id, item.kind, "only the user can read it", item.note, None, other)
 
 
-def _find_pair(ws: Workspace, snapshot: Snapshot, sources: Sources, id: str) -> ReviewItem:
+def _find_pair(ws: Workspace, snapshot: Snapshot, texts: NoteTexts, id: str) -> ReviewItem:
     """A pair's id is made of its two notes' marks, so no search is needed."""
     marks = id.split("-")
     starts = tuple(mark[:4] for mark in marks)
     named = [note for note in pairs.living(snapshot, ws.clock()) if name_mark(note) in starts]
-    notes = [note for note in named if sources.mark(note) in marks]
+    notes = [note for note in named if texts.mark(note) in marks]
     if len(notes) != 2 or id in pairs.dismissed(ws):
         raise _gone(id)
     one, other = notes
-    similarity = pairs.similarity(snapshot, sources, one, other)
-    return _pair_item(snapshot, sources, pairs.describe(sources, one, other, similarity))
+    similarity = pairs.similarity(snapshot, texts, one, other)
+    return _pair_item(snapshot, texts, pairs.describe(texts, one, other, similarity))
 
 
 def _gone(id: str) -> NotFoundError:
@@ -248,13 +249,13 @@ def _gone(id: str) -> NotFoundError:
     )
 
 
-def _as_written(sources: Sources, note: Note) -> Note:
+def _as_written(texts: NoteTexts, note: Note) -> Note:
     """The index keeps only some of a note's keys and links."""
-    return note if note.is_entry else parse_note(note.path, sources.data(note)).note
+    return note if note.is_entry else parse_note(note.path, texts.data(note)).note
 
 
-def _fields(sources: Sources, note: Note) -> dict[str, str]:
-    fields = _as_written(sources, note).fields
+def _fields(texts: NoteTexts, note: Note) -> dict[str, str]:
+    fields = _as_written(texts, note).fields
     return {key: text for key, value in fields.items() if key not in _NOT_SHOWN and (text := _flat(value))}
 
 
@@ -264,25 +265,25 @@ def _flat(value: object) -> str:
     return ", ".join(map(_flat, value)) if isinstance(value, list) else str(value or "")
 
 
-def _note_item(ws: Workspace, sources: Sources, kind: str, note: Note) -> ReviewItem:
-    old = [] if note.is_entry else replaced_by(ws, _as_written(sources, note))
+def _note_item(ws: Workspace, texts: NoteTexts, kind: str, note: Note) -> ReviewItem:
+    old = [] if note.is_entry else replaced_by(ws, _as_written(texts, note))
     source = note.text("captured") or note.text("source")
     remarks = [note.type if kind == "pending" else "", f"from {source}" if source else ""]
     remarks += [f"supersedes {other.id}" for other in old]
     details = ", ".join(filter(None, remarks))
     return ReviewItem(
-        sources.mark(note),
+        texts.mark(note),
         kind,
         f"{note.title} ({details})" if details else note.title,
         note.id,
-        sources.body(note),
+        texts.body(note),
         old[0].id if old else None,
-        sources.body(old[0]) if old else None,
+        texts.body(old[0]) if old else None,
         sensitive=note.flag("sensitive"),
         title=note.title,
         other_title=old[0].title if old else None,
-        fields=_fields(sources, note),
-        supersedes=tuple(Replaced(each.id, each.title, sources.body(each), each.protected) for each in old),
+        fields=_fields(texts, note),
+        supersedes=tuple(Replaced(each.id, each.title, texts.body(each), each.protected) for each in old),
     )
 
 
@@ -298,21 +299,21 @@ def _draft_item(draft: overheard.Item) -> ReviewItem:
     return ReviewItem(draft.mark, "rule", summary, draft.id, draft.text, title=title, fields=fields)
 
 
-def _pair_item(snapshot: Snapshot, sources: Sources, pair: pairs.Pair) -> ReviewItem:
+def _pair_item(snapshot: Snapshot, texts: NoteTexts, pair: pairs.Pair) -> ReviewItem:
     first, second = snapshot.find(pair.first), snapshot.find(pair.second)
     return ReviewItem(
         pair.id,
         "contradiction" if pair.difference else "duplicate",
         pair.difference or f"{pair.similarity:.0%} alike",
         first.id,
-        sources.body(first),
+        texts.body(first),
         second.id,
-        sources.body(second),
+        texts.body(second),
         pair.similarity,
         title=first.title,
         other_title=second.title,
-        fields=_fields(sources, first),
-        other_fields=_fields(sources, second),
+        fields=_fields(texts, first),
+        other_fields=_fields(texts, second),
     )
 
 
@@ -330,12 +331,10 @@ def _accepted(item: ReviewItem, outcome: str, commit: str | None) -> Decision:
     return Decision(item.id, item.kind, outcome, commit, tuple(old.id for old in item.supersedes), effects)
 
 
-def _keep_both(ws: Workspace, sources: Sources, item: ReviewItem) -> Decision:
+def _keep_both(ws: Workspace, texts: NoteTexts, item: ReviewItem) -> Decision:
     one, other = map(ws.snapshot().find, (item.note, str(item.other)))
     outcome = f"Kept both {one.id} and {other.id}"
-    return Decision(
-        item.id, item.kind, outcome, _write(ws, outcome, pairs.dismissal(ws, sources, one, other))
-    )
+    return Decision(item.id, item.kind, outcome, _write(ws, outcome, pairs.dismissal(ws, texts, one, other)))
 
 
 def _write(ws: Workspace, outcome: str, planned: list[Change]) -> str | None:
@@ -350,30 +349,30 @@ def _settle(ws: Workspace, item: ReviewItem, keep: str, text: str | None) -> Dec
     return Decision(item.id, item.kind, f"Settled {item.note}", receipt.commit)
 
 
-def _admit(ws: Workspace, sources: Sources, note: Note, text: str | None) -> list[Change]:
-    before = sources.data(note)
+def _admit(ws: Workspace, texts: NoteTexts, note: Note, text: str | None) -> list[Change]:
+    before = texts.data(note)
     if note.is_entry:
         anchor, reviewed = journal.anchor_of(note), {"reviewed": ws.clock().date().isoformat()}
         after = journal.edit_entries(before, note.path, {anchor: reviewed}, {anchor: text} if text else None)
         return [Change(note.path, before, after)]
-    after = apply(note.path, revised(ws, note.path, before, Revision(text)), "accept")
-    return [Change(note.path, before, after), *retirements(ws, _as_written(sources, note))]
+    after = apply(note.path, revised(ws, note.path, before, text), "accept")
+    return [Change(note.path, before, after), *retirements(ws, _as_written(texts, note))]
 
 
 def _resolve(
-    ws: Workspace, sources: Sources, item: ReviewItem, kept: Note, dropped: Note, text: str | None
+    ws: Workspace, texts: NoteTexts, item: ReviewItem, kept: Note, dropped: Note, text: str | None
 ) -> Decision:
-    snapshot, before = ws.snapshot(), sources.data(kept)
-    start = revised(ws, kept.path, before, Revision(text))
+    snapshot, before = ws.snapshot(), texts.data(kept)
+    start = revised(ws, kept.path, before, text)
     if item.kind == "duplicate":
-        from memtool.operations import consolidate  # slow to import, and each briefing counts the queue
+        from memtool.operations.merging import merge  # slow to import, and each briefing counts the queue
 
         next_state(dropped, "merge")  # refuses a protected note
         outcome = f"Merged {dropped.id} into {kept.id}"
-        planned = consolidate.merge(snapshot, sources, kept, [dropped], None if text is None else start)
+        planned = merge(snapshot, texts, kept, [dropped], None if text is None else start)
         effects = [f"Archived {dropped.id}: {dropped.title}", *_gains(planned[0])]
     else:
-        outcome, old = f"Superseded {dropped.id} with {kept.id}", sources.data(dropped)
+        outcome, old = f"Superseded {dropped.id} with {kept.id}", texts.data(dropped)
         successor = wikilink(snapshot.files, kept.path)
         planned = [
             Change(
@@ -391,6 +390,3 @@ def _gains(change: Change) -> list[str]:
     parts = ["text"] if old.body.strip() != new.body.strip() else []
     parts += [key for key, value in new.note.fields.items() if old.note.fields.get(key) != value]
     return [f"Changed in {old.note.id}: {', '.join(parts)}"] if parts else []
-
-
-review_counts_review = review_counts

@@ -18,7 +18,7 @@ from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageErro
 from memtool.learning import RULE_STATUSES, overheard, promoted
 from memtool.learning.observe import observe_spooled
 from memtool.learning.overheard import Item
-from memtool.learning.scopes import project_of, projects_in_force
+from memtool.recall.projects import project_of, projects_in_force
 from memtool.notes import approval, lifecycle, likeness
 from memtool.notes.dates import parse_date
 from memtool.notes.edits import compose, edit
