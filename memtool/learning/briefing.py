@@ -17,10 +17,9 @@ from memtool.learning.reminders import (
 )
 from memtool.learning.review import review_counts
 from memtool.learning.rules import Rule, approved_rules, rules_from_files
-from memtool.recall.projects import project_of
 from memtool.operations.backup import backup_warning, count
 from memtool.recall import usage
-from memtool.recall.projects import current_scope
+from memtool.recall.projects import current_scope, project_of
 from memtool.recall.results import Hit, list_
 from memtool.workspace import Workspace
 

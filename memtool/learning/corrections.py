@@ -12,8 +12,8 @@ from memtool.learning.observe import observe_spooled
 from memtool.learning.overheard import Item
 from memtool.learning.repeats import CONTEXT_HEADING, Correction, Record
 from memtool.learning.rules import Rule
-from memtool.recall.projects import project_of, projects_in_force
 from memtool.policy import is_agent, require_person
+from memtool.recall.projects import project_of, projects_in_force
 from memtool.workspace import Workspace
 
 

@@ -18,11 +18,10 @@ from memtool import credentials, files
 from memtool.errors import UsageError
 from memtool.index.batch import label
 from memtool.learning import events, signals
-from memtool.recall.projects import project_of, projects_in_force
 from memtool.learning.transcripts import said_before, spoken
 from memtool.notes.likeness import terms
 from memtool.recall import usage
-from memtool.recall.projects import current_scope
+from memtool.recall.projects import current_scope, project_of, projects_in_force
 from memtool.text import clip
 from memtool.workspace import Workspace
 

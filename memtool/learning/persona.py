@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from memtool import credentials, files, write
 from memtool.errors import MemtoolError
 from memtool.learning.rules import saved_rules
-from memtool.recall.projects import project_of
 from memtool.notes import edits, header, links
 from memtool.notes.note import Note, note_id
 from memtool.notes.parse import Parsed, parse_note
 from memtool.operations import lookup
 from memtool.policy import PERSONA, require_person
 from memtool.recall.filters import select
+from memtool.recall.projects import project_of
 from memtool.text import clip
 from memtool.workspace import Workspace
 from memtool.write import Change

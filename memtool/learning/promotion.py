@@ -12,12 +12,11 @@ from memtool.errors import MemtoolError, NotFoundError
 from memtool.learning import promoted, rules
 from memtool.learning.promoted import Step
 from memtool.learning.rules import Rule
-from memtool.recall.projects import project_of
 from memtool.notes import edits, lifecycle
 from memtool.notes.parse import parse_note
 from memtool.operations import lookup
 from memtool.recall.checkouts import find_checkout
-from memtool.recall.projects import project_scope
+from memtool.recall.projects import project_of, project_scope
 from memtool.text import read_text
 from memtool.workspace import Workspace
 from memtool.write import Change

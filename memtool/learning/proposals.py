@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from memtool import credentials, policy, write
 from memtool.errors import UsageError
-from memtool.recall.projects import project_of
 from memtool.learning.transcripts import spoken
 from memtool.notes import likeness, parse, values
 from memtool.notes.edits import compose
@@ -17,8 +16,8 @@ from memtool.notes.note import JOURNAL, Note, note_id
 from memtool.notes.parse import parse_note
 from memtool.operations import lookup
 from memtool.operations.lifecycle import retirements
-from memtool.recall.projects import claim_scope
 from memtool.recall.duplicates import near_duplicates
+from memtool.recall.projects import claim_scope, project_of
 from memtool.text import clip, plain
 from memtool.workspace import UPKEEP, Workspace
 from memtool.write import Change

@@ -15,7 +15,6 @@ from memtool import credentials
 from memtool.errors import MemtoolError
 from memtool.learning import overheard
 from memtool.learning.overheard import Item
-from memtool.recall.projects import project_folder, project_of
 from memtool.learning.signals import instruction
 from memtool.notes import likeness
 from memtool.notes.names import slug
@@ -24,7 +23,7 @@ from memtool.notes.parse import parse_note, title_from
 from memtool.operations import lookup
 from memtool.policy import is_agent
 from memtool.recall import usage
-from memtool.recall.projects import claim_scope, current_scope
+from memtool.recall.projects import claim_scope, current_scope, project_folder, project_of
 from memtool.text import clip, plain
 from memtool.workspace import Workspace
 

@@ -18,7 +18,6 @@ from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageErro
 from memtool.learning import RULE_STATUSES, overheard, promoted
 from memtool.learning.observe import observe_spooled
 from memtool.learning.overheard import Item
-from memtool.recall.projects import project_of, projects_in_force
 from memtool.notes import approval, lifecycle, likeness
 from memtool.notes.dates import parse_date
 from memtool.notes.edits import compose, edit
@@ -28,7 +27,7 @@ from memtool.operations import lookup
 from memtool.operations.lifecycle import retirements
 from memtool.recall import usage
 from memtool.recall.filters import select
-from memtool.recall.projects import claim_scope
+from memtool.recall.projects import claim_scope, project_of, projects_in_force
 from memtool.workspace import Workspace
 from memtool.write import Change
 
