@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from memtool.errors import UsageError
-from memtool.learning.scopes import project_folder
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.notes.terms import STOP_WORDS
 from memtool.recall.filters import select
+from memtool.recall.projects import project_folder
 from memtool.web.overview import active
 from memtool.workspace import Workspace
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from memtool.learning.review import waiting
-from memtool.learning.scopes import project_folder
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.recall.filters import select
+from memtool.recall.projects import project_folder
 from memtool.workspace import Workspace
 
 _MOST_SCOPES = 2000
