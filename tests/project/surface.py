@@ -115,12 +115,14 @@ def render(surface):
 
 
 def lacking(wanted, present):
-    """What `wanted` has and `present` has not, a line for each subject."""
-    return [
-        " ".join([subject, "|", *sorted(names - present.get(subject, set()))])
-        for subject, names in sorted(wanted.items())
-        if subject not in present or names - present[subject]
-    ]
+    """What `wanted` has and `present` has not, a line for each subject. A parameter may gain a default."""
+    lines = []
+    for subject, names in sorted(wanted.items()):
+        there = present.get(subject, set())
+        missing = sorted(name for name in names if name not in there and f"{name}=" not in there)
+        if missing or subject not in present:
+            lines.append(" ".join([subject, "|", *missing]))
+    return lines
 
 
 def _commands():
@@ -226,6 +228,7 @@ def _python():
         for name in {name for name in dir(kind) if name[0] != "_"} - internal_methods():
             member, subject = getattr(kind, name), f"python {kind.__name__}.{name}"
             function = member.fget if isinstance(member, property) else inspect.unwrap(member)
+            function = function.__func__ if inspect.ismethod(function) else function  # a class method
             yield subject, _parameters(function)
             if attributes := set(_keys_of_type(_hints(function).get("return"))):
                 yield f"{subject} result", attributes
