@@ -16,8 +16,7 @@ from memtool.notes import lifecycle
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
 from memtool.operations import pairs
-from memtool.operations.merging import MERGED_FROM, MERGED_INTO, find_groups
-from memtool.operations.merging import merge as merge
+from memtool.operations.merging import MERGED_FROM, MERGED_INTO, find_groups, merge
 from memtool.operations.pairs import Pair
 from memtool.operations.texts import NoteTexts
 from memtool.recall import usage

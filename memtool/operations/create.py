@@ -190,7 +190,3 @@ def _consult_index(ws: Workspace, text: str) -> tuple[Snapshot | None, tuple[Sim
 
 def _paths(ws: Workspace, names: str | Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(lookup.locate(ws, name) for name in strings(names)))
-
-
-# TRANSITION
-linked_namesakes = lookup.linked_namesakes

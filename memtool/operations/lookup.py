@@ -181,10 +181,3 @@ def _listing(folder: Path) -> list[str]:
         return os.listdir(folder)
     except (FileNotFoundError, NotADirectoryError):
         return []
-
-
-# TRANSITION
-from memtool.operations import texts  # noqa: E402
-
-Sources = texts.NoteTexts
-name_mark = texts.name_mark

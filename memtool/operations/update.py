@@ -132,8 +132,3 @@ def _with_line_endings(content: str, original: str) -> str:
         spellings[line].pop() if spellings.get(line) else line.replace("\n", end)
         for line in StringIO(plain(content).removeprefix("\ufeff"))
     )
-
-
-# TRANSITION
-def Revision(text: str | None) -> str | None:
-    return text
