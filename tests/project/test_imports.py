@@ -18,7 +18,7 @@ LAYERS = [
     "operations learning exchange",
     "workspace recall write policy",
     "notes models git index",
-    "errors locations files text credentials serial settings patterns marked_blocks",
+    "errors locations files text credentials serial settings patterns marked_blocks arguments",
 ]
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row.split()}
 HEAVY = {"numpy", "git", "yaml", "markdown_it", "whoosh", "tokenizers", "mcp", "starlette", "huggingface_hub"}
