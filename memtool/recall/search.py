@@ -11,7 +11,6 @@ from memtool.errors import ModelError, UsageError
 from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
 from memtool.recall import ranking, usage
-from memtool.recall.duplicates import near_duplicates as near_duplicates
 from memtool.recall.filters import Filters, in_scope, passing
 from memtool.recall.meaning import Meaning, understand
 from memtool.recall.projects import PROJECTS, current_scope
