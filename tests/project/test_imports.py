@@ -16,8 +16,8 @@ CHECKOUT = Path(__file__).parents[2]
 LAYERS = [
     "vault cli agents watch web",
     "operations learning exchange",
-    "workspace recall write policy",
-    "notes models git index",
+    "workspace recall write",
+    "notes policy models git index",
     "errors locations files text credentials serial settings patterns marked_blocks arguments",
 ]
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row.split()}
