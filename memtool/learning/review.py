@@ -1,4 +1,7 @@
-"""The review queue: what awaits a person's decision, and accepting or rejecting it."""
+"""The review queue: what awaits a person's decision, and accepting or rejecting it.
+
+Every briefing counts the queue, so the operations that only a decision needs are imported when it is made.
+"""
 
 import re
 from collections.abc import Iterable
@@ -18,7 +21,6 @@ from memtool.operations.edges import with_edge
 from memtool.operations.lifecycle import replaced_by, retirements
 from memtool.operations.lookup import wikilink
 from memtool.operations.texts import NoteTexts, name_mark
-from memtool.operations.update import revised
 from memtool.recall.filters import Filters, passing
 from memtool.workspace import Workspace
 from memtool.write import Change
@@ -350,6 +352,8 @@ def _settle(ws: Workspace, item: ReviewItem, keep: str, text: str | None) -> Dec
 
 
 def _admit(ws: Workspace, texts: NoteTexts, note: Note, text: str | None) -> list[Change]:
+    from memtool.operations.update import revised
+
     before = texts.data(note)
     if note.is_entry:
         anchor, reviewed = journal.anchor_of(note), {"reviewed": ws.clock().date().isoformat()}
@@ -362,11 +366,12 @@ def _admit(ws: Workspace, texts: NoteTexts, note: Note, text: str | None) -> lis
 def _resolve(
     ws: Workspace, texts: NoteTexts, item: ReviewItem, kept: Note, dropped: Note, text: str | None
 ) -> Decision:
+    from memtool.operations.merging import merge
+    from memtool.operations.update import revised
+
     snapshot, before = ws.snapshot(), texts.data(kept)
     start = revised(ws, kept.path, before, text)
     if item.kind == "duplicate":
-        from memtool.operations.merging import merge  # slow to import, and each briefing counts the queue
-
         next_state(dropped, "merge")  # refuses a protected note
         outcome = f"Merged {dropped.id} into {kept.id}"
         planned = merge(snapshot, texts, kept, [dropped], None if text is None else start)
