@@ -1,1 +1,0 @@
-from memtool.recall.projects import project_folder as project_folder
