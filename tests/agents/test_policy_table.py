@@ -6,8 +6,10 @@ no row passes by giving nothing, and a person is shown to get every one of the h
 
 import io
 import json
+import os
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -176,10 +178,7 @@ READING = {
     "config": "hooks.min_score",
     "model": "none",
     "scope": "scope",
-    "completion bash --line 'memtool sh'": "show",
-    "completion bash --line 'memtool show '": "^$",
-    "completion bash --line 'memtool show Diary/'": "^$",
-    "completion bash --line 'memtool list --tag '": "^$",
+    "completion bash": "memtool",
     "watch --uninstall --dry-run": "file|service",
     "install claude --dry-run": "memtool",
     "uninstall --dry-run": "agents",
@@ -336,6 +335,21 @@ def test_mcp_tools(zoo):
         for fault in faults((tool, arguments), service.call(tool, arguments, "").content[0].text, wanted)
     ]
     assert not found, "\n".join(found)
+
+
+def test_tab_offers_an_agent_no_note_or_tag(zoo, tmp_path):
+    def offered(line, agent=True):
+        out = tmp_path / "offered"
+        asked = {"_ARGCOMPLETE": "1", "_ARGCOMPLETE_STDOUT_FILENAME": str(out), "COMP_LINE": line}
+        asked |= {"COMP_POINT": str(len(line)), "CLAUDECODE": "1" if agent else ""}
+        subprocess.run([sys.executable, "-m", "memtool"], env=os.environ | asked, check=True)
+        return out.read_text("utf-8")
+
+    zoo.list()  # completion reads the index
+    assert offered("memtool show ", agent=False)
+    assert "show" in offered("memtool sh")
+    for line in ("memtool show ", "memtool show Diary/", "memtool list --tag "):
+        assert not [word for word in offered(line).split("\v") if word and not word.startswith("-")]
 
 
 def test_commands_run_by_an_agent(zoo, run):
