@@ -13,7 +13,7 @@ import time
 from memtool import locations
 from memtool.agents.hook_common import OutOfTime, log, log_verbatim
 from memtool.errors import MemtoolError
-from memtool.learning import events
+from memtool.learning import spool
 from memtool.watch import client
 
 DEFAULT_SECONDS = 3.0  # of hooks.budget_seconds
@@ -130,7 +130,7 @@ def _receive(root: str, event: str, agent: str) -> list[str]:
     request = [event, agent, folder, payload]
     if event not in _NEVER_SPOOLED and any(mark in payload for mark in _SPOOLED) and os.path.isdir(root):
         try:
-            events.add(root, _joined(request, 0))
+            spool.add(root, _joined(request, 0))
         except OSError as error:  # the briefing is still worth having
             log(root, f"{event}: {error}")
     return request
@@ -138,7 +138,7 @@ def _receive(root: str, event: str, agent: str) -> list[str]:
 
 def _joined(request: list[str], deadline: float) -> str:
     *heading, payload = request
-    return events.SEPARATOR.join([*heading, repr(deadline), payload])
+    return spool.SEPARATOR.join([*heading, repr(deadline), payload])
 
 
 def _answer(root: str, request: list[str], deadline: float) -> bytes:

@@ -1,23 +1,16 @@
-"""A hook's payload, in whichever agent's dialect, as one kind of record; and the spool where payloads wait.
-
-The hook command writes to the spool before it does anything else, so this imports next to nothing.
-"""
+"""A hook's payload, in whichever agent's dialect, as one kind of record."""
 
 import json
-import os
 import re
-import time
 from dataclasses import dataclass
 from typing import Any
 
-from memtool import locations
 from memtool.errors import UsageError
+from memtool.learning.spool import SEPARATOR
 from memtool.text import plain
 
 EVENTS = ("session-start", "prompt", "skill", "tool-failure", "stop", "session-end")
 IGNORED = ""
-SEPARATOR = "\0"  # between the parts of a request
-_MOST_SPOOLED = 500  # the oldest are dropped, in case nothing ever reads them
 _LONGEST = 8000  # characters of a prompt or an error that are recorded or searched for
 # Agents' own names for them, without case or dashes. Compaction needs nothing: a session-start follows it.
 _NAMES = {event.replace("-", ""): event for event in EVENTS} | {
@@ -129,29 +122,3 @@ def _text(fields: object, *keys: str) -> str:
 def ends(text: str) -> str:
     """Shorten a long text to its start and its end, which say most in a log."""
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
-
-
-def add(root: str, request: str) -> None:
-    """Spool a request, whole or not at all. There is no fsync: that can take longer than the hook may."""
-    folder = _folder(root)
-    locations.make_private(locations.state_folder(root))
-    locations.make_private(folder)
-    path = os.path.join(folder, f"{time.time_ns():020}-{os.urandom(3).hex()}")
-    with open(f"{path}.new", "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(request.encode("utf-8", "replace"))
-    os.replace(f"{path}.new", path)
-    for name in sorted(os.listdir(folder))[:-_MOST_SPOOLED]:
-        os.unlink(os.path.join(folder, name))
-
-
-def waiting(root: str) -> list[str]:
-    """The paths of the requests, oldest first. Whoever has dealt with one deletes it."""
-    try:
-        names = sorted(os.listdir(folder := _folder(root)))
-    except FileNotFoundError:
-        return []
-    return [os.path.join(folder, name) for name in names if not name.endswith(".new")]
-
-
-def _folder(root: str) -> str:
-    return os.path.join(locations.state_folder(root), "spool")

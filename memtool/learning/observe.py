@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from memtool import credentials, files
 from memtool.errors import UsageError
 from memtool.index.batch import label
-from memtool.learning import events, signals
+from memtool.learning import events, signals, spool
 from memtool.learning.transcripts import said_before, spoken
 from memtool.notes.likeness import terms
 from memtool.recall import usage
@@ -47,10 +47,10 @@ _Words = tuple[str, str | None, frozenset[str], frozenset[str]]  # a rule's id, 
 
 def observe_spooled(ws: Workspace) -> None:
     """Observe each prompt and error that the hook command has left on disk. Each stays there until then."""
-    if not events.waiting(str(ws.root)):
+    if not spool.waiting(str(ws.root)):
         return
     with suppress(files.LockBusyError), files.locked(ws.state / "spool.lock", _LOCK_SECONDS), ws.one_scan():
-        for file in map(Path, events.waiting(str(ws.root))):
+        for file in map(Path, spool.waiting(str(ws.root))):
             with suppress(UsageError, ValueError, FileNotFoundError):  # the hook has logged a bad request
                 _observe_file(ws, file)
             file.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ import pytest
 
 from memtool import MemtoolError, Vault, locations
 from memtool.agents import hooks
-from memtool.learning import events, overheard
+from memtool.learning import overheard, spool
 
 SAID = "No, use the zanzibar account, not the old one"
 ERROR = "curl: (22) The requested URL returned error: 401 quokka"
@@ -25,10 +25,10 @@ def state(folder):
 @pytest.fixture
 def request_for(folder):
     def spooled(event, **fields):
-        request = events.SEPARATOR.join(
+        request = spool.SEPARATOR.join(
             [event, "", "", str(time.time() + 600), json.dumps(fields, default=str)]
         )
-        events.add(str(folder), request)
+        spool.add(str(folder), request)
         return request
 
     return spooled
@@ -188,21 +188,21 @@ def test_a_hook_with_no_time_at_all_loses_no_correction(vault, cli, folder, home
     talk = transcript(("assistant", "I used the old one."))
     payload = json.dumps({"session_id": "s", "prompt": SAID, "transcript_path": str(talk)})
     cli("hook", "prompt", "--vault", folder, input=payload)
-    assert len(events.waiting(str(folder))) == 1
+    assert len(spool.waiting(str(folder))) == 1
     transcript(("assistant", "I used the old one."), ("user", SAID), ("assistant", "Anything else?"))
     assert [(item.text, item.context) for item in vault.corrections()] == [(SAID, "I used the old one.")]
-    assert not events.waiting(str(folder))
+    assert not spool.waiting(str(folder))
 
 
 def test_an_event_that_is_handled_twice_counts_once(person, folder, request_for):
     request_for("prompt", prompt=SAID)
-    file = Path(*events.waiting(str(folder)))
+    file = Path(*spool.waiting(str(folder)))
     request = file.read_bytes()
     person.observe_spooled()
     file.write_bytes(request)  # as if killed before deleting it
-    events.add(str(folder), "no request")
+    spool.add(str(folder), "no request")
     assert [item.count for item in person.corrections()] == [1]
-    assert not events.waiting(str(folder))
+    assert not spool.waiting(str(folder))
 
 
 def test_a_captured_turn_has_no_hidden_span_and_no_password(hook, configure, folder):
