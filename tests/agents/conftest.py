@@ -6,7 +6,7 @@ import pytest
 
 from memtool import Vault, locations
 from memtool.agents import hooks
-from memtool.learning import events
+from memtool.learning import events, spool
 
 NOTES = {
     "deploy.md": "# Deploying the shop\n\nTag the release branch to deploy, never main.\n",
@@ -29,7 +29,7 @@ def hook(folder):
     def send(event, session="s1", agent="claude", **fields):
         payload = json.dumps({"session_id": session, **fields}, default=str)
         request = events.SEPARATOR.join([event, agent, "", str(time.time() + 600), payload])
-        events.add(str(folder), request)
+        spool.add(str(folder), request)
         output = hooks.answer(Vault(folder, offline=True), request)
         if not output:
             return ""
