@@ -331,7 +331,9 @@ class History:
     def choose_command(self, ws: Workspace) -> tuple[str, Callable[[Vault], object]]:
         """An actor and what it runs. Whatever the command needs is first saved as by an editor."""
         kind = self.random.choice(["move", "move", "import", "consolidate", "remember"])
-        movable = [path for path in self.notes(ws) if path != JOURNAL and not merge_trees.original(path)]
+        movable = [
+            path for path in self.notes(ws) if path != JOURNAL and not merge_trees.parse_copy_name(path)
+        ]
         if kind == "move" and movable:
             source, target = self.random.choice(movable), f"moved/{self.random.getrandbits(24):x}"
             return PERSON, lambda vault: vault.move(source, target)
@@ -431,7 +433,9 @@ class History:
         after = tree(ws.root)
         assert not [path for path in after if path.endswith(TEMPORARY_SUFFIX)], "temporary files are left"
         assert typed <= words_in(after), "an editor's save was overwritten"
-        edited |= {path for path in after if path not in before and merge_trees.original(path) and saves > 1}
+        edited |= {
+            path for path in after if path not in before and merge_trees.parse_copy_name(path) and saves > 1
+        }
         absent, whole = without(before, edited), without(write.applied_to(before), edited)
         assert without(after, edited) in (absent, whole), "a killed write is half done"
         is_whole = without(after, edited) == whole

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 PERSON = "person"
 PERSONA = "persona.md"
 SAVED_BY = "saved_by"
-HELD = ("pending", "rejected")  # the states of a note that no person has accepted
+UNACCEPTED = ("pending", "rejected")  # the states of a note that no person has accepted
 INSTRUCTIONS = ("rule", "preference")
 _REVIEW_KEYS = ("approved", "reviewed")
 _DAILY = re.compile(r"(?:^|/)\d{4}[-_.]\d\d[-_.]\d\d\.md$", re.IGNORECASE)
@@ -178,7 +178,7 @@ def is_withheld(parsed: "Parsed") -> bool:
     from memtool.notes.approval import is_approved
 
     note = parsed.note
-    if parsed.unreadable or note.private or note.lifecycle in HELD or note.awaits_review:
+    if parsed.unreadable or note.private or note.lifecycle in UNACCEPTED or note.awaits_review:
         return True
     return note.type == "rule" and not is_approved(parsed)
 
@@ -424,7 +424,7 @@ def _persons_decisions(old: "list[Parsed]", new: "list[Parsed]") -> Iterator[str
                 yield f"set `{key}`"
     for anchor, note in earlier.items():
         now = later.get(anchor)
-        if note.lifecycle in HELD and (now is None or now.lifecycle != note.lifecycle):
+        if note.lifecycle in UNACCEPTED and (now is None or now.lifecycle != note.lifecycle):
             yield f"take a note out of `{note.lifecycle}`"
         if note.awaits_review and not (now and now.awaits_review):
             yield "take a captured entry out of review"

@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     import memtool.operations.lifecycle
     import memtool.operations.move
     import memtool.operations.patch
+    import memtool.operations.recall
     import memtool.operations.refine
     import memtool.operations.show
     import memtool.operations.status
@@ -64,7 +65,6 @@ if TYPE_CHECKING:
     import memtool.operations.update
     import memtool.recall.projects
     import memtool.recall.results
-    import memtool.recall.search
 else:
     memtool = _Name("memtool")
 
@@ -186,7 +186,7 @@ class Vault:
         if os.path.exists(self._workspace.state / "unfinished"):
             from memtool import write
 
-            write.end_killed_write(self._workspace)
+            write.finish_interrupted_write(self._workspace)
 
     masked = _Operation(memtool.operations.disclosure.masked)
     commit_batched = _Operation(memtool.operations.sync.commit_batched)
@@ -227,7 +227,7 @@ class Vault:
     unarchive = _Operation(memtool.operations.lifecycle.unarchive)
     consolidate = _Operation(memtool.operations.consolidate.consolidate)
 
-    recall = _Operation(memtool.recall.search.recall)
+    recall = _Operation(memtool.operations.recall.recall)
     list = _Operation(memtool.recall.results.list_)
     scope = _Operation(memtool.recall.projects.scope)
 

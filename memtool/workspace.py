@@ -67,10 +67,10 @@ class Workspace:
         found = self.keeper.current(self.settings, self.reporter, semantic=semantic, offline=self.offline)
         return self._view(found, whole)
 
-    def glance(self) -> "Snapshot":
+    def keyword_snapshot(self) -> "Snapshot":
         """As fresh as `snapshot` and quicker, but it may lack vectors, so it is for keyword search only."""
         self.keeper.names_files = not policy.is_agent(self)
-        return self._view(self.keeper.glance(self.settings, self.reporter), False)
+        return self._view(self.keeper.keyword_snapshot(self.settings, self.reporter), False)
 
     def _view(self, found: "Snapshot", whole: bool) -> "Snapshot":
         """What the actor may see of an index. Git is asked about unmarked notes once for each index."""
@@ -132,7 +132,7 @@ class Workspace:
     def origins(self) -> Mapping[str, Origin]:
         """By path, the memories that were saved without `memory: true`, as of the latest snapshot."""
         if "_origins" not in vars(self):
-            self.glance()
+            self.keyword_snapshot()
         return self._origins.saved
 
     def project_folders(self) -> set[str]:
@@ -140,7 +140,7 @@ class Workspace:
 
     def conceal_links(self, text: str, path: str) -> str:
         """The text of the note at `path`, without the links that would name a private note to an agent."""
-        if ("[[" in text or "](" in text) and (conceal := self.glance().columns.conceal):
+        if ("[[" in text or "](" in text) and (conceal := self.keyword_snapshot().columns.conceal):
             return conceal(text, path)
         return text
 

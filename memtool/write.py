@@ -351,7 +351,7 @@ def finish_git_work(ws: Workspace) -> None:
     files_changed(ws)
 
 
-def end_killed_write(ws: Workspace) -> None:
+def finish_interrupted_write(ws: Workspace) -> None:
     """For a reader that finds a write under way: end it if its process is dead. It never waits or fails."""
     try:
         with lock(ws, timeout=0):

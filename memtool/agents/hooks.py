@@ -16,7 +16,7 @@ from memtool.agents.hook_common import OutOfTime, log
 from memtool.credentials import redact
 from memtool.errors import MemtoolError
 from memtool.learning import events
-from memtool.learning.events import Event, ends
+from memtool.learning.events import Event, start_and_end
 from memtool.learning.transcripts import last_said, spoken
 from memtool.vault import Vault
 
@@ -55,7 +55,7 @@ class Call:
 
     def defer(self, kind: str, *texts: str) -> None:
         """Queue a write, for this hook or a later one to make when the vault is not locked."""
-        self.memory.waiting.append([kind, *(ends(redact(text)) for text in texts)])
+        self.memory.waiting.append([kind, *(start_and_end(redact(text)) for text in texts)])
 
 
 def answer(vault: Vault, payload: str) -> str:
@@ -106,7 +106,7 @@ def _skill(call: Call) -> "Briefing | None":
 def _tool_failure(call: Call) -> "Briefing | None":
     if not (error := call.event.error):
         return None
-    return call.vault.reminders(ends(error), type="experience", seen=set(call.memory.seen))
+    return call.vault.reminders(start_and_end(error), type="experience", seen=set(call.memory.seen))
 
 
 def _stop(call: Call) -> None:

@@ -59,8 +59,7 @@ def recall(
         since=since,
     )
     hits = (
-        replace(hit, text=fence.clip(hit.text, _PASSAGE_TOKENS), score=round(hit.score, 2))
-        for hit in found
+        replace(hit, text=fence.clip(hit.text, _PASSAGE_TOKENS), score=round(hit.score, 2)) for hit in found
     )
     return {"scope": found.scope, "results": [_only(hit, _HIT_KEYS) for hit in hits]}
 

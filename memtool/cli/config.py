@@ -79,9 +79,9 @@ def unset_setting(terminal: Terminal, key: str) -> None:
 
 
 def _configure(terminal: Terminal, *key_and_value: str, **options: Any) -> "tuple[Setting, ...]":
-    from memtool.operations import config
+    from memtool.operations import config as config_module
 
-    return config.config(_workspace(terminal), *key_and_value, **options)
+    return config_module.config(_workspace(terminal), *key_and_value, **options)
 
 
 def _report_saved(terminal: Terminal, setting: "Setting") -> None:
@@ -123,18 +123,18 @@ def use_model(terminal: Terminal, name: str) -> None:
 
 
 def _model(terminal: Terminal, *, rerank: bool = False, **options: Any) -> None:
-    from memtool.operations import config
+    from memtool.operations import config as config_module
 
     ws = _workspace(terminal)
-    model = config.model(ws, rerank=rerank, **options)
+    model = config_module.model(ws, rerank=rerank, **options)
     lines = [model_line(model), *([f"kept in {model.folder}"] if model.folder else [])]
     terminal.report(model, *lines, *([f"{ws.settings.rerank_model} is ready"] if rerank else []))
 
 
 def _workspace(terminal: Terminal) -> "Workspace":
-    from memtool.operations import config
+    from memtool.operations import config as config_module
 
-    ws = config.workspace(terminal.vault_path, terminal)
+    ws = config_module.workspace(terminal.vault_path, terminal)
     return replace(ws, actor=terminal.actor, actor_variable=terminal.agent_variable)
 
 

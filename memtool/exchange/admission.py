@@ -18,7 +18,7 @@ from memtool.errors import MemtoolError
 from memtool.exchange.origin import TOO_LARGE, BadRecordError
 from memtool.exchange.records import Copy, Draft, Jotting, Page, Record, fingerprint
 from memtool.exchange.relink import compose_draft
-from memtool.notes import approval, edits, header, parse
+from memtool.notes import approval, edits, header, titles
 from memtool.notes.names import slug, unportable
 from memtool.notes.note import LARGEST_NOTE
 from memtool.notes.parse import parse_file, parse_note
@@ -88,8 +88,8 @@ def _draft(draft: Draft, scope: str) -> Admitted:
     if draft.is_memory:
         fields["memory"] = True
     if not (title := draft.title[:300]):
-        title = parse.title_from(draft.text)
-        fields |= parse.derived(title)
+        title = titles.title_from(draft.text)
+        fields |= titles.derived_keys(title)
     draft = replace(draft, title=title, fields=fields)
     if is_binary(draft.text):
         raise BadRecordError("it is not text")

@@ -187,7 +187,7 @@ def _render(
 def _journal(ws: Workspace, path: str, items: list[Item], spool: Spool) -> Change:
     pairs = [(item, entry) for item in items if isinstance(entry := item.load(spool), Jotting)]
     pairs.sort(key=lambda pair: pair[1].moment.time())
-    drafts = [journal.Draft(e.moment, e.text, e.title, {**e.fields, "source": e.source}) for _, e in pairs]
+    drafts = [journal.NewEntry(e.moment, e.text, e.title, {**e.fields, "source": e.source}) for _, e in pairs]
     try:
         before = files.read_if_present(files.inside(ws.root, path))
     except OSError as error:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from memtool.exchange.records import Draft, Page
 from memtool.notes import edits, header
 from memtool.notes.blocks import mask_code
-from memtool.notes.links import Found, find_links
+from memtool.notes.links import LinkSpan, find_links
 from memtool.notes.names import Files, anchor, fold, slug, stem
 from memtool.notes.note import Link
 
@@ -62,7 +62,7 @@ class Relinker:
         near = [other for other in found if posixpath.dirname(other) == posixpath.dirname(file)]
         return self._moved[candidates[0]] if len(candidates := near or found) == 1 else None
 
-    def _rewritten(self, text: str, found: Found, path: str, meant: str) -> tuple[str, int]:
+    def _rewritten(self, text: str, found: LinkSpan, path: str, meant: str) -> tuple[str, int]:
         """The new target, and where the text that it replaces ends. A wikilink keeps its words as a label."""
         if found.link.markdown:
             return quote(posixpath.relpath(f"/{meant}", f"/{posixpath.dirname(path)}")), found.end

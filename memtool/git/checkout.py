@@ -189,7 +189,7 @@ def _remove(repository: Repository, difference: Difference) -> None:
     if _matches(repository, name, difference.old, data) and _read(file) == data:
         file.unlink()
         remove_empty_folders(repository.root, file.parent)
-    elif not merge_trees.original(name):
+    elif not merge_trees.parse_copy_name(name):
         _flag_deletion(repository, difference)
 
 
@@ -223,7 +223,11 @@ def _place(repository: Repository, difference: Difference, staged: Path) -> bool
     name, file = difference.name, repository.top / difference.name
     found = _read(file)
     if found is None or _matches(repository, name, difference.old, found):
-        if found is None and difference.old and not (merge_trees.original(name) or is_per_machine(name)):
+        if (
+            found is None
+            and difference.old
+            and not (merge_trees.parse_copy_name(name) or is_per_machine(name))
+        ):
             _flag_deletion(repository, difference)
         return _swap_in(staged, file, found)
     theirs = _read(staged) or b""

@@ -184,7 +184,7 @@ def commit_at(repository: Repository, moment: datetime) -> str | None:
     return merge_trees.combine(repository, tips) if tips else None
 
 
-def new_place(repository: Repository, folder: str) -> str | None:
+def find_moved_folder(repository: Repository, folder: str) -> str | None:
     """The folder that now has most of the notes which git last saw in one that is gone."""
     with suppress(OSError, MemtoolError):
         if not (head := repository.head()):

@@ -15,14 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from memtool import files
 from memtool.git import commits
-from memtool.git.repository import (
-    SUBMODULE,
-    Blob,
-    Difference,
-    GitError,
-    Repository,
-    index_entries,
-)
+from memtool.git.repository import SUBMODULE, Blob, Difference, GitError, Repository, index_entries
 from memtool.git.screening import is_per_machine
 
 _COPY = re.compile(r"(?s)(.*[^/])\.clash-([0-9a-f]{8})(?:(-deleted\.md)|(\.[^./]*)?)")
@@ -103,7 +96,7 @@ class _Merge:
             self.result[mine.name] = None
             return [(name, self._merge_file(name, change.old, mine.new, change.new))]
         for side in (mine, change):
-            if side.new and not original(side.name) and self._flag(side.name):
+            if side.new and not parse_copy_name(side.name) and self._flag(side.name):
                 notice, text = deletion_notice(side.name, self.occasion)
                 self.result[notice] = Blob("100644", self._store(text))
         return [(change.name, change.new)] if change.new else []
@@ -176,7 +169,7 @@ def save_copy(top: Path, name: str, content: bytes) -> str:
     return copy
 
 
-def original(name: str) -> tuple[str, str, bool] | None:
+def parse_copy_name(name: str) -> tuple[str, str, bool] | None:
     """For a file made here: the file it is about, its tag, and whether it flags a deletion."""
     found = _COPY.fullmatch(name)
     return (found[1] + (found[4] or ""), found[2], bool(found[3])) if found else None

@@ -76,7 +76,8 @@ def _stamp(root: Path) -> int:
 
 def _derived_titles(repository: "Repository", events: "list[Event]") -> dict[tuple[str, str], str]:
     """By commit and path, the titles that `remember` took from the text."""
-    from memtool.notes.parse import following, parse_note
+    from memtool.notes.parse import parse_note
+    from memtool.notes.titles import current_title
 
     names = {
         f"{event.commit}:{repository.prefix}{change.path}": (event.commit, change.path)
@@ -90,7 +91,7 @@ def _derived_titles(repository: "Repository", events: "list[Event]") -> dict[tup
         if (
             (title := parsed.note.text("title"))
             and parsed.body.strip()
-            and following(title, parsed.body) == title
+            and current_title(title, parsed.body) == title
         ):
             found[names[name]] = title
     return found

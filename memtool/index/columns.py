@@ -106,7 +106,7 @@ class Columns:
             if self.conceal:
                 note = _concealed(note, self.conceal)
             if (origin := self.origins.get(path)) and origin.title and (own := self.passages_of(row)):
-                from memtool.notes.parse import retitled
+                from memtool.notes.titles import retitled
 
                 note = retitled(note, origin, self._opening(own[0]))
             self._notes[row] = note

@@ -76,7 +76,7 @@ class Keeper:
                 reporter.notice(f"searching by keyword only: {error}")
             return self._reconciled(None, settings, reporter)
 
-    def glance(self, settings: Settings, reporter: Reporter) -> Snapshot:
+    def keyword_snapshot(self, settings: Settings, reporter: Reporter) -> Snapshot:
         """As fresh as `current`, but good only for words.
 
         A few changed notes are read and not saved to the index, which spares loading the model for them.

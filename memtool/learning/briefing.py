@@ -6,15 +6,7 @@ from itertools import islice
 from memtool.errors import UsageError
 from memtool.learning.fence import clip, fence, fitting, harmless, one_line, quoted, tokens
 from memtool.learning.persona import persona_text
-from memtool.learning.reminders import (
-    NEVER_GIVEN,
-    PASSAGE_TOKENS,
-    Briefing,
-    find,
-    is_new,
-    mark,
-    present,
-)
+from memtool.learning.reminders import NEVER_GIVEN, PASSAGE_TOKENS, Briefing, find, is_new, mark, present
 from memtool.learning.review import review_counts
 from memtool.learning.rules import Rule, approved_rules, rules_from_files
 from memtool.operations.backup import backup_warning, count

@@ -98,7 +98,7 @@ def reopen_overheard(ws: Workspace, id: str) -> None:
             _tell_undo(ws, f"Reopen the correction {id}", "ignoring or promoting it again")
 
 
-def body(text: str, context: str) -> str:
+def imported_body(text: str, context: str) -> str:
     """The body of an imported correction. The context is fenced, so it makes no headings or links."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", context))])
     return f"{text}\n\n{CONTEXT_HEADING}\n\n{fence}text\n{context}\n{fence}" if context else text

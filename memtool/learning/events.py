@@ -119,6 +119,6 @@ def _text(fields: object, *keys: str) -> str:
     return next((plain(value) for value in values if isinstance(value, str) and value), "")
 
 
-def ends(text: str) -> str:
+def start_and_end(text: str) -> str:
     """Shorten a long text to its start and its end, which say most in a log."""
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"

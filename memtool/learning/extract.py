@@ -12,7 +12,7 @@ from memtool.errors import MemtoolError, ModelError, NotFoundError, UsageError
 from memtool.learning import extract_model, extract_patterns, transcripts
 from memtool.learning.proposals import Candidate, Proposal, queue
 from memtool.learning.transcripts import Turn, spoken
-from memtool.notes import likeness, links
+from memtool.notes import hidden, likeness
 from memtool.notes.names import clean_scope
 from memtool.notes.note import JOURNAL, Note, note_id
 from memtool.notes.parse import parse_file, parse_note
@@ -122,7 +122,7 @@ def _chunks(turns: Sequence[Turn]) -> Iterator[list[Turn]]:
     chunk: list[Turn] = []
     size = 0
     for turn in turns:
-        for piece in _pieces(credentials.redact(links.strip(turn.text))):
+        for piece in _pieces(credentials.redact(hidden.strip(turn.text))):
             if chunk and size + len(piece) > _CHUNK:
                 yield chunk
                 chunk, size = [], 0

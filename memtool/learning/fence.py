@@ -4,7 +4,7 @@ import math
 import re
 
 from memtool.credentials import redact
-from memtool.notes import links
+from memtool.notes import hidden
 
 # What a person reading the note would not see: controls, changes of direction and Unicode's hidden tags.
 _INVISIBLE = re.compile(
@@ -34,7 +34,7 @@ def clip(text: str, budget: int) -> str:
 
 def harmless(text: str) -> str:
     """Text without credentials or hidden spans, in which nothing opens or closes a tag of any kind."""
-    return _TAG.sub("&lt;", redact(links.strip(_INVISIBLE.sub("", text))))
+    return _TAG.sub("&lt;", redact(hidden.strip(_INVISIBLE.sub("", text))))
 
 
 def one_line(text: str) -> str:

@@ -66,7 +66,7 @@ def _observe_file(ws: Workspace, file: Path) -> None:
     elif event.name == "prompt":
         prompt = spoken(event.text("prompt"))
         previous = partial(said_before, event.text("transcript_path"), prompt, when)
-        observe_prompt(then, events.ends(prompt), previous, event.session, file.name)
+        observe_prompt(then, events.start_and_end(prompt), previous, event.session, file.name)
 
 
 def observe_prompt(

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from memtool import credentials, files, write
 from memtool.errors import MemtoolError
 from memtool.learning.rules import saved_rules
-from memtool.notes import edits, header, links
+from memtool.notes import edits, header, hidden
 from memtool.notes.note import Note, note_id
 from memtool.notes.parse import Parsed, parse_note
 from memtool.operations import lookup
@@ -91,7 +91,7 @@ def persona_text(ws: Workspace) -> str:
         standing = {_hash(line.text) for line in _offered(ws).values()}
         withdrawn = set(_written(parsed.note).values()) - standing
         # Spans go first: a withdrawn line may hold the mark that opens one.
-        lines = zip(parsed.body.split("\n"), links.strip(parsed.body).split("\n"), strict=True)
+        lines = zip(parsed.body.split("\n"), hidden.strip(parsed.body).split("\n"), strict=True)
         text = "\n".join(shown for line, shown in lines if _hash(line) not in withdrawn)
         text = credentials.redact(ws.conceal_links(_LINK.sub("", text), PERSONA))
     text = re.sub(r"(?m)^## .*\s*(?=^## |\Z)", "", text)  # sections that are now empty

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from memtool import files, policy, write
 from memtool.errors import MemtoolError, NotFoundError
-from memtool.learning import promoted, rules
-from memtool.learning.promoted import Step
+from memtool.learning import agents_md, rules
+from memtool.learning.agents_md import Step
 from memtool.learning.rules import Rule
 from memtool.notes import edits, lifecycle
 from memtool.notes.parse import parse_note
@@ -55,7 +55,7 @@ def promote_rule(
         if not dry_run and after != before:
             files.write_atomically(target, after)
             step = replace(step, commit=_note_in_rule(ws, rule, step, before))
-            promoted.log(ws, step)
+            agents_md.log(ws, step)
         old, new = read_text(before).splitlines(), read_text(after).splitlines()
         diff = "\n".join(difflib.unified_diff(old, new, step.file, step.file, lineterm=""))
         return Promotion(rules.rule(ws, rule.id), step.file, diff, dry_run, step.commit)
@@ -64,13 +64,13 @@ def promote_rule(
 def follow_undo(ws: Workspace, commit: str) -> None:
     """If the commit that `undo` has reversed was a promotion, reverse it in the AGENTS.md too."""
     with write.lock(ws):
-        for step in [_reversed(step) for step in promoted.steps(ws) if step.commit == commit]:
+        for step in [_reversed(step) for step in agents_md.steps(ws) if step.commit == commit]:
             try:
                 files.write_atomically(Path(step.file), _versions(step)[1])
             except (MemtoolError, OSError) as error:
                 ws.reporter.notice(f"the promotion of {step.id} is not undone: {error}")
             else:
-                promoted.log(ws, step)
+                agents_md.log(ws, step)
                 ws.reporter.notice(f"{step.id} is as it was before in {step.file}")
 
 
@@ -79,15 +79,15 @@ def _new_step(ws: Workspace, rule: Rule, target: Path, remove: bool) -> Step:
     if not remove and policy.is_private(ws, rule.path):
         raise MemtoolError(f"{rule.id} is private, and every agent reads {target}; nothing was changed")
     with _naming(target):
-        old = promoted.find_item(ws, read_text(files.read_if_present(target) or b""), parsed.note)
+        old = agents_md.find_item(ws, read_text(files.read_if_present(target) or b""), parsed.note)
     if remove and old is None:
         known = "".join(f"; it is in {copy.file}, which --file can name" for copy in rule.copies)
         raise NotFoundError(f"{target} does not hold {rule.id}, so nothing was removed{known}")
-    return Step(str(target), rule.id, old, None if remove else promoted.item_for(parsed), None)
+    return Step(str(target), rule.id, old, None if remove else agents_md.item_for(parsed), None)
 
 
 def _last_step(ws: Workspace, rule: Rule, target: Path) -> Step:
-    for step in reversed(promoted.steps(ws)):
+    for step in reversed(agents_md.steps(ws)):
         if step.file == str(target) and step.id == rule.id:
             return step
     raise NotFoundError(f"this machine has not promoted {rule.id} to {target}; nothing was changed")
@@ -110,7 +110,7 @@ def _versions(step: Step) -> tuple[bytes, bytes]:
 
     def change(text: str) -> str:
         with _naming(step.file):
-            return promoted.with_item(text, step.before, step.after)
+            return agents_md.with_item(text, step.before, step.after)
 
     before = files.read_if_present(Path(step.file)) or b""
     return before, edits.transform(before, step.file, change)
@@ -141,12 +141,12 @@ def _target(ws: Workspace, rule: Rule, file: str | os.PathLike[str] | None) -> P
     here = ws.cwd or Path.cwd()
     if file:
         target = here / Path(file).expanduser()
-        return (target / promoted.FILE if target.is_dir() else target).resolve()
+        return (target / agents_md.FILE if target.is_dir() else target).resolve()
     if not (checkout := find_checkout(os.path.realpath(here))) or not (scope := project_scope(ws)):
         raise MemtoolError(f"{here} is not in a code repository; go to one, or name the file with --file")
     if rule.project not in (None, project_of(scope)) and not any(copy.here for copy in rule.copies):
         raise MemtoolError(f"{rule.id} is a rule of {rule.project}, but this is {scope}; or pass --file")
-    target = Path(checkout.top, promoted.FILE)
+    target = Path(checkout.top, agents_md.FILE)
     if not target.resolve().is_relative_to(checkout.top):  # a repository may be cloned from anyone
         raise MemtoolError(f"{target} is a link that leads outside the repository; name it with --file")
     return target.resolve()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from memtool import credentials, policy, write
 from memtool.errors import UsageError
 from memtool.learning.transcripts import spoken
-from memtool.notes import likeness, parse, values
+from memtool.notes import likeness, titles, values
 from memtool.notes.edits import compose
 from memtool.notes.names import clean_scope, clean_tags, fold
 from memtool.notes.note import JOURNAL, Note, note_id
@@ -195,14 +195,14 @@ def _add(
     scope = candidate.scope or ""
     if candidate.type == "rule":
         scope = posixpath.join(scope, "rules")
-    title = candidate.title or parse.title_from(candidate.text)
+    title = candidate.title or titles.title_from(candidate.text)
     path = paths.take(scope, title)
     old = [snapshot.find(lookup.locate(ws, name)) for name in candidate.supersedes]
     given = {"title": title, "type": candidate.type, "tags": candidate.tags}
     sureness = {} if candidate.confidence is None else {"confidence": candidate.confidence}
     fields = values.checked(given | sureness, ws.clock())
     if not candidate.title:
-        fields |= parse.derived(title)
+        fields |= titles.derived_keys(title)
     fields |= {
         "created": ws.clock(),
         "memory": True,

@@ -12,11 +12,11 @@ from itertools import islice
 from memtool.learning.fence import clip, fence, fitting, harmless, one_line, quoted, tokens
 from memtool.notes.likeness import terms
 from memtool.notes.note import LOW_CONFIDENCE
+from memtool.operations.recall import recall
 from memtool.recall import usage
 from memtool.recall.filters import Filters
 from memtool.recall.projects import project_of
 from memtool.recall.results import Hit
-from memtool.recall.search import recall
 from memtool.workspace import Workspace
 
 _MOST_PASSAGES = 3

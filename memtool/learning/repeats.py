@@ -19,7 +19,8 @@ from memtool.learning.signals import instruction
 from memtool.notes import likeness
 from memtool.notes.names import slug
 from memtool.notes.note import Note, note_id
-from memtool.notes.parse import parse_note, title_from
+from memtool.notes.parse import parse_note
+from memtool.notes.titles import title_from
 from memtool.operations import lookup
 from memtool.policy import is_agent
 from memtool.recall import usage

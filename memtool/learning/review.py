@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from memtool import policy, write
 from memtool.errors import NotFoundError, UsageError
 from memtool.index.snapshot import Snapshot
-from memtool.learning import overheard, promoted, rules
+from memtool.learning import agents_md, overheard, rules
 from memtool.learning.observe import observe_spooled
 from memtool.notes.approval import text_hash
 from memtool.notes.lifecycle import apply, next_state
 from memtool.notes.note import Note
-from memtool.notes.parse import parse_note, title_from
+from memtool.notes.parse import parse_note
+from memtool.notes.titles import title_from
 from memtool.operations import clashes, journal, lifecycle, pairs
 from memtool.operations.edges import with_edge
 from memtool.operations.lifecycle import replaced_by, retirements
@@ -103,7 +104,7 @@ def review(ws: Workspace, kinds: str | Iterable[str] | None = None) -> list[Revi
         items += [_note_item(ws, texts, kind, note) for note in notes if kind in wanted]
     items += map(_draft_item, _drafts(ws) if "rule" in wanted else ())
     if wanted & {"duplicate", "contradiction"}:
-        found = pairs.find_pairs(ws, snapshot, texts, pairs.living(snapshot, ws.clock()))
+        found = pairs.find_pairs(ws, snapshot, texts, pairs.active_memories(snapshot, ws.clock()))
         items += [_pair_item(snapshot, texts, pair) for pair in found]
     shown = (_as_shown(ws, item) for item in items if item.kind in wanted)
     return sorted(filter(None, shown), key=lambda item: KINDS.index(item.kind))
@@ -236,7 +237,7 @@ def _find_pair(ws: Workspace, snapshot: Snapshot, texts: NoteTexts, id: str) -> 
     """A pair's id is made of its two notes' marks, so no search is needed."""
     marks = id.split("-")
     starts = tuple(mark[:4] for mark in marks)
-    named = [note for note in pairs.living(snapshot, ws.clock()) if name_mark(note) in starts]
+    named = [note for note in pairs.active_memories(snapshot, ws.clock()) if name_mark(note) in starts]
     notes = [note for note in named if texts.mark(note) in marks]
     if len(notes) != 2 or id in pairs.dismissed(ws):
         raise _gone(id)
@@ -341,7 +342,7 @@ def _keep_both(ws: Workspace, texts: NoteTexts, item: ReviewItem) -> Decision:
 
 def _write(ws: Workspace, outcome: str, planned: list[Change]) -> str | None:
     receipt = write.save(ws, planned, operation="review", message=f"Review: {outcome}")
-    promoted.mention(ws, planned)
+    agents_md.warn_of_stale_copies(ws, planned)
     return receipt.commit
 
 

@@ -15,14 +15,15 @@ from pathlib import Path
 
 from memtool import policy, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
-from memtool.learning import RULE_STATUSES, overheard, promoted
+from memtool.learning import RULE_STATUSES, agents_md, overheard
 from memtool.learning.observe import observe_spooled
 from memtool.learning.overheard import Item
 from memtool.notes import approval, lifecycle, likeness
 from memtool.notes.dates import parse_date
 from memtool.notes.edits import compose, edit
 from memtool.notes.note import LARGEST_NOTE, Note, note_id
-from memtool.notes.parse import Parsed, derived, parse_note, title_from
+from memtool.notes.parse import Parsed, parse_note
+from memtool.notes.titles import derived_keys, title_from
 from memtool.operations import lookup
 from memtool.operations.lifecycle import retirements
 from memtool.recall import usage
@@ -106,13 +107,13 @@ def rule(ws: Workspace, id: str) -> Rule:
     with ws.one_scan():
         if isinstance(found := _find(ws, id), Item):
             return _from_draft(found)
-        return _with_sources(_read(ws, found, promoted.Copies(ws)), _drafts(ws)[1])
+        return _with_sources(_read(ws, found, agents_md.Copies(ws)), _drafts(ws)[1])
 
 
 def approved_rules(ws: Workspace) -> tuple[Rule, ...]:
     """What may be injected here: the current project's rules, then the general ones, most hit first."""
     with ws.one_scan():
-        here, copies = projects_in_force(ws), promoted.Copies(ws)
+        here, copies = projects_in_force(ws), agents_md.Copies(ws)
         return _in_force(_read(ws, note, copies) for note in _notes(ws) if project_of(note.scope) in here)
 
 
@@ -201,7 +202,7 @@ def stale_rules(ws: Workspace) -> list[str]:
 
 def rules_from_files(ws: Workspace, paths: Sequence[str]) -> tuple[Rule, ...]:
     """As `approved_rules`, but among these files and without the index, so with no sources."""
-    here, copies = projects_in_force(ws), promoted.Copies(ws)
+    here, copies = projects_in_force(ws), agents_md.Copies(ws)
     return _in_force(
         _describe(ws, parsed, copies, ())
         for parsed in _approved_notes(ws, paths)
@@ -254,7 +255,7 @@ def _shared(one: str, other: str) -> float:
 
 def _write(ws: Workspace, wanted: list[Change], message: str) -> str | None:
     receipt = write.save(ws, wanted, operation="rules", message=message)
-    promoted.mention(ws, wanted)
+    agents_md.warn_of_stale_copies(ws, wanted)
     return receipt.commit
 
 
@@ -277,22 +278,22 @@ def _notes(ws: Workspace) -> list[Note]:
 
 
 def _read_all(ws: Workspace) -> list[Rule]:
-    copies = promoted.Copies(ws)
+    copies = agents_md.Copies(ws)
     return [_read(ws, note, copies) for note in _notes(ws)]
 
 
-def _read(ws: Workspace, note: Note, known: promoted.Copies) -> Rule:
+def _read(ws: Workspace, note: Note, known: agents_md.Copies) -> Rule:
     parsed = parse_note(note.path, lookup.read(ws, note.path))
     sources = dict.fromkeys(edge.target for edge in ws.snapshot().edges_from(note) if edge.key == "based_on")
     found = _describe(ws, parsed, known, tuple(sources))
     return _screened(found, partial(ws.conceal_links, path=note.path)) if policy.is_agent(ws) else found
 
 
-def _describe(ws: Workspace, parsed: Parsed, known: promoted.Copies, sources: tuple[str, ...]) -> Rule:
+def _describe(ws: Workspace, parsed: Parsed, known: agents_md.Copies, sources: tuple[str, ...]) -> Rule:
     note = parsed.note
     status, hits = _status(ws, parsed), usage.totals(ws, "hit").get(note.id)
-    text = promoted.wording(promoted.item_for(parsed)) if status == "approved" else None
-    items = {file: promoted.wording(item) for file, item in known.of(parsed.note).items()}
+    text = agents_md.wording(agents_md.item_for(parsed)) if status == "approved" else None
+    items = {file: agents_md.wording(item) for file, item in known.of(parsed.note).items()}
     copies = tuple(Copy(file, item, item == text, file == known.here) for file, item in items.items())
     # With no file to read, all there is to go by is that the rule says so.
     unread = note.text("promoted") and not known.here and known.is_elsewhere(parsed.note)
@@ -316,7 +317,7 @@ def _describe(ws: Workspace, parsed: Parsed, known: promoted.Copies, sources: tu
         copies=copies,
         suggest_archiving=status == "approved" and not note.protected and idle >= STALE_AFTER,
     )
-    return _screened(rule, promoted.shareable) if policy.is_agent(ws) else rule
+    return _screened(rule, agents_md.shareable) if policy.is_agent(ws) else rule
 
 
 def _screened(rule: Rule, screen: Callable[[str], str]) -> Rule:
@@ -368,7 +369,7 @@ def _edited_note(ws: Workspace, note: Note, expected: str | None, text: str | No
         return Change(note.path, before, before)
     keys: dict[str, object] = {"updated": ws.clock()}
     if parsed.note.text("title") == title_from(old):  # it only repeated the text
-        keys |= derived(title_from(new))
+        keys |= derived_keys(title_from(new))
     return Change(note.path, before, edit(before, note.path, assign=keys, body=new))
 
 
@@ -426,7 +427,7 @@ def _note_from_draft(ws: Workspace, draft: Item) -> list[Change]:
     sources = [note for note in map(snapshot.get, draft.sources) if note]  # those that are in the vault
     fields = {
         "type": "rule",
-        **derived(title),
+        **derived_keys(title),
         "created": ws.clock(),
         "based_on": [lookup.wikilink(snapshot.files, note.path) for note in sources],
         overheard.ACCEPTED_KEY: draft.key,

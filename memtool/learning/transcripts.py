@@ -43,9 +43,9 @@ def _without_hidden(text: str) -> str:
     """As in a note. In a message, a closed `<private>` holds in code too, since that is where pastes go."""
     if "%%" not in text and "<private" not in text.lower():
         return text
-    from memtool.notes import links
+    from memtool.notes import hidden
 
-    return re.sub(r"(?is)<private>(?:(?!<private>).)*?</private>", "", links.strip(text))
+    return re.sub(r"(?is)<private>(?:(?!<private>).)*?</private>", "", hidden.strip(text))
 
 
 def parse(text: str, name: str, reporter: Reporter) -> list[Turn] | None:

@@ -85,7 +85,7 @@ def apply(path: str, data: bytes, verb: str, successor: str = "") -> bytes:
     return with_keys(path, data, keys_for(parse_note(path, data).note, verb, successor))
 
 
-def settled(path: str, before: bytes | None, after: bytes) -> bytes:
+def without_stale_approval(path: str, before: bytes | None, after: bytes) -> bytes:
     """For `update` and `restore`, which name no verb: a rule that changes state loses its approval."""
     if before is None or (new := parse_note(path, after).note).type != "rule":
         return after

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from memtool.notes.hidden import strip as strip
 from memtool.notes.note import Link
 
 _LINK = re.compile(
@@ -19,13 +18,13 @@ _TAG = re.compile(r"(?<!\S)#((?:[\w/-]|[\u0300-\u036f\u0900-\u0963\u0966-\u0e7f\
 
 
 @dataclass(frozen=True)
-class Found:
+class LinkSpan:
     link: Link
     start: int  # where the target is in the text, without its anchor
     end: int
 
 
-def find_links(text: str, *, key: str = "", first_line: int = 1) -> Iterator[Found]:
+def find_links(text: str, *, key: str = "", first_line: int = 1) -> Iterator[LinkSpan]:
     """The links to files of the vault, in order."""
     if "[[" not in text and "](" not in text:
         return
@@ -36,13 +35,13 @@ def find_links(text: str, *, key: str = "", first_line: int = 1) -> Iterator[Fou
         if match["wiki"] is not None:
             if match["wiki"].strip() or match["anchor"]:
                 link = Link(match["wiki"].strip(), (match["anchor"] or "").strip(), key, line, False)
-                yield Found(link, *match.span("wiki"))
+                yield LinkSpan(link, *match.span("wiki"))
             continue
         group = "angled" if match["angled"] else "bare"
         if not _EXTERNAL.match(match[group]):
             target, _, anchor = match[group].partition("#")
             link = Link(unquote(target), unquote(anchor), key, line, True)
-            yield Found(link, match.start(group), match.start(group) + len(target))
+            yield LinkSpan(link, match.start(group), match.start(group) + len(target))
 
 
 def find_tags(text: str) -> list[str]:

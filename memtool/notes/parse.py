@@ -215,8 +215,3 @@ def _link_lines(head: str) -> dict[tuple[str, str], int]:
             lines.setdefault((key, found.link.target), number)
             lines.setdefault(("", found.link.target), number)
     return lines
-
-
-# Moved to titles.py.
-KEY, title_from, derived = titles.CHECKSUM_KEY, titles.title_from, titles.derived_keys
-following, retitled = titles.current_title, titles.retitled

@@ -71,7 +71,7 @@ def backup_state(ws: Workspace) -> BackupState:
     from memtool.operations import clashes
     from memtool.operations.disclosure import masked
 
-    known = load(ws.state)
+    known = last_attempts(ws.state)
     clashed = tuple(dict.fromkeys(map(clashes.path_of, clashes.find_copies(ws))))
     state = BackupState(last_sync=known.last_sync, error=known.error, clashes=clashed)
     if reason := ws.repository.unmanaged():
@@ -87,7 +87,7 @@ def backup_state(ws: Workspace) -> BackupState:
 
 def backup_warning(ws: Workspace) -> str | None:
     """One line if backup is failing or overdue. It reads a few small files, and seldom runs git."""
-    repository, known = ws.repository, load(ws.state)
+    repository, known = ws.repository, last_attempts(ws.state)
     if repository.unmanaged():
         return None
     if known.error:
@@ -336,13 +336,13 @@ def _recent_moves(logs: Iterable[Path]) -> list[tuple[bytes, int]]:
     return [(commit, int(seconds)) for commit, seconds in moves]
 
 
-def load(state: Path) -> LastAttempts:
+def last_attempts(state: Path) -> LastAttempts:
     found = files.read_json(state / _ATTEMPTS, lambda stored: LastAttempts(**stored)) or LastAttempts()
     return replace(found, held=tuple(found.held or ()))
 
 
 def record(state: Path, **values: Any) -> None:
-    old = load(state)
+    old = last_attempts(state)
     if (new := replace(old, **values)) != old:
         with suppress(OSError):
             files.write_json(state / _ATTEMPTS, asdict(new))

@@ -37,7 +37,9 @@ class Clash:
 def clashes(ws: Workspace) -> list[Clash]:
     """What syncs have kept twice, until a person settles it."""
     found = [
-        _clash(ws.root, copy, *about) for copy in find_copies(ws) if (about := merge_trees.original(copy))
+        _clash(ws.root, copy, *about)
+        for copy in find_copies(ws)
+        if (about := merge_trees.parse_copy_name(copy))
     ]
     uses = Counter(clash.id for clash in found)  # copying a folder repeats the tags in it
     return [
@@ -91,12 +93,14 @@ def find_copies(ws: Workspace) -> list[str]:
     found = []
     for folder, subfolders, names in os.walk(ws.root):
         subfolders[:] = [name for name in subfolders if name not in (".git", ".trash", "node_modules")]
-        found += [Path(folder, name) for name in names if ".clash-" in name and merge_trees.original(name)]
+        found += [
+            Path(folder, name) for name in names if ".clash-" in name and merge_trees.parse_copy_name(name)
+        ]
     return sorted(file.relative_to(ws.root).as_posix() for file in found)
 
 
 def path_of(copy: str) -> str:
-    about = merge_trees.original(copy)
+    about = merge_trees.parse_copy_name(copy)
     return about[0] if about else copy
 
 

@@ -59,7 +59,7 @@ def consolidate(ws: Workspace, *, dry_run: bool = False) -> Consolidated:
     """Archive what has faded, merge duplicates and share recall counts, in one commit."""
     plan = _Plan(ws, ws.snapshot())
     plan.snapshot.edges()  # every note's degree in one pass
-    notes = pairs.living(plan.snapshot, ws.clock())
+    notes = pairs.active_memories(plan.snapshot, ws.clock())
     unprotected = [n for n in notes if not plan.decay.is_protected(n) and plan.texts.is_all_visible(n)]
     archived = tuple(plan.archive_faded(plan.remaining(unprotected)))
     merged = tuple(plan.merge_duplicates(plan.remaining(unprotected)))

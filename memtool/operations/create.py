@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from memtool import policy, write
 from memtool.errors import MemtoolError, UsageError
-from memtool.notes import header, parse, values
+from memtool.notes import header, titles, values
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, clean_scope
 from memtool.notes.note import LARGEST_NOTE, note_id, strings
@@ -92,7 +92,7 @@ def remember(
             for key, paths in linked.items():
                 if links := [lookup.wikilink(files, other) for other in paths]:
                     data = edit(data, path, assign={key: [*parsed.note.values(key), *links]})
-            if note.lifecycle not in policy.HELD:  # otherwise they are retired when review accepts it
+            if note.lifecycle not in policy.UNACCEPTED:  # otherwise they are retired when review accepts it
                 retired = [superseding(ws, old, files, path) for old in linked["supersedes"]]
         receipt = write.save(
             ws,
@@ -102,9 +102,9 @@ def remember(
             allow_secrets=allow_secrets,
         )
     if retired:
-        from memtool.learning import promoted
+        from memtool.learning import agents_md
 
-        promoted.mention(ws, retired)
+        agents_md.warn_of_stale_copies(ws, retired)
     if note.expires and note.expires <= ws.clock():
         ws.reporter.notice(f"{note.id} has expired already, so recall will not show it")
     replaced = tuple(note_id(change.path) for change in retired)
@@ -140,10 +140,10 @@ def new_note(ws: Workspace, text: str, fields: Mapping[str, object], *, own_head
     known = own | given
     kind = (*strings(known.get("type")), "note")[0].lower()
     template = templates.load(ws, kind)
-    title = (*strings(known.get("title")), parse.title_from(parts.body, template.sections))[0]
+    title = (*strings(known.get("title")), titles.title_from(parts.body, template.sections))[0]
     automatic: dict[str, object] = {"type": kind, "created": now, "memory": True}
     if not known.get("title") and not parts.body.lstrip().startswith("# "):
-        automatic = parse.derived(title) | automatic
+        automatic = titles.derived_keys(title) | automatic
     if kind == "rule":
         given["lifecycle"] = "pending"
     if parts.head:
@@ -180,7 +180,7 @@ def _consult_index(ws: Workspace, text: str) -> tuple[Snapshot | None, tuple[Sim
     from memtool.recall.duplicates import near_duplicates
 
     try:
-        snapshot = ws.glance()
+        snapshot = ws.keyword_snapshot()
         found = near_duplicates(ws, snapshot, text)
         return snapshot, tuple(Similar(note.id, note.title, round(score, 3)) for note, score in found)
     except (MemtoolError, OSError) as error:

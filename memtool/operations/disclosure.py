@@ -16,7 +16,7 @@ from memtool import credentials, policy
 from memtool.git import log
 from memtool.git.log import Event
 from memtool.index.scan import is_note
-from memtool.notes import links
+from memtool.notes import hidden
 from memtool.notes.names import fold, stem
 from memtool.notes.note import note_id
 from memtool.workspace import Workspace
@@ -71,7 +71,7 @@ class HiddenPaths:
         if event.changes and not changes:
             return None
         gives_away = unseen or self._is_named_in(event.message)
-        message = MASK if gives_away else credentials.redact(links.strip(event.message))
+        message = MASK if gives_away else credentials.redact(hidden.strip(event.message))
         return replace(event, message=message, changes=changes)
 
     def _is_named_in(self, subject: str) -> bool:

@@ -249,7 +249,7 @@ def _repository_problems(ws: Workspace) -> Iterator[Problem]:
     repository = ws.repository
     if reason := repository.obstacle():
         yield Problem(".git", 0, "git", reason)
-    status, config, known = repository.status(), repository.config(), backup.load(ws.state)
+    status, config, known = repository.status(), repository.config(), backup.last_attempts(ws.state)
     for path in status.unresolved:
         yield Problem(path, _marker_line(ws, path) or 0, "conflict", _explain_conflict(repository, path))
     for held in backup.sort_edits(repository, status)[1]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from memtool import policy, write
 from memtool.errors import MemtoolError, NotFoundError, UsageError
-from memtool.learning import promoted
+from memtool.learning import agents_md
 from memtool.notes import lifecycle
 from memtool.notes.names import Files, fold
 from memtool.notes.note import Link, Note, note_id
@@ -95,7 +95,7 @@ def link(ws: Workspace, source: str, target: str, key: str = "related") -> Relin
         message = f"Link {note_id(source)} to {note_id(target)} ({key})"
         wanted = edited.changes()
         receipt = write.save(ws, wanted, operation="link", message=message)
-        promoted.mention(ws, wanted)
+        agents_md.warn_of_stale_copies(ws, wanted)
     return Relinked((Edge(note_id(source), note_id(target), key),), changed, receipt.commit)
 
 
@@ -211,7 +211,7 @@ class EditedNotes:
                 f"{note_id(target)} supersedes {note_id(source)} already, so that would be a circle"
             )
         self.after[source] = after
-        if key == "supersedes" and note.lifecycle not in policy.HELD:
+        if key == "supersedes" and note.lifecycle not in policy.UNACCEPTED:
             self.after[target] = lifecycle.apply(
                 target, self.read(target), "supersede", wikilink(self.files, source)
             )
@@ -303,7 +303,7 @@ def _successors(snapshot: Snapshot, among: Iterable[Edge]) -> dict[str, set[str]
         elif (
             edge.key == "supersedes"
             and (new := snapshot.get(edge.source))
-            and new.lifecycle not in policy.HELD
+            and new.lifecycle not in policy.UNACCEPTED
         ):
             found[edge.target].add(edge.source)
     return found

@@ -27,7 +27,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
 @dataclass(frozen=True)
-class Draft:
+class NewEntry:
     """An entry that is yet to be written. Any text is safe in any part of it."""
 
     moment: datetime
@@ -82,7 +82,7 @@ def jot(
         before = files.read_if_present(files.inside(ws.root, path))
         if before and _is_archived(path, before):
             fields["lifecycle"] = "active"  # or the new entry would be archived with its file
-        after, (entry,) = add_entries(before, path, [Draft(now, text, topic or "", fields)])
+        after, (entry,) = add_entries(before, path, [NewEntry(now, text, topic or "", fields)])
         receipt = write.save(
             ws,
             [*claims, Change(path, before, after)],
@@ -100,7 +100,7 @@ def journal_path(scope: str, day: datetime) -> str:
     return posixpath.join(scope, "journal", f"{day.date().isoformat()}.md")
 
 
-def add_entries(data: bytes | None, path: str, drafts: Sequence[Draft]) -> tuple[bytes, list[Entry]]:
+def add_entries(data: bytes | None, path: str, drafts: Sequence[NewEntry]) -> tuple[bytes, list[Entry]]:
     """A journal's bytes with entries added at the end, and those entries as they will be read."""
     addition = "\n\n".join(map(_render, drafts))
 
@@ -172,7 +172,7 @@ def _field_lines(fields: Mapping[str, str]) -> list[str]:
     return [f"{key}:: {line}" for key, value in fields.items() if (line := _one_line(value))]
 
 
-def _render(draft: Draft) -> str:
+def _render(draft: NewEntry) -> str:
     topic = _one_line(draft.topic)[:_LONGEST_TOPIC] or first_words(draft.text)
     heading = "\n".join([f"## {draft.moment:%H:%M} {topic}".rstrip(), *_field_lines(draft.fields)])
     # The blank line keeps a `key:: value` at the start of the text from being read as a field.

@@ -7,7 +7,7 @@ from typing import Unpack
 
 from memtool import write
 from memtool.errors import MemtoolError, UsageError
-from memtool.learning import promoted
+from memtool.learning import agents_md
 from memtool.notes import lifecycle
 from memtool.notes.note import Note, note_id, strings
 from memtool.notes.parse import parse_file, parse_note
@@ -102,7 +102,7 @@ def forget(
         message = _message("delete" if delete else "archive", forgotten)
         receipt = write.save(ws, wanted, operation="forget", message=message, dry_run=dry_run)
     if not dry_run:
-        promoted.mention(ws, wanted)
+        agents_md.warn_of_stale_copies(ws, wanted)
     if orphaned:
         more = f" and {len(orphaned) - 5} more" if len(orphaned) > 5 else ""
         ws.reporter.notice(f"deleting breaks links in {', '.join(orphaned[:5])}{more}")
@@ -122,7 +122,7 @@ def _mark(ws: Workspace, action: str, names: Sequence[str], dry_run: bool) -> Ma
             planned += _kept_apart(ws, texts, notes)
         receipt = write.save(ws, planned, operation=action, message=_message(action, ids), dry_run=dry_run)
     if action == "archive" and not dry_run:
-        promoted.mention(ws, planned)
+        agents_md.warn_of_stale_copies(ws, planned)
     if action == "unarchive":
         if not dry_run:
             usage.record(ws, ids)  # counts as a use, or the next `consolidate` would archive it again

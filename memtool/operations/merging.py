@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from memtool import policy
 from memtool.index.snapshot import Snapshot
-from memtool.notes import lifecycle, parse
+from memtool.notes import lifecycle, titles
 from memtool.notes.blocks import find_blocks
 from memtool.notes.edits import edit
 from memtool.notes.likeness import MOST_ADDED, same_claim
@@ -26,7 +26,7 @@ MERGED_FROM = "merged_from"
 _BOOKKEEPING = {
     *("title", "tags", "tag", "aliases", "alias", "created", "updated", "date", "modified", "id", "source"),
     *("confidence", "importance", "protected", "lifecycle", "memory", "fingerprint"),
-    *(policy.SAVED_BY, parse.KEY),
+    *(policy.SAVED_BY, titles.CHECKSUM_KEY),
 }
 _NOT_INHERITED = ("supersedes", "superseded_by", MERGED_INTO, MERGED_FROM)
 

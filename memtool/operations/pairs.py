@@ -59,7 +59,7 @@ def find_pairs(ws: Workspace, snapshot: Snapshot, texts: NoteTexts, notes: Itera
     return sorted((pair for pair in found if pair.id not in known), key=lambda p: (-p.similarity, p.id))
 
 
-def living(snapshot: Snapshot, now: datetime) -> list[Note]:
+def active_memories(snapshot: Snapshot, now: datetime) -> list[Note]:
     """The notes that upkeep looks after: active memories, and nothing of the library."""
     rows = snapshot.columns.rows
     return [
@@ -68,7 +68,7 @@ def living(snapshot: Snapshot, now: datetime) -> list[Note]:
         if note.lifecycle == "active"
         and note.type not in MANAGED_TYPES
         and not ((expires := note.expires) and expires <= now)
-        and not (".clash-" in note.path and merge_trees.original(note.path))
+        and not (".clash-" in note.path and merge_trees.parse_copy_name(note.path))
     ]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from memtool import write
 from memtool.errors import MemtoolError, UsageError
 from memtool.index.snapshot import Snapshot
-from memtool.notes import parse
+from memtool.notes import titles
 from memtool.notes.edits import compose
 from memtool.notes.names import Files, slug
 from memtool.notes.note import JOURNAL, Note, note_id
@@ -90,7 +90,7 @@ def _promotions(
         if not (text or title):
             continue
         if title in ("", journal.first_words(text)):
-            title = parse.title_from(text)
+            title = titles.title_from(text)
         for kind in _TYPES.get(entry.text("kind").lower(), _TYPES["knowledge"]):
             below = [EXPERIENCE, *([slug(skill)] if skill else [])] if kind == EXPERIENCE else []
             path = paths.take(posixpath.join(scope, *below), title)
@@ -99,9 +99,9 @@ def _promotions(
 
 def _note(files: Files, entry: Note, promotion: Promotion) -> bytes:
     heading = journal.anchor_of(entry).replace("-", " ")  # a link matches a heading by its words
-    is_derived = promotion.title == parse.title_from(promotion.text)
+    is_derived = promotion.title == titles.title_from(promotion.text)
     fields = {
-        **(parse.derived(promotion.title) if is_derived else {"title": promotion.title}),
+        **(titles.derived_keys(promotion.title) if is_derived else {"title": promotion.title}),
         "type": promotion.type,
         "tags": entry.tags,
         "created": entry.created,

@@ -141,7 +141,7 @@ def _successor(snapshot: Snapshot, note: Note) -> str | None:
     """The note that replaced this one, whichever of the two says so."""
     named = [edge.target for edge in snapshot.edges_from(note) if edge.key == "superseded_by"]
     claims = (snapshot.get(edge.source) for edge in snapshot.edges_to(note) if edge.key == "supersedes")
-    named += [other.id for other in claims if other and other.lifecycle not in policy.HELD]
+    named += [other.id for other in claims if other and other.lifecycle not in policy.UNACCEPTED]
     return named[0] if named else None
 
 

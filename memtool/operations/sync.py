@@ -148,7 +148,7 @@ def _exchange(
 
 def _refuse_if_rewritten(ws: Workspace, upstream: Upstream, theirs: str) -> None:
     """The fetch notices a purge too, but not once the user or an editor has run `git fetch`."""
-    commit, _, branch = backup.load(ws.state).synced.partition(" ")
+    commit, _, branch = backup.last_attempts(ws.state).synced.partition(" ")
 
     def is_within(tip: str) -> bool:
         return ws.repository.attempt("merge-base", "--is-ancestor", commit, tip).status == 0

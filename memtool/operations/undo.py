@@ -108,7 +108,7 @@ def restore(
             raise NotFoundError(f"{trail.path} {when}; `memtool history` shows what there is")
         current, data = files.read_if_present(files.inside(ws.root, trail.path)), version.data
         if trail.path.lower().endswith(".md"):
-            data = lifecycle.settled(trail.path, current, data)
+            data = lifecycle.without_stale_approval(trail.path, current, data)
         change = Change(trail.path, current, data)
         message = f"Restore {note_id(trail.path)} from {version.commit[:8]}"
         # Any credential in it is in history already.

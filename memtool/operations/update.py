@@ -7,8 +7,8 @@ from io import StringIO
 
 from memtool import policy, write
 from memtool.errors import ConflictError, UsageError
-from memtool.learning import promoted
-from memtool.notes import header, lifecycle, parse, values
+from memtool.learning import agents_md
+from memtool.notes import header, lifecycle, titles, values
 from memtool.notes.edits import edit, transform
 from memtool.notes.note import note_id, strings
 from memtool.notes.parse import parse_file, parse_note
@@ -63,7 +63,7 @@ def update(
         if content is not None:
             after = transform(before, path, lambda old: _with_line_endings(content, old))
         after = revised(ws, path, after, text=text, append=append, assign=set, unset=unset)
-        after = lifecycle.settled(path, before, _back_to_review(path, before, after))
+        after = lifecycle.without_stale_approval(path, before, _back_to_review(path, before, after))
         after = policy.as_saved(ws, path, before, after)
         receipt = write.save(
             ws,
@@ -72,7 +72,7 @@ def update(
             message=f"Update {note_id(path)}",
             allow_secrets=allow_secrets,
         )
-    promoted.mention(ws, [Change(path, before, after)])
+    agents_md.warn_of_stale_copies(ws, [Change(path, before, after)])
     parsed, problems = parse_file(path, after)
     if content is not None:
         for problem in problems:
@@ -98,8 +98,8 @@ def revised(
     if body is not None and body.strip() == old.body.strip():
         body = None
     automatic: dict[str, object] = {}
-    if body is not None and old.note.text("title") == parse.title_from(old.body):
-        automatic |= parse.derived(parse.title_from(body))  # it was the old text's first sentence
+    if body is not None and old.note.text("title") == titles.title_from(old.body):
+        automatic |= titles.derived_keys(titles.title_from(body))  # it was the old text's first sentence
     if (body is not None or append) and {"created", "updated"} & old.note.fields.keys():
         automatic["updated"] = ws.clock()
     return edit(data, path, body=body, append=append, assign={**automatic, **assign}, unset=unset)

@@ -34,11 +34,11 @@ def watcher_state(root: Path) -> WatcherState:
             with files.locked(lock_file(root), 0):
                 pass
         except files.LockBusyError:
-            return replace(recorded(root), running=True)
+            return replace(read_record(root), running=True)
     return WatcherState()
 
 
-def recorded(root: Path) -> WatcherState:
+def read_record(root: Path) -> WatcherState:
     """The record of the present or last watcher; empty if it cannot be read."""
 
     def build(found: Any) -> WatcherState:
@@ -47,7 +47,7 @@ def recorded(root: Path) -> WatcherState:
     return files.read_json(_folder(root) / "state.json", build) or WatcherState()
 
 
-def record(root: Path, state: WatcherState) -> None:
+def write_record(root: Path, state: WatcherState) -> None:
     files.write_json(_folder(root) / "state.json", asdict(state))
 
 

@@ -107,9 +107,9 @@ def _after_renames(ws: Workspace, scope: str, recorded: list[Project]) -> str:
     with suppress(OSError), os.scandir(ws.root / scope) as listing:
         if any(not file.name.startswith(".") for file in listing):
             return scope
-    from memtool.git.log import new_place
+    from memtool.git.log import find_moved_folder
 
-    if not (place := new_place(ws.repository, scope)):
+    if not (place := find_moved_folder(ws.repository, scope)):
         # Without commits, nothing tells a renamed folder from an emptied one.
         if recorded and ws.repository.unmanaged() and _has_unrecorded_folder(ws, recorded):
             remedy = "run `git config memtool.project NEW-NAME` in the project's repository"

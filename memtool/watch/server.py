@@ -54,7 +54,7 @@ def watch(
         try:
             cleanup.enter_context(files.locked(watcher.lock_file(vault.path), 0.5))
         except files.LockBusyError:
-            pid = watcher.recorded(vault.path).pid
+            pid = watcher.read_record(vault.path).pid
             raise MemtoolError(f"a watcher is already running for {vault.path} (process {pid})") from None
         Watcher(vault, log, cleanup, sync=sync, poll=poll).run()
 
@@ -69,7 +69,7 @@ class Watcher:
         self._wake_writer.setblocking(False)
         self._events = Events(vault.path, self._wake)
         self._answers = Answers(vault, log)
-        self._schedule = Schedule(sync=sync, earlier=watcher.recorded(vault.path).jobs)
+        self._schedule = Schedule(sync=sync, earlier=watcher.read_record(vault.path).jobs)
         self._running: Run | None = None
         self._index_at = self._rescan_at = math.inf
         self._attachments_at, self._version = 0.0, ""
@@ -222,7 +222,7 @@ class Watcher:
     def _record(self, **changes: Any) -> None:
         self._state = replace(self._state, jobs=tuple(self._schedule.jobs.values()), **changes)
         with suppress(OSError):  # a full disk is no reason to stop answering
-            watcher.record(self._vault.path, self._state)
+            watcher.write_record(self._vault.path, self._state)
 
     def _close(self) -> None:
         self._events.stop()

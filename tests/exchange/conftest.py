@@ -43,7 +43,7 @@ def edges():
     """Reads a vault's working links, as the titles at both ends and the key."""
 
     def read(vault):
-        snapshot = vault._workspace.snapshot()
+        snapshot = vault.workspace.snapshot()
         return {(snapshot.get(e.source).title, e.key, snapshot.get(e.target).title) for e in snapshot.edges()}
 
     return read

@@ -19,7 +19,7 @@ class Clone:
         self.now = None
         self.heard = Notices()
         self.vault = self.open()
-        self.ws = self.vault._workspace
+        self.ws = self.vault.workspace
 
     def open(self, actor="person"):
         clock = lambda: self.now or datetime.now().astimezone()  # noqa: E731
@@ -42,7 +42,7 @@ class Clone:
         file = self.root / path
         change = write.Change(path, file.read_bytes() if file.exists() else None, text and text.encode())
         options = {"operation": "update", "message": f"Update {path}"} | options
-        return write.save(self.open(actor)._workspace, [change], **options)
+        return write.save(self.open(actor).workspace, [change], **options)
 
     def git(self, *arguments, check=True):
         command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *map(str, arguments)]

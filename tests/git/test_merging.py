@@ -135,8 +135,8 @@ def test_settings_merge_by_key():
 
 @pytest.mark.parametrize("name", ["a.md", "x/a.b.png", "LICENSE", ".gitignore", "a.clash-0123abcd.md"])
 def test_a_copy_tells_which_file_it_is_of(name):
-    assert merge_trees.original(merge_trees.copy_name(name, b"x"))[::2] == (name, False)
-    assert merge_trees.original(merge_trees.deletion_notice(name, b"x")[0])[::2] == (name, True)
+    assert merge_trees.parse_copy_name(merge_trees.copy_name(name, b"x"))[::2] == (name, False)
+    assert merge_trees.parse_copy_name(merge_trees.deletion_notice(name, b"x")[0])[::2] == (name, True)
 
 
 def test_random_merges_lose_no_line_invent_none_and_leave_a_header_that_parses():

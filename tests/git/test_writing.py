@@ -13,15 +13,7 @@ from memtool import files
 from memtool.errors import ConflictError, MemtoolError, UsageError
 from memtool.git.repository import machine_name
 from memtool.operations import init
-from memtool.write import (
-    LARGEST_NOTE,
-    Change,
-    CommitError,
-    CredentialError,
-    Receipt,
-    lock,
-    save,
-)
+from memtool.write import LARGEST_NOTE, Change, CommitError, CredentialError, Receipt, lock, save
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs shell hooks, signals or symlinks")
 
@@ -190,7 +182,7 @@ def test_a_batched_append_does_not_load_git_and_is_committed_later_as_its_actor(
     script = f"""
 import sys
 from memtool import Vault, write
-ws = Vault({str(a.root)!r}, actor="agent:claude")._workspace
+ws = Vault({str(a.root)!r}, actor="agent:claude").workspace
 for before, after in ((None, b"1"), (b"1", b"12")):
     change = write.Change("journal/2031-02-03.md", before, after)
     write.save(ws, [change], operation="jot", message="Jot", commit=False)
@@ -246,7 +238,7 @@ def test_a_writer_killed_while_git_commits_leaves_nothing_staged(a):
     a.hook("pre-commit", f"touch {a.root}/.git/started; sleep 0.3")
     script = f"""
 from memtool import Vault, write
-ws = Vault({str(a.root)!r})._workspace
+ws = Vault({str(a.root)!r}).workspace
 write.save(ws, [write.Change("one.md", None, b"1")], operation="x", message="x")
 """
     with subprocess.Popen([sys.executable, "-c", script]) as writer:
@@ -263,7 +255,7 @@ def test_processes_appending_to_one_note_lose_nothing(a):
     script = f"""
 import sys
 from memtool import Vault, write, files
-ws = Vault({str(a.root)!r})._workspace
+ws = Vault({str(a.root)!r}).workspace
 for n in range(5):
     with write.lock(ws):
         old = files.read_if_present(ws.root / "log.md")

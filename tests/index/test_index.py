@@ -249,7 +249,7 @@ def test_the_hash_table_holds_every_term_and_no_other(write, folder, monkeypatch
     monkeypatch.setattr(segment, "_FEW_TERMS", 0)
     # The first two have the same CRC-32.
     write("a.md", " ".join(["plumless buckeroo buckeroo 记忆", *(f"w{number}" for number in range(3000))]))
-    (saved,) = Vault(folder)._workspace.snapshot().columns.segments
+    (saved,) = Vault(folder).workspace.snapshot().columns.segments
     batch = saved.batch()
     for number, term in enumerate(batch.vocabulary):
         postings = saved.postings(term)

@@ -119,7 +119,7 @@ def test_what_an_agent_cannot_see_it_cannot_write(agent, folder, id):
             attempt()
     change = Change(f"{id}.md", NOTES[id].encode(), b"Mine.\n")
     with pytest.raises(MemtoolError, match="Nothing was changed"):
-        write.save(agent._workspace, [change], operation="update", message="Update")
+        write.save(agent.workspace, [change], operation="update", message="Update")
     assert contents(folder) == before
 
 

@@ -18,8 +18,8 @@ def note(note):
 
 
 def confidence(vault, id):
-    snapshot = vault._workspace.snapshot()
-    return usage.confidence(vault._workspace, snapshot, snapshot.get(id))
+    snapshot = vault.workspace.snapshot()
+    return usage.confidence(vault.workspace, snapshot, snapshot.get(id))
 
 
 def ids(results):
@@ -256,7 +256,7 @@ def test_the_real_model_merges_a_restatement_and_not_an_opposite(
     note("c", "Never run the tests before pushing to main.", confidence=0.6)
     note("d", "Sourdough needs a warm kitchen.", confidence=0.6)
     vault = Vault(folder, clock=clock)
-    if vault._workspace.snapshot(semantic=True).model is None:
+    if vault.workspace.snapshot(semantic=True).model is None:
         pytest.skip("the model cannot be fetched")
     done = vault.consolidate()
     assert [(merge.kept, merge.archived) for merge in done.merged] == [("a", "b")]
@@ -267,7 +267,7 @@ def test_the_real_model_finds_no_pair_in_the_starter_vault(folder, real_models, 
     monkeypatch.delenv("MEMTOOL_MODEL")
     monkeypatch.setenv("MEMTOOL_MODEL_CACHE", str(real_models))
     vault = Vault.init(folder, starter=True)
-    if vault._workspace.snapshot(semantic=True).model is None:
+    if vault.workspace.snapshot(semantic=True).model is None:
         pytest.skip("the model cannot be fetched")
     assert not vault.review("duplicate,contradiction")
 
@@ -323,7 +323,7 @@ def test_use_on_one_machine_keeps_a_note_on_another(kept, note, git, clock, tmp_
 
 
 def test_a_flush_that_is_lost_or_repeated_changes_no_count(plain, contents):
-    ws = plain._workspace
+    ws = plain.workspace
     usage.record(ws, ["a", "b"])
     assert usage.flush(ws)  # and never written
     usage.record(ws, ["a"])
@@ -340,13 +340,13 @@ def test_usage_files_of_other_machines_are_added_despite_damage(plain, write):
         ".memtool/usage/laptop.jsonl",
         f'\ufeff{row}\r\n<<<<<<<\r\n[1]\n{{"id": "b", "count": 1, "last": 3}}\n{{"id',
     )
-    usage.record(plain._workspace, ["a"])
-    ((id, use),) = usage.totals(plain._workspace).items()
+    usage.record(plain.workspace, ["a"])
+    ((id, use),) = usage.totals(plain.workspace).items()
     assert (id, use.count, use.last.isoformat()) == ("a", 5, "2030-03-02T00:00:00+00:00")
 
 
 def test_the_log_of_recalls_stays_small(plain):
-    ws, names = plain._workspace, [f"note-{number}" for number in range(20)]
+    ws, names = plain.workspace, [f"note-{number}" for number in range(20)]
     for _ in range(500):
         usage.record(ws, names)
         assert usage.totals(ws)["note-3"]
@@ -356,7 +356,7 @@ def test_the_log_of_recalls_stays_small(plain):
 
 def test_recall_works_though_its_count_cannot_be_saved(plain, note):
     note("fact", OVEN, age=100, confidence=0.9)
-    (plain._workspace.state / "usage.jsonl").mkdir(parents=True)
+    (plain.workspace.state / "usage.jsonl").mkdir(parents=True)
     assert ids(plain.recall("oven")) == ["fact"]
 
 

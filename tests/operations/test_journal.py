@@ -8,7 +8,7 @@ import pytest
 from memtool import Vault
 from memtool.errors import MemtoolError, UsageError
 from memtool.notes.parse import parse_file
-from memtool.operations.journal import Draft, add_entries, edit_entries
+from memtool.operations.journal import NewEntry, add_entries, edit_entries
 
 PATH = "journal/2030-03-01.md"
 AWKWARD = [
@@ -78,8 +78,8 @@ def test_no_text_forges_or_swallows_an_entry(clock):
         return "\n".join(chance.choices(AWKWARD, k=chance.randrange(1, 7)))
 
     for _ in range(400):
-        drafts = [Draft(clock(), f"{awkward()} end{n}", awkward(), {"skill": awkward()}) for n in range(2)]
-        drafts += [Draft(clock(), awkward()), Draft(clock(), "last", "Last")]
+        drafts = [NewEntry(clock(), f"{awkward()} end{n}", awkward(), {"skill": awkward()}) for n in range(2)]
+        drafts += [NewEntry(clock(), awkward()), NewEntry(clock(), "last", "Last")]
         data = chance.choice([None, b"## 08:00 Old\n```\nnever closed", b"## 08:00 Old\r\n"])
         old = len(entries(data or b""))
         for draft in drafts:
@@ -148,7 +148,7 @@ def test_refine_previews_then_promotes_in_the_entrys_own_words(plain, contents):
     assert text.endswith(
         'skill: Docker\nsource: "[[2030-03-01#14 05 full disk]]"\n---\nPrune images first.\n'
     )
-    snapshot = plain._workspace.snapshot()
+    snapshot = plain.workspace.snapshot()
     assert [edge.target for edge in snapshot.edges_from(snapshot.get("ops/full-disk"))] == [entry.id]
     assert snapshot.get(entry.id).text("reviewed") == "2030-03-01"
     assert [hit.id for hit in plain.recall("prune", type="experience")] == ["ops/experience/docker/full-disk"]

@@ -8,7 +8,7 @@ import yaml
 
 from memtool import MemtoolError, NotFoundError, UsageError, Vault, locations
 from memtool.notes.names import unportable
-from memtool.notes.parse import title_from
+from memtool.notes.titles import title_from
 from tests.models.tiny import write_tiny_model
 
 NOW = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)

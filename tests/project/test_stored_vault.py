@@ -91,7 +91,7 @@ def test_a_clone_of_the_project_under_another_name_finds_its_notes(stored, git, 
 
 
 def test_another_machines_recall_counts_are_read(stored):
-    assert usage.totals(stored._workspace)["recipes/oleo-means-margarine"].count == 2
+    assert usage.totals(stored.workspace)["recipes/oleo-means-margarine"].count == 2
 
 
 def test_what_was_imported_is_known_even_after_its_note_is_deleted(stored, tmp_path):

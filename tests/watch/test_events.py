@@ -9,7 +9,7 @@ import pytest
 from watchdog.events import EventsLostEvent
 
 from memtool import Vault
-from memtool.operations.watcher import recorded
+from memtool.operations.watcher import read_record
 from memtool.watch import client, server
 from memtool.watch.events import Events
 from tests.watch.conftest import until
@@ -81,7 +81,7 @@ def test_a_change_that_had_no_event_turns_it_to_polling(folder, write, notices, 
 
     def is_done():
         (tmp_path / "outside.md").write_text(f"bus {next(steps)}")
-        return recorded(folder).polling
+        return read_record(folder).polling
 
     run_until(Vault(folder), notices, monkeypatch, is_done)
     assert any("a note changed without one" in line for line in notices.lines)
@@ -98,4 +98,4 @@ def test_without_unix_sockets_it_still_indexes_and_commits(vault, write, notices
         return "indexed: 1 added" in notices.lines and "a.md" in git("ls-files")
 
     run_until(vault, notices, monkeypatch, is_done)
-    assert "no Unix sockets" in recorded(vault.path).problem
+    assert "no Unix sockets" in read_record(vault.path).problem

@@ -16,7 +16,7 @@ from memtool.exchange.records import Draft, Place, Skip, fingerprint
 from memtool.exchange.rows import Row, converted, each_file, has_keys, json_rows, text_of
 from memtool.notes.dates import parse_date
 from memtool.notes.names import anchor
-from memtool.notes.parse import title_from
+from memtool.notes.titles import title_from
 from memtool.text import is_binary
 
 _TEXT_ENDINGS = ("txt", "text", "list", "json", "jsonl")

@@ -176,7 +176,7 @@ def _correction(row: Row) -> Iterator[Draft]:
         "lifecycle": _CORRECTIONS.get(row.word("status").lower(), "pending"),
         "trigger": _TRIGGERS.get(row.word("trigger").lower(), "user"),
     }
-    text = corrections.body(lesson, "\n".join(said))
+    text = corrections.imported_body(lesson, "\n".join(said))
     yield Draft(row.place, _source(row.word("id"), "correction:"), text, "", "corrections", fields)
 
 

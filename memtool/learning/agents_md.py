@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from memtool import credentials, files, marked_blocks
 from memtool.errors import MemtoolError
-from memtool.notes import approval, links
+from memtool.notes import approval, hidden
 from memtool.notes.note import Note
 from memtool.notes.parse import Parsed, parse_note
 from memtool.recall.checkouts import find_checkout
@@ -50,7 +50,7 @@ def log(ws: Workspace, step: Step) -> None:
 
 def shareable(text: str) -> str:
     """A rule's words as agents and colleagues may read them: without hidden spans and credentials."""
-    return credentials.redact(links.strip(text)).strip()
+    return credentials.redact(hidden.strip(text)).strip()
 
 
 def item_for(parsed: Parsed) -> str:
@@ -140,7 +140,7 @@ class Copies:
         return bool(was_promoted) and not self.of(note) and all(s.id not in names for s in self._steps)
 
 
-def mention(ws: Workspace, written: Iterable[Change]) -> None:
+def warn_of_stale_copies(ws: Workspace, written: Iterable[Change]) -> None:
     """Tell the user of each copy that these changes have left saying what is no longer in force."""
     copies = Copies(ws)
     for change in written:
