@@ -162,6 +162,7 @@ def _openable(terminal: Terminal, path: str) -> str:
 
 def _remarks(hit: "Hit") -> str:
     remarks = [
+        *(mark.text for mark in hit.marks),
         hit.lifecycle if hit.lifecycle != "active" and not hit.superseded_by else "",
         f"superseded by {hit.superseded_by}" if hit.superseded_by else "",
         f"low confidence {hit.confidence:.2f}"

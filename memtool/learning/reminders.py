@@ -44,12 +44,20 @@ class Briefing:
 
 
 def reminders(
-    ws: Workspace, text: str = "", *, skill: str = "", type: str | None = None, seen: Collection[str] = ()
+    ws: Workspace,
+    text: str = "",
+    *,
+    skill: str = "",
+    type: str | None = None,
+    previous: str = "",
+    is_error: bool = False,
+    seen: Collection[str] = (),
 ) -> Briefing:
     """Up to three reviewed passages that are relevant to `text`, after any experience notes about `skill`.
 
     Only the best few are candidates, so that asking again does not dig up ever weaker ones.
     """
+    type = "experience" if is_error else type
     with ws.as_agent_sees():
         hits = find(ws, "", _MOST_PASSAGES, {"skill": skill, "type": "experience"}) if skill else []
         if about := _subject(text):
@@ -127,4 +135,5 @@ def _describe(hit: Hit, budget: int) -> str:
     if hit.confidence is not None and hit.confidence < LOW_CONFIDENCE:
         facts.append("low confidence")
     label = one_line(f"[{hit.id}] {hit.title[:120]} ({', '.join(facts)[:140]})")
+    label += "".join(f" Caution: {one_line(mark.text)[:300]}." for mark in hit.marks)
     return f"{label}\n{quoted(clip(harmless(hit.text), budget))}".rstrip()

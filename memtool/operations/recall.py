@@ -89,7 +89,12 @@ def recall(
         usage.record(ws, used)
     if expand:
         hits = _expanded(ws, snapshot, hits, nearby)
-    return Results(scope, tuple(hits), int(nearby.sum()))
+    return Results(scope, tuple(marked(ws, snapshot, hits)), int(nearby.sum()))
+
+
+def marked(ws: Workspace, snapshot: Snapshot, hits: list[Hit]) -> list[Hit]:
+    """The hits with their marks. All that recall, the hooks and the briefing give passes through here."""
+    return hits
 
 
 def _best_score(hits: list[Hit]) -> float:

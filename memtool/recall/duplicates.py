@@ -1,17 +1,34 @@
 """The notes that already say what a new text says. It loads none of the ranking, so that saving is quick."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
 from memtool.index.snapshot import Snapshot
 from memtool.notes import likeness, terms
 from memtool.notes.note import Note
+from memtool.notes.parse import Parsed
 from memtool.recall import keywords
 from memtool.recall.filters import passing
 from memtool.workspace import Workspace
 
 _SAMPLE = 20_000  # characters of each text are compared
+
+
+@dataclass(frozen=True)
+class Similar:
+    id: str
+    title: str
+    similarity: float
+    difference: str = ""  # where it disagrees with the new note, such as "8080 / 9090"
+
+
+def similar_notes(ws: Workspace, snapshot: Snapshot, new: Parsed, scope: str | None) -> tuple[Similar, ...]:
+    """The notes that say much the same as a new one, or disagree with it."""
+    return tuple(
+        Similar(note.id, note.title, alike) for note, alike in near_duplicates(ws, snapshot, new.body)
+    )
 
 
 def near_duplicates(

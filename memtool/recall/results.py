@@ -23,6 +23,15 @@ SORTS = ("updated", "created", "path")
 
 
 @dataclass(frozen=True)
+class Mark:
+    """What a reader should know before relying on a hit. Every front end shows its text."""
+
+    kind: str  # for programs, such as "disagrees"
+    text: str  # a short phrase that stands on its own
+    other: str | None = None  # the note that it speaks of
+
+
+@dataclass(frozen=True)
 class Hit:
     id: str
     path: str
@@ -41,6 +50,7 @@ class Hit:
     via: str | None = None  # with `expand`: the hit that this is a neighbour of
     signals: dict[str, float] | None = None  # with `explain`
     saved_by: str | None = None  # the agent that saved it
+    marks: tuple[Mark, ...] = ()
 
 
 @dataclass(frozen=True)
