@@ -10,10 +10,12 @@ _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]*)?>", re.IGNORECASE)
 _FENCE = re.compile(r"```|~~~")
 
 
-def strip(body: str) -> str:
+def strip(body: str, *, keep_private: bool = False) -> str:
     """The text without its hidden spans. Their line breaks stay, so that lines keep their numbers."""
     pieces, position = [], 0
     for start, end in _spans(body):
+        if keep_private and body[start] == "<":
+            continue
         pieces += [body[position:start], "\n" * body.count("\n", start, end)]
         position = end
     return "".join(pieces) + body[position:]
