@@ -11,7 +11,7 @@ from memtool.notes import likeness
 from memtool.notes.note import fraction
 from memtool.settings import Settings
 
-_TYPES = ("fact", "decision", "preference", "insight", "pattern")
+TYPES = ("fact", "decision", "preference", "insight", "pattern")
 _LESSON = ("what_went_wrong", "why", "what_to_do")
 _LONGEST = 600
 _SYSTEM = """You pick out what is worth remembering for months from a text that the user sends.
@@ -31,11 +31,11 @@ credentials, and for anyone's contact details, health or money."""
 
 def ask(settings: Settings, text: str) -> list[Candidate] | None:
     """None if the reply is nonsense: not the JSON asked for, or nothing but what the text does not say."""
-    items = _items(complete(settings, _SYSTEM, text, schema=_schema(text)))
+    items = reply_items(complete(settings, _SYSTEM, text, schema=_schema(text)))
     if items is None:
         return None
     said = likeness.terms(text)
-    found = [candidate for item in items if (candidate := _candidate(item, said))]
+    found = [candidate for item in items if (candidate := checked(item, said))]
     return found if found or not items else None
 
 
@@ -48,7 +48,7 @@ def _schema(text: str) -> dict[str, Any]:
         return {"type": "array", "maxItems": most, "items": item}
 
     return _object(
-        memories=list_of(text=sentence, type={"type": "string", "enum": [*_TYPES]}),
+        memories=list_of(text=sentence, type={"type": "string", "enum": [*TYPES]}),
         lessons=list_of(**dict.fromkeys(_LESSON, sentence)),
     )
 
@@ -57,7 +57,7 @@ def _object(**parts: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": parts, "required": [*parts], "additionalProperties": False}
 
 
-def _items(reply: str) -> list[object] | None:
+def reply_items(reply: str) -> list[object] | None:
     """Models put thoughts, code fences and pleasantries around their JSON."""
     reply = re.sub(r"(?s)<think>.*?</think>", "", reply)
     for opening in list(re.finditer(r"[{\[]", reply))[:20]:
@@ -71,7 +71,8 @@ def _items(reply: str) -> list[object] | None:
     return None
 
 
-def _candidate(item: object, said: frozenset[str]) -> Candidate | None:
+def checked(item: object, said: frozenset[str], least_share: float = 0.5) -> Candidate | None:
+    """An item of a reply, if it is well formed and `least_share` of its terms are among those `said`."""
     if not isinstance(item, dict):
         return None
     values = [item.get(key) for key in (_LESSON if _LESSON[0] in item else ("text",))]
@@ -79,7 +80,7 @@ def _candidate(item: object, said: frozenset[str]) -> Candidate | None:
     words = likeness.terms(" ".join(parts))
     if len(parts) < len(values) or max(map(len, parts)) > _LONGEST or len(words) < 2:
         return None
-    if len(words & said) < len(words) / 2 or any(word.isdigit() for word in words - said):
+    if len(words & said) < len(words) * least_share or any(word.isdigit() for word in words - said):
         return None  # made up, or a number that the text does not have
     if parts[0].endswith(("?", "？")) or (len(parts) > 1 and len(set(parts)) == 1):
         return None
@@ -87,7 +88,7 @@ def _candidate(item: object, said: frozenset[str]) -> Candidate | None:
     confidence = fraction(str(item.get("confidence")))
     return Candidate(
         lesson_text(*parts) if len(parts) > 1 else parts[0],
-        "experience" if len(parts) > 1 else type if type in _TYPES else "fact",
+        "experience" if len(parts) > 1 else type if type in TYPES else "fact",
         confidence=0.5 if confidence is None else confidence,
         sensitive=str(item.get("sensitive")).lower() not in ("false", "no", "none", "0"),
     )

@@ -7,7 +7,8 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from memtool.errors import MemtoolError, Reporter
@@ -30,6 +31,8 @@ _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "model": "a
 class Turn:
     role: str  # user or assistant
     text: str
+    line: int = field(default=0, compare=False)  # in the transcript, from 1
+    time: datetime | None = field(default=None, compare=False)
 
 
 def spoken(text: str) -> str:

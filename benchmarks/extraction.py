@@ -1,0 +1,67 @@
+"""How well a model finds what is worth keeping in real prompts, given the prompt that memtool sends.
+
+    python benchmarks/extraction.py write prompts.jsonl REQUESTS/    one file for each request, without labels
+    python benchmarks/extraction.py score prompts.jsonl ANSWERS/     the model's replies, under the same names
+
+Each line of prompts.jsonl has `query`, `previous` (the agent's last words), `lasting` and `correction`.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from corrections import share
+
+from memtool.learning import extract_exchanges
+from memtool.learning.extract_exchanges import Exchange
+from memtool.learning.transcripts import Turn, spoken
+
+
+def requests(rows: list[dict[str, str]]) -> dict[str, list[Exchange]]:
+    """By file name. A turn's `line` is its row's place in the list."""
+    turns = (
+        Turn(role, spoken(row[key]), place)
+        for place, row in enumerate(rows)
+        for role, key in (("assistant", "previous"), ("user", "query"))
+    )
+    batches = extract_exchanges.batches(extract_exchanges.exchanges(turns), extract_exchanges.AGENT_CHARACTERS)
+    return {f"{number:02}.txt": batch for number, batch in enumerate(batches, 1)}
+
+
+def write(rows: list[dict[str, str]], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, batch in requests(rows).items():
+        text = f"{extract_exchanges.INSTRUCTIONS}\n\n{extract_exchanges.material(batch)}\n"
+        (folder / name).write_text(text, encoding="utf-8")
+        print(f"{folder / name}: {len(batch)} turns")
+
+
+def score(rows: list[dict[str, str]], folder: Path, first: int) -> None:
+    cited = []
+    for name, batch in requests(rows).items():
+        found = extract_exchanges.read_reply((folder / name).read_text(encoding="utf-8"), batch)
+        if found is None:
+            print(f"{name}: not the JSON asked for")
+        cited += [exchange.turn.line for exchange, _ in found or () if exchange.turn.line >= first]
+    lasting = {place for place, row in enumerate(rows) if row["lasting"] and place >= first}
+    right = sum(bool(rows[place]["lasting"] or rows[place]["correction"]) for place in cited)
+    print(f"lasting prompts found: {share(len(lasting & set(cited)), len(lasting))}")
+    print(f"proposals from a lasting or correction prompt: {share(right, len(cited))}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("action", choices=("write", "score"))
+    parser.add_argument("prompts", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--skip", type=int, default=0, metavar="N", help="score without the first N prompts")
+    args = parser.parse_args()
+    rows = [json.loads(line) for line in args.prompts.read_bytes().splitlines()]
+    if args.action == "write":
+        write(rows, args.folder)
+    else:
+        score(rows, args.folder, args.skip)
+
+
+if __name__ == "__main__":
+    main()
