@@ -24,7 +24,9 @@ def requests(rows: list[dict[str, str]]) -> dict[str, list[Exchange]]:
         for place, row in enumerate(rows)
         for role, key in (("assistant", "previous"), ("user", "query"))
     )
-    batches = extract_exchanges.batches(extract_exchanges.exchanges(turns), extract_exchanges.AGENT_CHARACTERS)
+    batches = extract_exchanges.batches(
+        extract_exchanges.exchanges(turns), extract_exchanges.AGENT_CHARACTERS
+    )
     return {f"{number:02}.txt": batch for number, batch in enumerate(batches, 1)}
 
 

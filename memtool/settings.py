@@ -45,6 +45,9 @@ class Settings:
     model: str = _key(
         "model", DEFAULT_MODEL, "user", "A hub id, a folder, ollama:NAME, openai:NAME, or none."
     )
+    encoder: str = _key(
+        "encoder", "", "user", "The sentence encoder: a hub id, a folder or none. Empty follows `model`."
+    )
     embedding_url: str = _key("embedding.url", "", "user", "The address of an embedding endpoint.")
     embedding_key: str = _key("embedding.key", "", "user", "That endpoint's API key.", secret=True)
     rerank_model: str = _key(
@@ -64,7 +67,19 @@ class Settings:
         "extract.every_minutes", 0.0, "local", "How often the watcher extracts from the journal; 0 is never."
     )
     extract_model: str = _key(
-        "extract.model", "", "user", "ollama:NAME or openai:NAME for `extract`; empty for patterns."
+        "extract.model", "", "user", "claude, codex, gemini, ollama:NAME or openai:NAME; empty for patterns."
+    )
+    extract_automatic: bool = _key(
+        "extract.automatic", True, "user", "Give each finished conversation to that model, if it may read it."
+    )
+    extract_also_from: tuple[str, ...] = _key(
+        "extract.also_from", (), "user", "Agents whose conversations may go to a model other than their own."
+    )
+    extract_daily_calls: float = _key(
+        "extract.daily_calls", 30.0, "user", "The most times a day that `extract` runs an agent's command."
+    )
+    extract_seconds: float = _key(
+        "extract.timeout_seconds", 300.0, "user", "The longest that one such run may take."
     )
     extract_url: str = _key("extract.url", "", "user", "The address of that model's endpoint.")
     extract_key: str = _key("extract.key", "", "user", "That endpoint's API key.", secret=True)

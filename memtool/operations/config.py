@@ -155,7 +155,7 @@ def _try_model(ws: Workspace, wanted: settings.Settings, names: Mapping[str, obj
 
     # Removing a key must work though the server will then refuse.
     moved = "embedding.url" in names or names.get("embedding.key")
-    if "model" in names or (moved and names_endpoint(wanted.model)):
+    if "model" in names or "encoder" in names or (moved and names_endpoint(wanted.model)):
         _require_online(ws)
         library.fetch(wanted, ws.reporter)
 
@@ -171,7 +171,7 @@ def _normal(name: str, value: object) -> object:
         return clean_scope(str(value))
     if name == "vault" and not str(value).strip():
         raise UsageError("vault must be a folder; `memtool config unset vault` restores the default")
-    is_path = name == "vault" or (name in ("model", "rerank.model") and os.path.isdir(str(value)))
+    is_path = name == "vault" or (name in ("model", "encoder", "rerank.model") and os.path.isdir(str(value)))
     return os.path.abspath(str(value)) if is_path and not str(value).startswith("~") else value
 
 
@@ -262,11 +262,16 @@ def _check_local_model(name: str, value: str) -> None:
     named_folder(value.strip())
 
 
+def _check_optional_model(name: str, value: str) -> None:
+    if value.strip().lower() != "none":
+        _check_local_model(name, value)
+
+
 def _check_search_model(name: str, value: str) -> None:
     if names_endpoint(value):
         _check_endpoint_model(name, value)
-    elif value.strip().lower() != "none":
-        _check_local_model(name, value)
+    else:
+        _check_optional_model(name, value)
 
 
 def _check_address(name: str, value: str) -> None:
@@ -306,11 +311,13 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "ignore": _check_patterns,
     "private": _check_patterns,
     "model": _check_search_model,
+    "encoder": _check_optional_model,
     "embedding.url": _check_address,
     "embedding.key": _check_api_key,
     "rerank.model": _check_local_model,
     "extract.model": _check_endpoint_model,
     "extract.url": _check_address,
     "extract.key": _check_api_key,
+    "extract.timeout_seconds": _check_above_zero,
     "hooks.budget_seconds": _check_above_zero,
 }
