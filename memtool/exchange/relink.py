@@ -10,7 +10,7 @@ from memtool.notes import edits, header
 from memtool.notes.blocks import mask_code
 from memtool.notes.links import LinkSpan, find_links
 from memtool.notes.names import Files, anchor, fold, slug, stem
-from memtool.notes.note import Link
+from memtool.notes.note import Link, may_hold_links
 
 
 def compose_draft(draft: Draft, target: Callable[[str], str | None]) -> bytes:
@@ -41,7 +41,7 @@ class Relinker:
 
     def relinked(self, page: Page, path: str) -> str:
         text = page.text
-        if "[[" not in text and "](" not in text:
+        if not may_hold_links(text):
             return text
         parts = header.split(text)
         pieces, position = [], 0
@@ -64,6 +64,8 @@ class Relinker:
 
     def _rewritten(self, text: str, found: LinkSpan, path: str, meant: str) -> tuple[str, int]:
         """The new target, and where the text that it replaces ends. A wikilink keeps its words as a label."""
+        if found.form == "uri":
+            return quote(self._vault.shortest(meant), safe=""), found.end
         if found.link.markdown:
             return quote(posixpath.relpath(f"/{meant}", f"/{posixpath.dirname(path)}")), found.end
         target, close = self._vault.shortest(meant), text.index("]]", found.end)

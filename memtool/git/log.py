@@ -17,7 +17,8 @@ from memtool.git.repository import Difference, Repository, parse_differences, sp
 
 _FORMAT = "--format=%x00%x00%H%x00%P%x00%aI%x00%an %x00%B "
 # Each of these overrides a setting of the user's that would change what is printed.
-_PLAIN = ("--no-show-signature", "--no-notes", "--no-color", "--no-follow", "--encoding=UTF-8", "--root")
+PLAIN = ("--no-show-signature", "--no-notes", "--no-color", "--no-follow", "--encoding=UTF-8", "--root")
+RAW = ("--raw", "--no-abbrev", "--find-renames", "--no-relative")
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class Event:
 
 def read(repository: Repository, *arguments: str, files: bool = True) -> list[Event]:
     """What `git log` selects with these arguments, newest first."""
-    options = ["--raw", "--no-abbrev", "--find-renames", "--no-relative"] if files else []
-    output = repository.run("log", "-z", "--date-order", _FORMAT, *_PLAIN, *options, *arguments)
+    options = RAW if files else ()
+    output = repository.run("log", "-z", "--date-order", _FORMAT, *PLAIN, *options, *arguments)
     records = re.split(r"\0\0+(?=[0-9a-f]{40,64}\0)", os.fsdecode(output))[1:]
     return [_event(record, repository.prefix) for record in records]
 
@@ -161,7 +162,7 @@ def _as_move(repository: Repository, event: Event) -> FileChange:
 
 def deleted_paths(repository: Repository) -> list[str]:
     """Every path that a commit has deleted or moved away from."""
-    options = ("--format=", "--name-only", "-z", "--no-renames", "--diff-filter=D", "--no-relative", *_PLAIN)
+    options = ("--format=", "--name-only", "-z", "--no-renames", "--diff-filter=D", "--no-relative", *PLAIN)
     names = os.fsdecode(repository.run("log", *options, "HEAD", *repository.pathspecs())).split("\0")
     return list(dict.fromkeys(name.removeprefix(repository.prefix) for name in names if name))
 

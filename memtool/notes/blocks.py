@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from memtool.notes.names import anchor
 from memtool.notes.note import Passage
 
 if TYPE_CHECKING:
@@ -16,6 +15,7 @@ PASSAGE_WORDS = 70  # whole blocks are gathered until a passage has this many wo
 _LONGEST = 900  # characters; a longer block is cut at a line, a sentence or a word
 _CODE_SPAN = re.compile(r"(?<![`\\])(`{1,8})(?!`)(?:[^\r\n]|\r?\n(?!\r?\n)){1,2000}?(?<!`)\1(?!`)")
 _MARKUP = re.compile(r"^[^\w\n]|^\d+[.)]|^_", re.MULTILINE)
+_OUTLINE = re.compile(r"\t+-(?:\s|$)")
 _BREAKS = (re.compile(r"\n"), re.compile(r"[.!?]\s+|[。！？]"), re.compile(r"\s"))
 
 
@@ -30,10 +30,10 @@ class Block:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser(*disabled: str) -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False}).disable(["inline", "text_join", "reference"])
+    return MarkdownIt("commonmark", {"html": False}).disable(["inline", "text_join", "reference", *disabled])
 
 
 def find_blocks(body: str) -> list[Block]:
@@ -42,6 +42,12 @@ def find_blocks(body: str) -> list[Block]:
         return list(_paragraphs(body))
     blocks = []
     tokens = _parser().parse(body)
+    if "\t-" in body:
+        lines = body.split("\n")
+        if any(
+            each.type == "code_block" and each.map and _OUTLINE.match(lines[each.map[0]]) for each in tokens
+        ):
+            tokens = _parser("code").parse(body)  # an outline that is indented by tabs, as Logseq writes it
     for index, token in enumerate(tokens):
         code = token.type in ("fence", "code_block")
         if token.map and token.type == "heading_open" and token.level == 0:
@@ -72,23 +78,6 @@ def mask_code(body: str, blocks: Sequence[Block] | None = None) -> str:
                 pieces[index] = " " * len(pieces[index])
         body = "".join(pieces)
     return _CODE_SPAN.sub(lambda span: re.sub(r"[^\r\n]", "`", span[0]), body) if "`" in body else body
-
-
-def section(body: str, heading: str) -> tuple[int, int] | None:
-    """The lines (from 0, the end excluded) under a heading, with it; or of the block marked `^id`."""
-    blocks, lines = find_blocks(body), body.split("\n")
-    if heading.startswith("^"):
-        marked = (b for b in blocks if any(x.rstrip().endswith(heading) for x in lines[b.start : b.end]))
-        return next(((block.start, block.end) for block in marked), None)
-    start, end = 0, len(lines)
-    for name in [heading] if any(b.heading == heading for b in blocks) else re.split("#| > ", heading):
-        inside = [block for block in blocks if block.level and start <= block.start < end]
-        exact = [block for block in inside if block.heading == name]
-        if not (found := exact or [block for block in inside if anchor(block.heading) == anchor(name)]):
-            return None
-        start, level = found[0].start, found[0].level
-        end = next((block.start for block in inside if block.start > start and block.level <= level), end)
-    return start, end
 
 
 def cut_passages(lines: Sequence[str], blocks: Sequence[Block], first_line: int) -> Iterator[Passage]:

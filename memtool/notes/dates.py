@@ -67,6 +67,24 @@ def _assemble(parts: dict[str, str]) -> datetime | None:
     return datetime.fromisoformat(f"{parts['y']}-{month:02}-{int(parts['d']):02}T{clock}{zone}")
 
 
+def day_in_name(name: str) -> str | None:
+    """The day in a file name such as `2020_01_02`, `daily.2020.01.02` or `202001021530 Idea`."""
+    found = re.search(r"(?<![^\W_])((?:19|20)\d\d)([-_.])(\d\d)\2(\d\d)(?!\d)", name) or re.match(
+        r"((?:19|20)\d\d)()(\d\d)(\d\d)(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?(?!\d)", name
+    )
+    day = f"{found[1]}-{found[3]}-{found[4]}" if found else None
+    return day if parse_date(day) else None
+
+
+def day_names(day: datetime) -> list[str]:
+    """What Logseq may call a day's page. The first is its default, as in `Jan 2nd, 2020`."""
+    ending = "th" if 11 <= day.day <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(day.day % 10, "th")
+    month = MONTHS.split()[day.month - 1].capitalize()
+    spelt = [f"{name} {day.day}{ending}, {day.year}" for name in (month[:3], month)]
+    spelt += [f"{day.day}{ending} {name} {day.year}" for name in (month[:3], month)]
+    return [*spelt, *(f"{day:%Y{mark}%m{mark}%d}" for mark in ("-", "/", ""))]
+
+
 def parse_moment(value: str | datetime, now: datetime, *, end: bool = False) -> datetime:
     """A date given as an argument: also `2026-03`, `yesterday`, `7d` or `2 weeks ago`.
 

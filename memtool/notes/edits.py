@@ -1,10 +1,14 @@
 """Edits from bytes to bytes. The encoding, byte-order mark, line endings and other lines stay."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 
 from memtool.errors import MemtoolError
 from memtool.notes import header
 from memtool.text import decode, is_binary, plain
+
+# A line that goes on from another of its kind: a table's row, a list's item or a numbered item.
+_CONTINUING = (re.compile(r" {0,3}\|.*\|"), re.compile(r"\s*[-*+] "), re.compile(r"\s*\d{1,9}[.)] "))
 
 
 def compose(fields: Mapping[str, object], body: str) -> bytes:
@@ -59,11 +63,14 @@ def edit(
 
 
 def appended(text: str, addition: str) -> str:
-    """The text with a paragraph added after a blank line; a list item joins the list that ends it."""
+    """The text with a paragraph added after a blank line; an item or a row joins the list or table above."""
     end, tail = header.newline(text), plain(text[-2000:])
     last_line = tail.rstrip("\n").rpartition("\n")[2]
-    wanted = 1 if last_line.startswith(("- ", "* ")) and addition.startswith(last_line[:2]) else 2
-    present = len(tail) - len(tail.rstrip("\n"))
+    is_new_table = re.match(r".*\n[ |:]*-[-|: ]*(?:\n|$)", addition) and addition.startswith("|")
+    joins = not is_new_table and any(kind.match(last_line) and kind.match(addition) for kind in _CONTINUING)
+    wanted, present = 1 if joins else 2, len(tail) - len(tail.rstrip("\n"))
+    if joins and present > 1 and last_line.lstrip().startswith("|"):  # a blank line would end the table
+        text, present = text.rstrip("\r\n"), 0
     return text + (end * max(0, wanted - present) if text else "") + _lines(addition, end)
 
 

@@ -8,8 +8,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from memtool.errors import UsageError
-from memtool.notes.note import Link, note_id
+from memtool.notes.dates import day_in_name, day_names, parse_date
+from memtool.notes.dialects import MARKDOWN, Dialect
+from memtool.notes.note import Link, Note, note_id, note_name
 
+DENDRON = "dendron://"
 _LONGEST_SLUG = 80  # bytes
 _RESERVED = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
 
@@ -92,23 +95,65 @@ def stem(target: str) -> str:
     return _key(target).rpartition("/")[2]
 
 
-class Files:
-    """The paths of a vault, for resolving links as Obsidian does."""
+def page_name(path: str) -> str:
+    """What Logseq calls the page in a file: `A___B.md` and `A%2FB.md` are `A/B`."""
+    from urllib.parse import unquote
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    return unquote(note_name(path).replace("___", "/"))
+
+
+class Files:
+    """The paths of a vault, and the one rule for which of them a link means.
+
+    `titled` gives the paths whose notes have a title or an alias, for dialects that link by those.
+    `unsearched` are attachments and ignored notes, which a bare name means only if no other file has it.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[str],
+        dialect: Dialect = MARKDOWN,
+        titled: Callable[[str], list[str]] = lambda name: [],
+        unsearched: Iterable[str] = (),
+    ) -> None:
+        self.dialect, self.titled, self._unsearched = dialect, titled, set(unsearched)
         self._by_stem: dict[str, list[str]] = defaultdict(list)
-        for path in paths:
+        self._pages: dict[str, list[str]] = defaultdict(list)
+        for path in [*paths, *sorted(self._unsearched)]:
             self._by_stem[stem(path)].append(path)
+            if dialect.named_pages and path != note_id(path) and path not in self._unsearched:
+                for name in self._page_names(path):
+                    self._pages[name].append(path)
+
+    @staticmethod
+    def _page_names(path: str) -> set[str]:
+        name = page_name(path)
+        day = parse_date(day_in_name(name)) if len(name) == len("2020_01_02") else None
+        return {fold(name), *(map(fold, day_names(day)) if day else ())}
+
+    def link_stems(self, note: Note) -> set[str]:
+        """The `stem` of every link that may lead to a note."""
+        if not self.dialect.named_pages:
+            return {stem(note.path)}
+        return set(map(stem, [note.path, note.title, *note.aliases, *self._page_names(note.path)]))
 
     def named(self, name: str) -> list[str]:
         """The files whose path is `name` or ends with it, folder by folder, in any letter case."""
         tail = "/" + _key(name)
-        return [p for p in self._by_stem.get(stem(name), ()) if _key("/" + p).endswith(tail)]
+        found = [p for p in self._by_stem.get(stem(name), ()) if _key("/" + p).endswith(tail)]
+        return [path for path in found if path not in self._unsearched] or found
 
     def resolve(self, link: Link, source: str) -> list[str]:
         """The file that a link in `source` means: none if it is broken, several if it is ambiguous."""
         if not link.target:
             return [source]
+        if link.target.startswith(DENDRON):
+            vault, _, name = link.target.removeprefix(DENDRON).partition("/")
+            found = self.named(name)
+            return [path for path in found if vault in path.split("/")[:-1]] or found
+        is_page = self.dialect.named_pages and not link.markdown
+        if is_page and (pages := self._pages.get(fold(link.target)) or self.titled(link.target)):
+            return pages
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(source), link.target))
         rooted = link.target.lstrip("/")
         namesakes = self._by_stem.get(stem(link.target), ())
@@ -119,8 +164,19 @@ class Files:
 
     def shortest(self, path: str) -> str:
         """What a wikilink to `path` should say: the bare name if that is unique, else the path."""
-        others = [other for other in self._by_stem.get(stem(path), ()) if other != path]
-        return note_id(path if others else path.rpartition("/")[2])
+        if self.dialect.named_pages and self._pages.get(fold(page_name(path))) == [path]:
+            return page_name(path)
+        if not any(other != path for other in self._by_stem.get(stem(path), ())):
+            return note_name(path)
+        qualified = in_dendron_vault(path)
+        is_clear = self.dialect.label_first and self.resolve(Link(qualified, "", "", 0, False), "") == [path]
+        return qualified if is_clear else note_id(path)
+
+
+def in_dendron_vault(path: str) -> str:
+    """A Dendron vault is named for its folder. One that is self-contained keeps its notes in `notes`."""
+    folder = posixpath.dirname(path).removesuffix("/notes")
+    return f"{DENDRON}{posixpath.basename(folder)}/{note_name(path)}"
 
 
 def _key(path: str) -> str:

@@ -1,6 +1,7 @@
 """A parsed note. This module imports no parser, so that recall can use it cheaply."""
 
 import math
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -13,6 +14,16 @@ LEVELS = {"high": 0.9, "medium": 0.6, "low": 0.3}
 LOW_CONFIDENCE = 0.5  # below it, a note is shown as doubtful
 JOURNAL = "journal"  # the type of a journal file and of its entries
 MEMORY_TYPES = ("fact", "decision", "insight", "pattern", "preference", "experience", "correction", "rule")
+# The keys that apps and their plugins keep dates in. Our own come first.
+CREATED_KEYS = (
+    *("created", "date", "date created", "date_created", "date-created", "datecreated", "creation date"),
+    *("created_at", "created-at", "createdat", "created on", "creation_date", "created_date"),
+)
+UPDATED_KEYS = (
+    *("updated", "modified", "date modified", "date_modified", "date-modified", "datemodified", "lastmod"),
+    *("updated_at", "updated-at", "updatedat", "date updated", "last updated", "last_updated"),
+    *("last modified", "last_modified", "last_modified_at", "modification date", "modified_date"),
+)
 _NO = ("false", "no", "off", "0")
 
 
@@ -24,6 +35,11 @@ def note_id(path: str) -> str:
 def note_name(path: str) -> str:
     """The file name of a note, without its folder or `.md`."""
     return note_id(path.rpartition("/")[2])
+
+
+def may_hold_links(text: str) -> bool:
+    """A quick test that is false for most text without a link of any form."""
+    return re.search(r"\]|obsidian://|<\w", text) is not None
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,8 @@ class Link:
     anchor: str
     key: str  # the frontmatter key that holds it; empty in the body
     line: int
-    markdown: bool  # [label](target), which is relative to its note, and not [[target]]
+    markdown: bool  # [label](target) or HTML, which is relative to its note, and not [[target]]
+    reference: str = ""  # the name that a definition, `[name]: target`, gives it
 
 
 @dataclass(frozen=True)
@@ -72,7 +89,7 @@ class Note:
     tags: tuple[str, ...] = ()  # from the header and the body
     links: tuple[Link, ...] = ()
     line: int = 1
-    modified: float = 0.0  # the file's mtime
+    modified: float = 0.0  # when its text was last committed, or else the file's mtime
 
     def text(self, key: str) -> str:
         """A key's value as one string: the first item of a list, and empty for anything else."""
@@ -145,11 +162,16 @@ class Note:
 
     @property
     def created(self) -> datetime | None:
-        return parse_date(self.text("created")) or parse_date(self.text("date"))
+        return self._date(CREATED_KEYS)
 
     @property
     def updated(self) -> datetime | None:
-        return parse_date(self.text("updated")) or parse_date(self.text("modified"))
+        return self._date(UPDATED_KEYS)
+
+    def _date(self, keys: tuple[str, ...]) -> datetime | None:
+        """The first that can be read. It may be a link to the day's note."""
+        dates = (parse_date(self.text(key).strip("[]")) for key in keys if key in self.fields)
+        return next(filter(None, dates), None)
 
     @property
     def expires(self) -> datetime | None:
@@ -157,7 +179,7 @@ class Note:
 
     @property
     def changed(self) -> datetime:
-        """When it was last written, by its header or else by its file."""
+        """When it was last written, by its header, its name, git, or else its file."""
         return self.updated or self.created or datetime.fromtimestamp(max(self.modified, 86400)).astimezone()
 
 

@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,6 +80,20 @@ def read(ws: Workspace, path: str) -> bytes:
 def version_of(data: bytes) -> str:
     """What `show` reports and `update(expected=...)` compares, to notice a change in between."""
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def visible_files(root: Path) -> Iterator[str]:
+    """Notes and attachments alike, outside hidden folders."""
+    for folder, folders, found in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        prefix = f"{Path(folder).relative_to(root).as_posix()}/".removeprefix("./")
+        yield from (prefix + name for name in found if not name.startswith("."))
+
+
+def all_files(snapshot: Snapshot, visible: Iterable[str]) -> Files:
+    """`snapshot.files` with the rest of the `visible_files`, since a link may lead to any of them."""
+    notes = snapshot.files
+    return Files(snapshot.paths, notes.dialect, notes.titled, set(visible).difference(snapshot.paths))
 
 
 def wikilink(files: Files, path: str) -> str:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from memtool import policy
 from memtool.errors import MemtoolError, NotFoundError
-from memtool.notes import blocks
+from memtool.notes import anchors, blocks
+from memtool.notes.links import WIKILINK, read_wikilink
 from memtool.notes.note import Note, note_id
 from memtool.notes.parse import Parsed, parse_file
 from memtool.operations import lookup
@@ -90,10 +90,14 @@ def _find(ws: Workspace, snapshot: Snapshot, name: str) -> tuple[str, str, str]:
     """The id and path that a name means, and the heading after its `#`, if it has one."""
     if path := lookup.exact_path(ws, name):
         return note_id(path), path, ""
+    if written := WIKILINK.fullmatch(name.strip()):
+        link, _ = read_wikilink(written["inner"], snapshot.files.dialect)
+        paths = snapshot.files.resolve(link, "") if link.target else []
+        name = "#".join(filter(None, [note_id(paths[0]) if len(paths) == 1 else link.target, link.anchor]))
     try:
         note = snapshot.find(name)
     except NotFoundError:
-        base, _, heading = re.sub(r"^\[\[([^|]*).*\]\]$", r"\1", name.strip()).partition("#")
+        base, _, heading = name.strip().partition("#")
         if not (base and heading):
             raise
         note = snapshot.find(base)
@@ -146,7 +150,7 @@ def _successor(snapshot: Snapshot, note: Note) -> str | None:
 
 
 def _section(parsed: Parsed, heading: str) -> tuple[str, int]:
-    span = blocks.section(parsed.body, heading.lstrip("# "))
+    span = anchors.section(parsed.body, heading.lstrip("# "))
     if span is None:
         names = [block.heading for block in blocks.find_blocks(parsed.body) if block.level]
         listed = f"it has: {', '.join(names[:20])}" if names else "it has no headings"

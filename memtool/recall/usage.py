@@ -94,13 +94,14 @@ def record(ws: Workspace, ids: Iterable[str], kind: str = "recall") -> None:
 
 
 def carry(ws: Workspace, moved: Mapping[str, str]) -> None:
-    """Let notes that were renamed, from old id to new, keep their use."""
+    """Let notes that were renamed, from old id to new, keep their use. Doing so again adds nothing."""
     rows: _Table = {}
     tables = _all_tables(ws)
     for kind in {kind for table in tables for kind, _ in table}:
         for old, new in moved.items():
-            for row in _rows(tables, kind, old) if old != new else ():
-                _add(rows, (kind, new), *row)
+            earlier, present = _rows(tables, kind, old), _rows(tables, kind, new)
+            if (missing := sum(row[0] for row in earlier) - sum(row[0] for row in present)) > 0:
+                rows[kind, new] = missing, max(row[1] for row in earlier)
     _append(ws, rows)
 
 
