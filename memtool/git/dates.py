@@ -38,7 +38,8 @@ class CommitDates:
 
     def __init__(self, cache: Path) -> None:
         self._file, self._history_file = cache / "dates", cache / "dates-history"
-        self._watched, self._stamp, rows = _load(self._file) or ("", -1, b"")
+        stored: tuple[str, int, bytes] = _load(self._file) or ("", -1, b"")
+        self._watched, self._stamp, rows = stored
         self._rows = np.frombuffer(rows, _ROW)  # sorted
 
     def times(self, digests: "NDArray[Any]", fallback: "NDArray[Any]") -> "NDArray[Any]":
