@@ -162,16 +162,16 @@ class Note:
 
     @property
     def created(self) -> datetime | None:
-        return self._date(CREATED_KEYS)
+        return next(iter(self._dates(CREATED_KEYS)), None)
 
     @property
     def updated(self) -> datetime | None:
-        return self._date(UPDATED_KEYS)
+        return max(self._dates(UPDATED_KEYS), default=None)  # an editor's plugin may keep its own key
 
-    def _date(self, keys: tuple[str, ...]) -> datetime | None:
-        """The first that can be read. It may be a link to the day's note."""
+    def _dates(self, keys: tuple[str, ...]) -> list[datetime]:
+        """Those that can be read. One may be a link to the day's note."""
         dates = (parse_date(self.text(key).strip("[]")) for key in keys if key in self.fields)
-        return next(filter(None, dates), None)
+        return list(filter(None, dates))
 
     @property
     def expires(self) -> datetime | None:

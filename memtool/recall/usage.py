@@ -5,6 +5,8 @@ vault and never clears them, so a flush that fails or is repeated loses and doub
 goes by a digest of its id, so that a note which is deleted leaves no word of its title behind.
 """
 
+from __future__ import annotations
+
 import json
 import os
 from _blake2 import blake2b
@@ -20,10 +22,10 @@ from memtool import files, policy
 from memtool.errors import MemtoolError
 from memtool.notes.note import Note
 from memtool.text import read_text
-from memtool.workspace import Workspace
 
 if TYPE_CHECKING:
     from memtool.index.snapshot import Snapshot
+    from memtool.workspace import Workspace
     from memtool.write import Change
 
 
@@ -110,7 +112,7 @@ def totals(ws: Workspace, kind: str = "recall") -> Mapping[str, Use]:
     return _Totals(_all_tables(ws), kind)
 
 
-def flush(ws: Workspace) -> "list[Change]":
+def flush(ws: Workspace) -> list[Change]:
     """The change that shares this machine's totals; none if the vault has them already."""
     from memtool.write import Change
 
@@ -123,7 +125,7 @@ def flush(ws: Workspace) -> "list[Change]":
     return [] if merged == shared else [Change(path, before, _render(merged))]
 
 
-def convert_shared(ws: Workspace) -> "list[Change]":
+def convert_shared(ws: Workspace) -> list[Change]:
     """The changes that put digests in place of the ids which 0.1.0 wrote, in any machine's file."""
     from memtool.write import Change
 
@@ -238,7 +240,7 @@ def _utc_text(moment: datetime) -> str:
 class Decay:
     """The vault at one moment. Make one for a whole query: it looks at the usage files once, if at all."""
 
-    def __init__(self, ws: Workspace, snapshot: "Snapshot") -> None:
+    def __init__(self, ws: Workspace, snapshot: Snapshot) -> None:
         self._ws, self._snapshot, self._now = ws, snapshot, ws.clock()
 
     @cached_property
@@ -270,6 +272,6 @@ class Decay:
         return (self._now - last).total_seconds() / 86400 - GRACE_DAYS
 
 
-def confidence(ws: Workspace, snapshot: "Snapshot", note: Note) -> float | None:
+def confidence(ws: Workspace, snapshot: Snapshot, note: Note) -> float | None:
     """One note's confidence today."""
     return Decay(ws, snapshot).confidence(note)
