@@ -117,7 +117,17 @@ def remember(
         saved = vault.remember(body, fields=fields, **options)
     terminal.report(saved, f"Saved {saved.id}", *(f"It supersedes {old}" for old in saved.superseded))
     for other in saved.similar:
-        terminal.notice(f"this is similar to {other.id} ({other.similarity:.0%}): {other.title}")
+        if not other.difference:
+            terminal.notice(f"this is similar to {other.id} ({other.similarity:.0%}): {other.title}")
+            continue
+        terminal.notice(f"this disagrees with {other.id} ({other.difference}): {other.title}")
+        if saved.lifecycle != "active" or not terminal.interactive or terminal.wants_json:
+            command = shlex.join(["memtool", "link", saved.id, other.id, "--as", "supersedes"])
+            vault_option = f" --vault {shlex.quote(str(vault.path))}" if terminal.vault_path else ""
+            terminal.notice(f"if it replaces that note: {command}{vault_option}")
+        elif terminal.confirm("Supersede that note?"):
+            vault.link(saved.id, other.id, "supersedes")
+            terminal.say(f"It supersedes {other.id}")
     if saved.type == "rule":
         terminal.notice(needs_approval(saved.id))
     elif saved.lifecycle == "pending":

@@ -22,15 +22,9 @@ from memtool.write import Change
 
 if TYPE_CHECKING:
     from memtool.index.snapshot import Snapshot
+    from memtool.recall.duplicates import Similar
 
 _ORDER = ("title", "type", "tags", "created")  # the keys that open a new header
-
-
-@dataclass(frozen=True)
-class Similar:
-    id: str
-    title: str
-    similarity: float
 
 
 @dataclass(frozen=True)
@@ -40,7 +34,7 @@ class Remembered:
     title: str
     type: str
     lifecycle: str
-    similar: tuple[Similar, ...]  # notes that already say much the same
+    similar: tuple[Similar, ...]  # notes that say much the same, or disagree
     superseded: tuple[str, ...]
     commit: str | None
 
@@ -80,7 +74,7 @@ def remember(
     if global_ or scope is not None:
         scope = clean_scope(scope or "")
     with ws.one_scan():
-        snapshot, similar = _consult_index(ws, parsed.body)
+        snapshot, similar = _consult_index(ws, parsed, scope)
         linked = {"related": _paths(ws, related), "supersedes": _paths(ws, supersedes)}
     with write.lock(ws):
         scope, claims = claim_scope(ws) if scope is None else (scope, [])
@@ -105,7 +99,7 @@ def remember(
         from memtool.learning import agents_md
 
         agents_md.warn_of_stale_copies(ws, retired)
-    if note.expires and note.expires <= ws.clock():
+    if note.memory is not False and note.expires and note.expires <= ws.clock():
         ws.reporter.notice(f"{note.id} has expired already, so recall will not show it")
     replaced = tuple(note_id(change.path) for change in retired)
     similar = tuple(item for item in similar if item.id not in replaced)
@@ -175,14 +169,13 @@ def superseding(ws: Workspace, old: str, files: Files, new: str) -> Change:
     return Change(old, before, lifecycle.apply(old, before, "supersede", lookup.wikilink(files, new)))
 
 
-def _consult_index(ws: Workspace, text: str) -> tuple[Snapshot | None, tuple[Similar, ...]]:
+def _consult_index(ws: Workspace, parsed: parse.Parsed, scope: str | None) -> tuple[Snapshot | None, tuple[Similar, ...]]:
     """The index and the near-duplicates in it. If the index fails, the note is saved without them."""
-    from memtool.recall.duplicates import near_duplicates
+    from memtool.recall.duplicates import similar_notes
 
     try:
         snapshot = ws.keyword_snapshot()
-        found = near_duplicates(ws, snapshot, text)
-        return snapshot, tuple(Similar(note.id, note.title, round(score, 3)) for note, score in found)
+        return snapshot, similar_notes(ws, snapshot, parsed, scope)
     except (MemtoolError, OSError) as error:
         ws.reporter.notice(f"could not look for similar notes: {error}")
         return None, ()
