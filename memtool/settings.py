@@ -102,6 +102,9 @@ class Settings:
     hook_min_score: float = _key(
         "hooks.min_score", 0.35, "user", "The least score of a passage handed to an agent.", most=1
     )
+    hook_library: bool = _key(
+        "hooks.library", True, "user", "Hand agents strong matches from the library too, not only memories."
+    )
     hook_seconds: float = _key("hooks.budget_seconds", 3.0, "user", "The longest that a hook may take.")
 
     def value(self, name: str) -> Any:
