@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from memtool.errors import UsageError
 
@@ -23,35 +24,65 @@ class Agent:
     servers_file: Path
     rules_file: Path
     skills_folder: Path
-    hooks_file: Path | None = None
-    hooks: tuple[Hook, ...] = ()
-    names_transport: bool = False  # its server entries have `"type": "stdio"`
+    hooks_file: Path
+    hooks: tuple[Hook, ...]
+    # Handlers in groups that share a matcher, or in one list for each trigger, or a script of ours.
+    hooks_layout: Literal["grouped", "flat", "plugin"] = "grouped"
+    windows_shell: Literal["powershell", "bash"] = "powershell"
+    servers_key: str = "mcpServers"
+    transport: str = ""  # the `type` in its server entries
+    other_rules_files: tuple[Path, ...] = ()  # which file it reads may have changed since the install
     remark: str = ""
 
 
 _CLAUDE_HOOKS = (
     Hook("SessionStart", "session-start", 10),
+    Hook("SubagentStart", "subagent-start", 10),
     Hook("UserPromptSubmit", "prompt", 10),
     Hook("PostToolUse", "skill", 10, "Skill"),
+    Hook("PostToolUse", "tool", 10, "Read|Edit|MultiEdit|Write|NotebookEdit|Bash"),
     Hook("PostToolUseFailure", "tool-failure", 10),
     Hook("Stop", "stop", 10),
     Hook("SessionEnd", "session-end", 10),
 )
 _CODEX_HOOKS = (
     Hook("SessionStart", "session-start", 10),
+    Hook("SubagentStart", "subagent-start", 10),
     Hook("UserPromptSubmit", "prompt", 10),
+    Hook("PostToolUse", "tool", 10, "Bash|apply_patch"),
     Hook("Stop", "stop", 10),
     Hook("SessionEnd", "session-end", 3),  # the most that Codex allows
+)
+_COPILOT_HOOKS = (
+    Hook("sessionStart", "session-start", 10),
+    Hook("subagentStart", "subagent-start", 10),
+    Hook("userPromptSubmitted", "prompt", 10),
+    Hook("postToolUse", "skill", 10, "skill"),
+    Hook("postToolUse", "tool", 10, "view|edit|create|str_replace_editor|apply_patch|bash|powershell"),
+    Hook("postToolUseFailure", "tool-failure", 10),
+    Hook("preCompact", "compact", 10),
+    Hook("agentStop", "stop", 10),
+    Hook("sessionEnd", "session-end", 10),
+)
+_CURSOR_HOOKS = (
+    Hook("sessionStart", "session-start", 10),
+    Hook("beforeSubmitPrompt", "prompt", 10),
+    Hook("postToolUse", "tool", 10, "Read|Write|Shell"),
+    Hook("postToolUseFailure", "tool-failure", 10),
+    Hook("preCompact", "compact", 10),
+    Hook("afterAgentResponse", "stop", 10),  # its own `stop` comes without the reply
+    Hook("sessionEnd", "session-end", 10),
 )
 _GEMINI_HOOKS = (
     Hook("SessionStart", "session-start", 10_000),
     Hook("BeforeAgent", "prompt", 10_000),
     Hook("AfterTool", "skill", 10_000, "activate_skill"),
-    Hook("AfterTool", "tool-failure", 10_000, "run_shell_command"),
+    Hook("AfterTool", "tool", 10_000, "^(read_file|write_file|replace|run_shell_command)$"),
+    Hook("PreCompress", "compact", 10_000, "manual"),  # `auto` comes before every call of the model
     Hook("AfterAgent", "stop", 10_000),
     Hook("SessionEnd", "session-end", 10_000),
 )
-_OTHER_NAMES = {"claude-code": "claude", "gemini-cli": "gemini"}
+_OTHER_NAMES = {"claude-code": "claude", "copilot-cli": "copilot", "gemini-cli": "gemini"}
 
 
 def known_agents() -> dict[str, Agent]:
@@ -60,7 +91,13 @@ def known_agents() -> dict[str, Agent]:
     codex = _moved("CODEX_HOME", home / ".codex")
     cursor = home / ".cursor"
     gemini = _moved("GEMINI_CLI_HOME", home) / ".gemini"
-    override = codex / "AGENTS.override.md"  # unless it is empty, Codex reads it instead of AGENTS.md
+    copilot = _moved("COPILOT_HOME", home / ".copilot")
+    opencode = _moved("XDG_CONFIG_HOME", home / ".config") / "opencode"
+    # Each reads only the first of its rules files that it finds, so a new file would hide the user's own.
+    codex_rules = (codex / "AGENTS.override.md", codex / "AGENTS.md")
+    opencode_rules = (opencode / "AGENTS.md", home / ".claude" / "CLAUDE.md")
+    is_overridden = codex_rules[0].is_file() and codex_rules[0].read_bytes().strip()
+    commented = opencode / "opencode.jsonc"
     agents = (
         Agent(
             "claude",
@@ -71,20 +108,33 @@ def known_agents() -> dict[str, Agent]:
             skills_folder=claude / "skills",
             hooks_file=claude / "settings.json",
             hooks=_CLAUDE_HOOKS,
-            names_transport=True,
+            windows_shell="bash",
+            transport="stdio",
         ),
         Agent(
             "codex",
             "Codex",
             codex,
             servers_file=codex / "config.toml",
-            rules_file=override
-            if override.is_file() and override.read_bytes().strip()
-            else codex / "AGENTS.md",
+            rules_file=codex_rules[0] if is_overridden else codex_rules[1],
+            other_rules_files=codex_rules,
             skills_folder=home / ".agents" / "skills",
             hooks_file=codex / "hooks.json",
             hooks=_CODEX_HOOKS,
+            servers_key="mcp_servers",
             remark="Codex runs new hooks only once you have trusted them: type /hooks in it.",
+        ),
+        Agent(
+            "copilot",
+            "Copilot CLI",
+            copilot,
+            servers_file=copilot / "mcp-config.json",
+            rules_file=copilot / "copilot-instructions.md",
+            skills_folder=home / ".agents" / "skills",
+            hooks_file=copilot / "hooks" / "memtool.json",
+            hooks=_COPILOT_HOOKS,
+            hooks_layout="flat",
+            transport="stdio",
         ),
         Agent(
             "cursor",
@@ -93,7 +143,10 @@ def known_agents() -> dict[str, Agent]:
             servers_file=cursor / "mcp.json",
             rules_file=cursor / "rules" / "memtool.mdc",
             skills_folder=home / ".agents" / "skills",
-            names_transport=True,
+            hooks_file=cursor / "hooks.json",
+            hooks=_CURSOR_HOOKS,
+            hooks_layout="flat",
+            transport="stdio",
             remark="Cursor may not read ~/.cursor/rules. If so, paste this into its User Rules:\n\n{rules}",
         ),
         Agent(
@@ -105,6 +158,20 @@ def known_agents() -> dict[str, Agent]:
             skills_folder=gemini.parent / ".agents" / "skills",
             hooks_file=gemini / "settings.json",
             hooks=_GEMINI_HOOKS,
+        ),
+        Agent(
+            "opencode",
+            "OpenCode",
+            opencode,
+            servers_file=commented if commented.exists() else opencode / "opencode.json",
+            rules_file=next(filter(Path.exists, opencode_rules), opencode_rules[0]),
+            other_rules_files=opencode_rules,
+            skills_folder=home / ".agents" / "skills",
+            hooks_file=opencode / "plugins" / "memtool.js",
+            hooks=(),
+            hooks_layout="plugin",
+            servers_key="mcp",
+            transport="local",
         ),
     )
     return {agent.name: agent for agent in agents}

@@ -15,9 +15,11 @@ from memtool.errors import MemtoolError
 
 SERVER = "memtool"
 BLOCK = "agent"
+_PLUGIN_MARK = "Written by `memtool install`"
 # `memtool hook ...` by any path, and nothing else: a user's pipeline around it is the user's.
 _OUR_HOOK = re.compile(
-    r"""(?: (['"]) .*? [/\\] memtool (?:\.exe)? \1 | (?:\S*[/\\])? memtool (?:\.exe)?
+    r"""(?:&\ )?
+        (?: (['"]) .*? [/\\] memtool (?:\.exe)? \1 | (?:\S*[/\\])? memtool (?:\.exe)?
           | (?: '[^']*' | "[^"]*" | [^\s'"] )+ \ (?:-P\ )? -m\ memtool )
         \ hook\ (?P<event>[\w-]+) (?: '[^']*' | "[^"]*" | [^'"&|;<>] )*""",
     re.VERBOSE,
@@ -63,7 +65,8 @@ def empty_containers(text: str) -> list[str]:
     """The places for our entries that are there already and empty, which an uninstall must leave."""
     settings = parse_json(text)
     hooks = settings.get("hooks")
-    names = [name for name in ("mcpServers", "hooks") if settings.get(name) == {}]
+    names = [name for name in ("mcpServers", "mcp", "hooks") if settings.get(name) == {}]
+    names += ["version"] if "version" in settings else []
     return names + [name for name, groups in (hooks if isinstance(hooks, dict) else {}).items() if not groups]
 
 
@@ -71,25 +74,28 @@ def _prune(text: str, pointer: Sequence[str], kept: Collection[str]) -> str:
     return jsonc.remove(text, pointer) if pointer[-1] not in kept and jsonc.is_empty(text, pointer) else text
 
 
-def add_json_server(text: str, entry: Mapping[str, Any]) -> str:
-    """Keys that the user added to the entry, and variables to its `env`, stay."""
-    present = _part(parse_json(text), "mcpServers", SERVER)
+def add_json_server(text: str, servers: str, entry: Mapping[str, Any]) -> str:
+    """Keys that the user added to the entry, and variables to its environment, stay."""
+    present = _part(parse_json(text), servers, SERVER)
     if not present:
-        return _put(text, ["mcpServers", SERVER], entry)
+        return _put(text, [servers, SERVER], entry)
     for key, value in _updates(present, entry):
-        text = _put(text, ["mcpServers", SERVER, key], value)
+        text = _put(text, [servers, SERVER, key], value)
     return text
 
 
 def _updates(present: Mapping[str, Any], entry: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    merged = {**entry, "env": {**_part(present, "env"), **entry["env"]}} if "env" in entry else entry
+    merged = {
+        key: {**_part(present, key), **value} if isinstance(value, Mapping) else value
+        for key, value in entry.items()
+    }
     return [(key, value) for key, value in merged.items() if present.get(key) != value]
 
 
-def remove_json_server(text: str, kept: Collection[str]) -> str:
-    if SERVER not in _part(parse_json(text), "mcpServers"):
+def remove_json_server(text: str, servers: str, kept: Collection[str]) -> str:
+    if SERVER not in _part(parse_json(text), servers):
         return text
-    return _prune(jsonc.remove(text, ["mcpServers", SERVER]), ["mcpServers"], kept)
+    return _prune(jsonc.remove(text, [servers, SERVER]), [servers], kept)
 
 
 def add_toml_server(text: str, entry: Mapping[str, Any]) -> str:
@@ -143,32 +149,64 @@ def remove_toml_server(text: str) -> str:
         return tomlkit.dumps(document)
 
 
-def _our_hooks(settings: Mapping[str, Any]) -> Iterator[tuple[str, int, int, re.Match[str]]]:
-    for trigger, groups in _part(settings, "hooks").items():
-        for group_number, group in enumerate(groups if isinstance(groups, list) else ()):
-            handlers = group.get("hooks") if isinstance(group, dict) else None
-            for number, handler in enumerate(handlers if isinstance(handlers, list) else ()):
+def command_line(words: Sequence[str], shell: str) -> str:
+    """PowerShell takes a quoted first word for a string unless `&` precedes it, and has curly quotes too."""
+    if shell != "powershell":
+        return shlex.join(words)
+    line = " ".join(
+        word if re.fullmatch(r"[\w:./-]+", word, re.ASCII) else _in_powershell_quotes(word) for word in words
+    )
+    return f"& {line}" if line.startswith("'") else line
+
+
+def _in_powershell_quotes(word: str) -> str:
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+
+
+def _our_hooks(settings: Mapping[str, Any]) -> Iterator[tuple[str, list[str | int], re.Match[str]]]:
+    """Each handler's trigger, its place and its command, whether it stands in a group or by itself."""
+    for trigger, items in _part(settings, "hooks").items():
+        for number, item in enumerate(items if isinstance(items, list) else ()):
+            group = item.get("hooks") if isinstance(item, dict) else None
+            handlers: list[tuple[list[str | int], object]] = [([], item)]
+            if isinstance(group, list):
+                handlers = [(["hooks", inner], handler) for inner, handler in enumerate(group)]
+            for place, handler in handlers:
                 if isinstance(handler, dict) and (found := _OUR_HOOK.fullmatch(str(handler.get("command")))):
-                    yield trigger, group_number, number, found
+                    yield trigger, ["hooks", trigger, number, *place], found
 
 
-def set_hooks(text: str, wanted: Mapping[Hook, Sequence[str]], kept: Collection[str]) -> str:
+def set_hooks(text: str, wanted: Mapping[Hook, str], kept: Collection[str], flat: bool) -> str:
     """Make our hooks exactly these, each with its command. A time-out that the user changed stays."""
     missing = {(hook.trigger, hook.event): hook for hook in wanted}
-    for trigger, group_number, number, found in reversed(list(_our_hooks(parse_json(text)))):
-        group: list[str | int] = ["hooks", trigger, group_number]
+    ours = list(_our_hooks(parse_json(text)))
+    if flat and wanted and "version" not in parse_json(text):
+        text = _put(text, ["version"], 1)
+    for trigger, place, found in reversed(ours):
         if hook := missing.pop((trigger, found["event"]), None):
-            if found[0] != shlex.join(wanted[hook]):
-                text = jsonc.put(text, [*group, "hooks", number, "command"], shlex.join(wanted[hook]))
+            if found[0] != wanted[hook]:
+                text = jsonc.put(text, [*place, "command"], wanted[hook])
             continue
-        text = jsonc.remove(text, [*group, "hooks", number])
-        if jsonc.is_empty(text, [*group, "hooks"]):
-            text = _prune(_prune(jsonc.remove(text, group), ["hooks", trigger], kept), ["hooks"], kept)
+        text, group = jsonc.remove(text, place), place[:3]
+        if place != group and jsonc.is_empty(text, [*group, "hooks"]):
+            text = jsonc.remove(text, group)
+        text = _prune(_prune(text, ["hooks", trigger], kept), ["hooks"], kept)
     for hook in missing.values():
-        handler = {"type": "command", "command": shlex.join(wanted[hook]), "timeout": hook.timeout}
-        added = ({"matcher": hook.matcher} if hook.matcher else {}) | {"hooks": [handler]}
-        groups = _part(parse_json(text), "hooks", hook.trigger, kind=list)
-        text = _put(text, ["hooks", hook.trigger, len(groups)], added)
+        handler = {"type": "command", "command": wanted[hook], "timeout": hook.timeout}
+        added = ({"matcher": hook.matcher} if hook.matcher else {}) | (handler if flat else {"hooks": [handler]})
+        items = _part(parse_json(text), "hooks", hook.trigger, kind=list)
+        text = _put(text, ["hooks", hook.trigger, len(items)], added)
+    if flat and ours and "version" not in kept and list(parse_json(text)) == ["version"]:
+        text = jsonc.remove(text, ["version"])
+    return text
+
+
+def set_plugin(text: str, script: str) -> str:
+    """Replace our script with another, or with nothing. Someone else's file of that name stays."""
+    if _PLUGIN_MARK in text or not text.strip():
+        return script
+    if script:
+        raise MemtoolError("memtool did not write this file; move it away")
     return text
 
 

@@ -1,6 +1,7 @@
 """Connecting and disconnecting agents. Every edit is worked out before any file is written."""
 
 import difflib
+import json
 import os
 import sys
 import sysconfig
@@ -20,6 +21,7 @@ from memtool.vault import Vault
 
 # Agents start servers with a bare environment, where these would point at other locks, models and settings.
 _PASSED_ON = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "MEMTOOL_MODEL", "MEMTOOL_MODEL_CACHE")
+_ON_WINDOWS = sys.platform == "win32"
 _FILE = "."  # in the record: the file itself existed before the install
 
 
@@ -67,7 +69,7 @@ class Plan:
             if is_binary(text):
                 raise MemtoolError("it is not text")
             if entries.SERVER not in text or key not in self._record:
-                empty = entries.empty_containers(text) if path.suffix == ".json" else []
+                empty = entries.empty_containers(text) if path.suffix in (".json", ".jsonc") else []
                 existed = edit.after is not None and entries.SERVER not in text
                 self._record[key] = [*empty, _FILE] if existed else empty
             if (changed := change(text)) == text:
@@ -118,7 +120,7 @@ def _delete(file: Path) -> None:
     file.unlink()
     with suppress(OSError):  # the first folder that holds anything else ends this
         for folder in file.parents:
-            if folder.name not in (entries.SERVER, "skills", "rules", ".agents"):
+            if folder.name not in (entries.SERVER, "skills", "rules", "hooks", "plugins", ".agents"):
                 break
             folder.rmdir()
 
@@ -144,23 +146,42 @@ def _rules_header(agent: Agent) -> str:
     return template("cursor-header.md") if agent.rules_file.suffix == ".mdc" else ""
 
 
+def _server_entry(agent: Agent, command: list[str]) -> dict[str, object]:
+    environment = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
+    entry: dict[str, object] = {"type": agent.transport}
+    if agent.transport == "local":  # OpenCode's
+        entry |= {"command": command, "environment": environment}
+    else:
+        entry |= {"command": command[0], "args": command[1:], "env": environment}
+    return {key: value for key, value in entry.items() if value}
+
+
+def _hooks_edit(plan: Plan, agent: Agent, program: list[str], options: list[str]) -> Callable[[str], str]:
+    """The change that makes an agent's hooks run this program, or with no program removes them."""
+    if agent.hooks_layout == "plugin":
+        script = template(f"{agent.name}.js").replace('["COMMAND"]', json.dumps([*program, "hook", *options]))
+        return partial(entries.set_plugin, script=script if program else "")
+    shell = agent.windows_shell if _ON_WINDOWS else "bash"
+    wanted = {
+        hook: entries.command_line([*program, "hook", hook.event, *options], shell)
+        for hook in agent.hooks
+        if program
+    }
+    flat = agent.hooks_layout == "flat"
+    return lambda text: entries.set_hooks(text, wanted, plan.kept(agent.hooks_file), flat)
+
+
 def plan_install(agents: Sequence[Agent], vault: Path, *, hooks: bool = True) -> Plan:
     plan, program = Plan(), _program()
-    environment = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
     for agent in agents:
         options = ["--agent", agent.name, "--vault", vault.as_posix()]
-        entry = {
-            **({"type": "stdio"} if agent.names_transport else {}),
-            "command": program[0],
-            "args": [*program[1:], "mcp", *options],
-            **({"env": environment} if environment else {}),
-        }
-        add = entries.add_toml_server if agent.servers_file.suffix == ".toml" else entries.add_json_server
-        plan.change(agent.servers_file, partial(add, entry=entry))
-        if agent.hooks_file:
-            wanted = {hook: [*program, "hook", hook.event, *options] for hook in agent.hooks if hooks}
-            kept = plan.kept(agent.hooks_file)
-            plan.change(agent.hooks_file, partial(entries.set_hooks, wanted=wanted, kept=kept))
+        entry = _server_entry(agent, [*program, "mcp", *options])
+        if agent.servers_file.suffix == ".toml":
+            plan.change(agent.servers_file, partial(entries.add_toml_server, entry=entry))
+        else:
+            add = partial(entries.add_json_server, servers=agent.servers_key, entry=entry)
+            plan.change(agent.servers_file, add)
+        plan.change(agent.hooks_file, _hooks_edit(plan, agent, program if hooks else [], options))
         for file, name, header in (
             (agent.rules_file, "rules.md", _rules_header(agent)),
             (_skill_file(agent), "skill.md", template("skill-header.md")),
@@ -191,17 +212,15 @@ def plan_uninstall(agents: Sequence[Agent]) -> Plan:
     staying = [agent for agent in known_agents().values() if agent not in agents and is_connected(agent)]
     shared = {file.resolve() for agent in staying for file in (agent.rules_file, _skill_file(agent))}
     for agent in agents:
-        if agent.hooks_file:
-            kept = plan.kept(agent.hooks_file)
-            plan.take_out(agent.hooks_file, partial(entries.set_hooks, wanted={}, kept=kept))
+        plan.take_out(agent.hooks_file, _hooks_edit(plan, agent, [], []))
         if agent.servers_file.suffix == ".toml":
             plan.take_out(agent.servers_file, entries.remove_toml_server)
         else:
             kept = plan.kept(agent.servers_file)
-            plan.take_out(agent.servers_file, partial(entries.remove_json_server, kept=kept))
+            remove = partial(entries.remove_json_server, servers=agent.servers_key, kept=kept)
+            plan.take_out(agent.servers_file, remove)
         blocks = {agent.rules_file: _rules_header(agent), _skill_file(agent): template("skill-header.md")}
-        if agent.name == "codex":  # which of its two rules files is read may have changed since the install
-            blocks |= {agent.folder / name: "" for name in ("AGENTS.md", "AGENTS.override.md")}
+        blocks |= dict.fromkeys(agent.other_rules_files, "")
         for file, header in blocks.items():
             if file.resolve() not in shared:
                 plan.take_out(file, partial(entries.remove_block, header=header))
@@ -213,6 +232,6 @@ def is_connected(agent: Agent) -> bool:
     try:
         text = read_text(agent.servers_file.read_bytes())
         found = entries.parse_toml(text).unwrap() if is_toml else entries.parse_json(text)
-        return entries.SERVER in found["mcp_servers" if is_toml else "mcpServers"]
+        return entries.SERVER in found[agent.servers_key]
     except (OSError, MemtoolError, KeyError, TypeError):
         return False

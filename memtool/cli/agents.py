@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from memtool.agents.installer import Plan
     from memtool.vault import Vault
 
-_AGENTS = "claude, codex, cursor, gemini or all"
+_AGENTS = "claude, codex, copilot, cursor, gemini, opencode or all"
 
 
 @command("mcp")
@@ -99,7 +99,7 @@ def install(
     if not (agents := catalog.choose(names)):
         raise MemtoolError(f"found no agent's settings on this machine; name one: {_AGENTS}")
     vault = terminal.vault()
-    hooked = not no_hooks and any(agent.hooks for agent in agents)
+    hooked = not no_hooks
     installer.plan_install(agents, vault.path, hooks=hooked)  # a broken file is refused before any question
     asks = terminal.interactive and not (dry_run or terminal.wants_json or terminal.agent_variable)
     if hooked and not terminal.wants_json:
@@ -116,7 +116,7 @@ def install(
         ending = "New conversations will use it." if plan.edits else "Nothing had to change."
         lines.append(f"Connected {_titles(agents)} to {vault.path}. {ending}")
         rules = installer.template("rules.md").strip()
-        remarks = (agent.remark for agent in agents if plan.edits and (hooked or not agent.hooks))
+        remarks = (agent.remark for agent in agents if plan.edits and (hooked or "{rules}" in agent.remark))
         lines += [remark.format(rules=rules) for remark in remarks if remark]
     if hooked and not dry_run:
         vault.index()  # a hook has no time for a first index, and never downloads the model

@@ -1,37 +1,60 @@
 """A hook's payload, in whichever agent's dialect, as one kind of record."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from memtool.errors import UsageError
+from memtool.learning import tool_calls
 from memtool.learning.spool import SEPARATOR
 from memtool.text import plain
 
-EVENTS = ("session-start", "prompt", "skill", "tool-failure", "stop", "session-end")
+EVENTS = (
+    "session-start",
+    "subagent-start",
+    "prompt",
+    "tool",
+    "skill",
+    "tool-failure",
+    "compact",
+    "stop",
+    "session-end",
+)
 IGNORED = ""
 _LONGEST = 8000  # characters of a prompt or an error that are recorded or searched for
-# Agents' own names for them, without case or dashes. Compaction needs nothing: a session-start follows it.
+# Agents' own names for them, without case or dashes.
 _NAMES = {event.replace("-", ""): event for event in EVENTS} | {
     "userpromptsubmit": "prompt",
+    "userpromptsubmitted": "prompt",
     "beforesubmitprompt": "prompt",
     "beforeagent": "prompt",
-    "posttooluse": "skill",
+    "posttooluse": "tool",
+    "aftertool": "tool",
     "posttoolusefailure": "tool-failure",
-    "aftertool": "tool-failure",
+    "precompact": "compact",
+    "precompress": "compact",
     "afteragent": "stop",
-    "precompact": IGNORED,
+    "afteragentresponse": "stop",
+    "agentstop": "stop",
     "postcompact": IGNORED,
-    "precompress": IGNORED,
     "subagentstop": IGNORED,
 }
 _TRIGGERS = {
     "session-start": "SessionStart",
+    "subagent-start": "SubagentStart",
     "prompt": "UserPromptSubmit",
-    "skill": "PostToolUse",
     "tool-failure": "PostToolUseFailure",
 }
+_COPILOT_KEYS = {
+    "sessionId": "session_id",
+    "transcriptPath": "transcript_path",
+    "toolName": "tool_name",
+    "toolArgs": "tool_input",
+}
+_NOT_THE_USER = ("system", "schedule_wakeup", "loop_wakeup")  # as a prompt's `source`
+_SKILL_TOOLS = ("skill", "activate_skill")
 
 
 @dataclass(frozen=True)
@@ -52,13 +75,15 @@ class Event:
 
     @property
     def listener(self) -> str:
-        """Whose context the output goes to: a subagent has its own."""
+        """Whose context the output goes to: a subagent has its own, which Copilot does not name."""
+        if self.name == "subagent-start" and not self.text("agent_id"):
+            return ""
         return self.session + self.text("agent_id")
 
     @property
     def skill(self) -> str:
         """The skill that a tool call loaded, or that a prompt calls as `/name` or `$name`."""
-        if self.text("tool_name").lower() in ("skill", "activate_skill"):
+        if self.text("tool_name").lower() in _SKILL_TOOLS:
             called = "/" + _text(self.fields.get("tool_input"), "skill", "name", "command").lstrip("/")
         else:
             called = self.text("prompt").lstrip()
@@ -68,32 +93,40 @@ class Event:
     @property
     def command(self) -> str:
         """A tool's command or file. What an edit would write is left out."""
-        return _text(self.fields.get("tool_input"), "command", "file_path")
+        return _text(self.fields.get("tool_input"), "command", "file_path", "path")
+
+    @property
+    def files(self) -> list[str]:
+        """The absolute paths of the files that a tool call read, edited or named in a command."""
+        folder = os.path.join(self.folder, _text(self.fields.get("tool_input"), "workdir", "dir_path"))
+        paths = (os.path.normpath(os.path.join(folder, path)) for path in tool_calls.paths(self.fields))
+        return list(filter(os.path.isfile, dict.fromkeys(paths)))
 
     @property
     def error(self) -> str:
-        """Why a tool failed. Gemini CLI has no event for that, and reports it inside the tool's response."""
-        if self.fields.get("is_interrupt"):
-            return ""
-        response = self.fields.get("tool_response")
-        reported = response.get("error") if isinstance(response, dict) else None
-        output = _text(response, "llmContent")
-        return (
-            self.text("error", "error_message")
-            or _text(reported, "message")
-            or _text(response, "error")
-            or (output if re.search(r"(?m)^Exit Code: [1-9]", output) else "")
-        )
+        return plain(tool_calls.error(self.fields))
 
-    def reply(self, context: str) -> str:
-        """The output that adds to the agent's context. It can never block anything."""
-        if not context:
-            return ""
-        trigger = self.text("hook_event_name") or _TRIGGERS[self.name]
-        return (
-            json.dumps({"hookSpecificOutput": {"hookEventName": trigger, "additionalContext": context}})
-            + "\n"
-        )
+    def reply(self, context: str, line: str = "") -> str:
+        """The output that adds to the agent's context and shows the user a line. It never blocks anything."""
+        objects: list[dict[str, object]]
+        if self.agent == "cursor":  # it shows a message only with a refusal
+            objects = [{"additional_context": context}]
+        elif self.agent == "copilot":
+            objects = [{"type": "progress", "message": line}] if line else []
+            objects.append({"additionalContext": context})
+        else:
+            trigger = self.text("hook_event_name") or _TRIGGERS.get(self.name, "PostToolUse")
+            context = _without_angle_brackets(context) if self.agent == "gemini" else context
+            shown = {"systemMessage": line} if line else {}
+            objects = [{"hookSpecificOutput": {"hookEventName": trigger, "additionalContext": context}, **shown}]
+        return "".join(json.dumps(value) + "\n" for value in objects)
+
+
+def _without_angle_brackets(context: str) -> str:
+    """Fences and quoted lines for Gemini CLI, which would show the model `&lt;` and `&gt;`."""
+    context = re.sub(r"(?m)^<(memtool[\w-]*)>$", r"=== \1 ===", context)
+    context = re.sub(r"(?m)^</(memtool[\w-]*)>$", r"=== end of \1 ===", context)
+    return re.sub(r"(?m)^>", "|", context)
 
 
 def parse(request: str) -> Event:
@@ -108,10 +141,23 @@ def parse(request: str) -> Event:
     name = name or _text(fields, "hook_event_name")
     if (event := _NAMES.get(name.lower().replace("-", "").replace("_", ""))) is None:
         raise UsageError(f"there is no event {name!r}; choose from {', '.join(EVENTS)}")
+    fields = {_COPILOT_KEYS.get(key, key): value for key, value in fields.items()}
     roots = fields.get("workspace_roots")
-    folder = _text(fields, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else folder)
+    if isinstance(roots, list) and roots:
+        folder = re.sub(r"^/(?=[A-Za-z]:)", "", str(roots[0]))  # Cursor on Windows writes /c:/src
     agent = "cursor" if "cursor_version" in fields else agent or "claude"  # Cursor runs Claude Code's hooks
-    return Event(event, agent, folder, float(deadline), fields)
+    return Event(_refined(event, fields), agent, _text(fields, "cwd") or folder, float(deadline), fields)
+
+
+def _refined(event: str, fields: dict[str, Any]) -> str:
+    """The event that the payload shows it to be."""
+    if event == "prompt" and (_text(fields, "source") in _NOT_THE_USER or _text(fields, "agent_id")):
+        return IGNORED
+    if event == "tool" and tool_calls.error(fields):
+        return "tool-failure"
+    if event == "tool" and _text(fields, "tool_name").lower() in _SKILL_TOOLS:
+        return "skill"
+    return event
 
 
 def _text(fields: object, *keys: str) -> str:
