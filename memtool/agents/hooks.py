@@ -6,14 +6,14 @@ import time
 from _blake2 import blake2b
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memtool import files, policy
+from memtool.agents import turns
 from memtool.agents.capture import entry_from, fingerprints, short_prompt
 from memtool.agents.hook_common import OutOfTime, log
-from memtool.credentials import redact
 from memtool.errors import MemtoolError
 from memtool.learning import events
 from memtool.learning.events import Event, start_and_end
@@ -24,8 +24,10 @@ if TYPE_CHECKING:  # the hooks that end a turn have no need to load recall
     from memtool.learning.reminders import Briefing
 
 _KEPT_DAYS = 30  # as long as Claude Code keeps a conversation that can be resumed
-_MOST = {"seen": 2000, "sentences": 2000, "prompt": 2000, "waiting": 50}
-_WITHOUT_INDEX = ("stop", "session-end")
+_MOST = {"seen": 2000, "sentences": 2000, "prompt": 2000, "skill": 200}
+_SUBAGENT_TOKENS = 1200
+_COMPRESSED = b"<state_snapshot>"  # how Gemini CLI begins the summary that replaces a conversation
+_WITHOUT_INDEX = ("compact", "stop", "session-end")
 _LOCK_SECONDS = 0.1
 _TURN_SECONDS = 1.0  # waiting for another hook of the same conversation
 
@@ -37,7 +39,9 @@ class Conversation:
     seen: list[str] = field(default_factory=list)  # passages that are in the agent's context
     sentences: list[int] = field(default_factory=list)  # fingerprints of what was handed over or journaled
     prompt: str = ""  # of the turn under way; kept only where capture is on
-    waiting: list[list[str]] = field(default_factory=list)  # writes deferred while the vault was locked
+    skill: str = ""  # the one last loaded
+    compacted: bool = False  # and no briefing has followed yet
+    transcript_size: int = 0  # at the last prompt, for Gemini CLI
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,10 @@ class Call:
     memory: Conversation
 
     def last_said(self, role: str) -> str:
-        return last_said(self.event.text("transcript_path"), role)
+        return last_said(self.event.transcript, role)
 
     def log(self, message: str) -> None:
         log(str(self.vault.path), f"{self.event.name}: {message}")
-
-    def defer(self, kind: str, *texts: str) -> None:
-        """Queue a write, for this hook or a later one to make when the vault is not locked."""
-        self.memory.waiting.append([kind, *(start_and_end(redact(text)) for text in texts)])
 
 
 def answer(vault: Vault, payload: str) -> str:
@@ -73,7 +73,7 @@ def answer(vault: Vault, payload: str) -> str:
         briefing = _HANDLERS[event.name](call)
         try:
             _overhear(call)
-            _write_deferred(call)
+            _write_waiting(call)
         except OutOfTime:  # the briefing is still worth having
             call.log("stopped while recording")
         if not (briefing and briefing.text):
@@ -87,49 +87,106 @@ def answer(vault: Vault, payload: str) -> str:
 def _session_start(call: Call) -> "Briefing":
     if call.event.text("source") not in ("resume", "fork"):  # otherwise its context is empty again
         call.memory.seen.clear()
+    call.memory.compacted = False
     _forget_old_conversations(call.state)
     return call.vault.context(seen=set(call.memory.seen))
+
+
+def _subagent_start(call: Call) -> "Briefing":
+    return call.vault.context(budget=_SUBAGENT_TOKENS)
+
+
+def _compact(call: Call) -> None:
+    """For agents that start no new session after compacting: their next prompt brings the briefing."""
+    event = call.event
+    if event.agent == "gemini" and event.text("trigger") == "auto" and os.path.isfile(event.transcript):
+        return  # it says so whether or not it then compresses; the transcript will tell
+    call.memory.seen.clear()
+    call.memory.compacted = event.agent != "cursor"  # which keeps the briefing in its system prompt
+
+
+def _was_compressed(call: Call) -> bool:
+    """Whether Gemini CLI has put a summary in the conversation's place since the last prompt."""
+    if call.event.agent != "gemini" or not os.path.isfile(call.event.transcript):
+        return False
+    with open(call.event.transcript, "rb") as file:
+        file.seek(call.memory.transcript_size)
+        found = any(_COMPRESSED in line for line in file)
+        call.memory.transcript_size = os.fstat(file.fileno()).st_size
+    return found
+
+
+def _briefing_again(call: Call) -> "Briefing | None":
+    if not (_was_compressed(call) or call.memory.compacted):
+        return None
+    call.memory.seen.clear()
+    call.memory.compacted = False
+    return call.vault.context()
+
+
+def _joined(*parts: "Briefing | None") -> "Briefing":
+    from memtool.learning.reminders import Briefing
+
+    given = [part for part in parts if part and part.text]
+    return Briefing(
+        "\n\n".join(part.text for part in given),
+        sum(part.tokens for part in given),
+        tuple(id for part in given for id in part.ids),
+        tuple(mark for part in given for mark in part.marks),
+    )
 
 
 def _prompt(call: Call) -> "Briefing":
     prompt = spoken(call.event.text("prompt"))
     call.memory.prompt = short_prompt(prompt) if _captures(call) else ""
-    return call.vault.reminders(prompt, skill=call.event.skill, seen=set(call.memory.seen))
+    call.memory.skill = call.event.skill or call.memory.skill
+    again = _briefing_again(call)
+    seen = {*call.memory.seen, *(again.marks if again else ())}
+    previous = call.last_said("assistant")
+    return _joined(again, call.vault.reminders(prompt, skill=call.event.skill, previous=previous, seen=seen))
+
+
+def _tool(call: Call) -> "Briefing | None":
+    return None
 
 
 def _skill(call: Call) -> "Briefing | None":
     if not call.event.skill:
         return None
+    call.memory.skill = call.event.skill
     return call.vault.reminders(skill=call.event.skill, seen=set(call.memory.seen))
 
 
 def _tool_failure(call: Call) -> "Briefing | None":
     if not (error := call.event.error):
         return None
-    return call.vault.reminders(start_and_end(error), type="experience", seen=set(call.memory.seen))
+    return call.vault.reminders(start_and_end(error), is_error=True, seen=set(call.memory.seen))
 
 
 def _stop(call: Call) -> None:
     if not _captures(call):
         return
     prompt = call.memory.prompt or call.event.text("prompt") or call.last_said("user")
-    reply = call.event.text("last_assistant_message", "prompt_response") or call.last_said("assistant")
+    reply = call.event.text("last_assistant_message", "prompt_response", "text") or call.last_said("assistant")
     if entry := entry_from(prompt, reply, set(call.memory.sentences)):
         call.memory.sentences += entry.sentences
-        call.defer("turn", entry.topic, entry.text)
+        turn = turns.Turn(entry.topic, entry.text, call.event.agent, call.event.folder, time.time())
+        turns.keep(call.vault.workspace, turn)
     call.memory.prompt = ""
 
 
 def _session_end(call: Call) -> None:
     call.memory.prompt = ""
-    call.defer("commit")
 
 
 _HANDLERS: dict[str, Callable[[Call], "Briefing | None"]] = {
     "session-start": _session_start,
+    "subagent-start": _subagent_start,
     "prompt": _prompt,
+    "tool": _tool,
     "skill": _skill,
     "tool-failure": _tool_failure,
+    "compact": _compact,
     "stop": _stop,
     "session-end": _session_end,
 }
@@ -153,34 +210,24 @@ def _overhear(call: Call) -> None:
             call.log(str(error))
 
 
-def _write_deferred(call: Call) -> None:
-    """Make the writes that were deferred. While a sync or another writer is at work, a later hook will."""
-    waiting, event = call.memory.waiting, call.event
+def _write_waiting(call: Call) -> None:
+    """Journal captured turns, and commit them at the end. While the vault is busy, a later hook will."""
+    event, ws = call.event, call.vault.workspace
+    if event.name not in ("session-start", "stop", "session-end"):
+        return
     is_last = event.name == "session-end"
-    patience = min(_TURN_SECONDS, (event.deadline - time.time()) / 2) if is_last else _LOCK_SECONDS
-    while waiting and time.time() < event.deadline and _write_lock_is_free(call.state, patience):
-        kind, *texts = waiting.pop(0)
-        try:
-            _write(call, kind, texts)
-        except (MemtoolError, OSError) as error:
-            call.log(str(error))
-    if is_last and (lost := [kind for kind, *_ in waiting if kind != "commit"]):
-        call.log(f"the vault was busy, so {len(lost)} events were not recorded")
-
-
-def _write_lock_is_free(state: Path, patience: float) -> bool:
+    patience = max(min(_TURN_SECONDS, (event.deadline - time.time()) / 2), 0) if is_last else _LOCK_SECONDS
     try:
-        with files.locked(state / "write.lock", patience):
-            return True
+        turns.write_waiting(ws, patience, event.deadline)
+        if is_last:
+            from memtool import write
+
+            with write.lock(ws, patience):
+                call.vault.commit_batched()
     except files.LockBusyError:
-        return False
-
-
-def _write(call: Call, kind: str, texts: list[str]) -> None:
-    if kind == "turn":
-        call.vault.jot(texts[1], topic=texts[0], captured=call.event.agent, commit=False)
-    elif kind == "commit":
-        call.vault.commit_batched()
+        return
+    except (MemtoolError, OSError) as error:
+        call.log(str(error))
 
 
 @contextmanager
@@ -193,13 +240,14 @@ def _remembered(state: Path, name: str, patience: float) -> Iterator[Conversatio
     with files.locked(file.with_suffix(".lock"), patience):
         try:
             before = file.read_bytes()
-            conversation = Conversation(**json.loads(before))
+            saved, known = json.loads(before), {key.name for key in fields(Conversation)}
+            conversation = Conversation(**{key: saved[key] for key in known.intersection(saved)})
         except (OSError, ValueError, TypeError):
             before, conversation = b"", Conversation()
         try:
             yield conversation
-        finally:  # a hook that runs out of time still leaves its writes for the next
-            kept = {key: value[-_MOST[key] :] for key, value in vars(conversation).items()}
+        finally:
+            kept = vars(conversation) | {key: getattr(conversation, key)[-most:] for key, most in _MOST.items()}
             if (after := json.dumps(kept).encode()) != before:
                 temporary = file.with_suffix(".new")  # no fsync: a power cut ends the conversation too
                 temporary.write_bytes(after)

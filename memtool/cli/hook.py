@@ -1,9 +1,10 @@
 """`memtool hook EVENT`: whatever happens, it exits 0 within its budget.
 
-An agent takes exit code 2 as a veto, and waits for the hook before every prompt. When the watcher answers,
-this module and its client are all that runs, so it imports next to nothing.
+An agent takes exit code 2 as a veto, and waits for the hook before every prompt and after most tool calls.
+When there is nothing to say, or the watcher answers, little else runs, so this imports next to nothing.
 """
 
+import _json  # type: ignore[import-not-found, unused-ignore]  # `json` would import re
 import _signal  # type: ignore[import-not-found]  # `signal` would import enum
 import _thread
 import os
@@ -11,15 +12,14 @@ import sys
 import time
 
 from memtool import locations
-from memtool.agents.hook_common import OutOfTime, log, log_verbatim
+from memtool.agents.hook_common import OutOfTime, log, log_verbatim, may_have_memories
 from memtool.errors import MemtoolError
-from memtool.learning import spool
-from memtool.watch import client
+from memtool.learning import spool, tool_calls
 
 DEFAULT_SECONDS = 3.0  # of hooks.budget_seconds
 _WIND_UP = 0.15  # the share of the budget that is left for interrupted work to clean up
 _LEAST_SECONDS = 0.5  # that reading and spooling the event may take, however small the budget
-_NEVER_SPOOLED = ("session-start", "skill", "stop", "session-end")
+_NEVER_SPOOLED = ("session-start", "subagent-start", "skill", "compact", "stop", "session-end")
 _SPOOLED = ('"prompt"', '"error', "Exit Code:")  # found without parsing, which would take time to import
 _LARGEST_INPUT = 32 * 2**20
 
@@ -35,13 +35,15 @@ def run_hook(arguments: list[str]) -> int:
         try:
             if {"-h", "--help"} & {*arguments} or not (event or _is_piped()):
                 return _help()
+            if os.environ.get("MEMTOOL_EXTRACTING"):  # we started this agent, to read a conversation
+                return 0
             root = locations.find_vault(options.get("--vault"), enclosing=False)
             budget = _budget()
             _limit(budget, spooled, finished, root, event)
             request = _receive(root, event, options.get("--agent", ""))
             spooled.release()
             deadline = started + budget * (1 - _WIND_UP)
-            output = _answer(root, request, deadline)
+            output = _answer(root, request, deadline) if request else b""
         finally:
             finished.release()
         while output:
@@ -121,19 +123,50 @@ def _limit(
 
 
 def _receive(root: str, event: str, agent: str) -> list[str]:
-    """The parts of the request, but for its deadline. A prompt or an error is put on disk at once."""
+    """The parts of the request but for its deadline, if it needs an answer. A prompt or error is spooled."""
     payload = _read_payload() if _is_piped() else ""
+    if agent != "cursor" and '"cursor_version"' in payload and _cursor_has_own_hooks():
+        return []
+    is_spooled = event not in _NEVER_SPOOLED and any(mark in payload for mark in _SPOOLED)
+    if event == "tool":
+        fields = _parsed(payload)
+        is_spooled = bool(tool_calls.error(fields))
+        if not (fields is None or is_spooled or may_have_memories(root, tool_calls.paths(fields))):
+            return []
     try:
         folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
     except FileNotFoundError:
         folder = ""
     request = [event, agent, folder, payload]
-    if event not in _NEVER_SPOOLED and any(mark in payload for mark in _SPOOLED) and os.path.isdir(root):
+    if is_spooled and os.path.isdir(root):
         try:
             spool.add(root, _joined(request, 0))
         except OSError as error:  # the briefing is still worth having
             log(root, f"{event}: {error}")
     return request
+
+
+def _cursor_has_own_hooks() -> bool:
+    """Cursor runs Claude Code's hooks too, and would be given everything twice."""
+    try:
+        with open(os.path.expanduser("~/.cursor/hooks.json"), "rb") as file:
+            return b" hook prompt --agent cursor" in file.read().replace(b"\0", b"")
+    except OSError:
+        return False
+
+
+class _JsonSettings:
+    strict, object_hook, object_pairs_hook = False, None, None
+    parse_float = parse_constant = float
+    parse_int = int
+
+
+def _parsed(payload: str) -> object:
+    """What `json.loads` gives; None for bad JSON, which the code that answers will report."""
+    try:
+        return _json.make_scanner(_JsonSettings)(payload.lstrip(), 0)[0]  # type: ignore[arg-type, unused-ignore]
+    except Exception:  # noqa: BLE001 - which one is raised depends on the version of Python
+        return None
 
 
 def _joined(request: list[str], deadline: float) -> str:
@@ -142,6 +175,8 @@ def _joined(request: list[str], deadline: float) -> str:
 
 
 def _answer(root: str, request: list[str], deadline: float) -> bytes:
+    from memtool.watch import client
+
     patience = (deadline - time.time()) * 0.7
     output = client.ask(root, "hook", _joined(request, time.time() + patience), patience)
     if output is None:

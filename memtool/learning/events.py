@@ -74,6 +74,10 @@ class Event:
         return self.text("session_id", "conversation_id", "transcript_path")
 
     @property
+    def transcript(self) -> str:
+        return self.text("transcript_path")
+
+    @property
     def listener(self) -> str:
         """Whose context the output goes to: a subagent has its own, which Copilot does not name."""
         if self.name == "subagent-start" and not self.text("agent_id"):

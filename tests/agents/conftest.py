@@ -33,9 +33,11 @@ def hook(folder):
         output = hooks.answer(Vault(folder, offline=True), request)
         if not output:
             return ""
-        reply = json.loads(output)
-        assert list(reply) == ["hookSpecificOutput"]  # never a decision
-        return reply["hookSpecificOutput"]["additionalContext"]
+        reply = json.loads(output.splitlines()[-1])
+        reply.pop("systemMessage", None)
+        (given,) = reply.get("hookSpecificOutput", reply).keys() - {"hookEventName"}  # never a decision
+        assert len(reply) == 1
+        return reply.get("hookSpecificOutput", reply)[given]
 
     return send
 
