@@ -193,7 +193,9 @@ def set_hooks(text: str, wanted: Mapping[Hook, str], kept: Collection[str], flat
         text = _prune(_prune(text, ["hooks", trigger], kept), ["hooks"], kept)
     for hook in missing.values():
         handler = {"type": "command", "command": wanted[hook], "timeout": hook.timeout}
-        added = ({"matcher": hook.matcher} if hook.matcher else {}) | (handler if flat else {"hooks": [handler]})
+        added = ({"matcher": hook.matcher} if hook.matcher else {}) | (
+            handler if flat else {"hooks": [handler]}
+        )
         items = _part(parse_json(text), "hooks", hook.trigger, kind=list)
         text = _put(text, ["hooks", hook.trigger, len(items)], added)
     if flat and ours and "version" not in kept and list(parse_json(text)) == ["version"]:

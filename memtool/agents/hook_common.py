@@ -12,21 +12,6 @@ class OutOfTime(BaseException):
     """Like KeyboardInterrupt, on which `subprocess` would first wait a while for git to end by itself."""
 
 
-def clues_file(root: str) -> str:
-    """Lines of which one is part of the path of any file that has a memory."""
-    return os.path.join(locations.state_folder(root), "file-clues")
-
-
-def may_have_memories(root: str, paths: list[str]) -> bool:
-    try:
-        with open(clues_file(root), "rb") as file:
-            clues = file.read().decode().split("\n")[:-1]
-    except (OSError, ValueError):
-        return bool(paths)
-    named = "\n".join(paths).casefold()
-    return bool(paths) and any(clue in named for clue in clues)
-
-
 def log(root: str, message: str) -> None:
     """Add a line to the log that `doctor` reads. With no vault to name, it goes to standard error."""
     from memtool.credentials import redact

@@ -167,7 +167,9 @@ def _stop(call: Call) -> None:
     if not _captures(call):
         return
     prompt = call.memory.prompt or call.event.text("prompt") or call.last_said("user")
-    reply = call.event.text("last_assistant_message", "prompt_response", "text") or call.last_said("assistant")
+    reply = call.event.text("last_assistant_message", "prompt_response", "text") or call.last_said(
+        "assistant"
+    )
     if entry := entry_from(prompt, reply, set(call.memory.sentences)):
         call.memory.sentences += entry.sentences
         turn = turns.Turn(entry.topic, entry.text, call.event.agent, call.event.folder, time.time())
@@ -247,7 +249,9 @@ def _remembered(state: Path, name: str, patience: float) -> Iterator[Conversatio
         try:
             yield conversation
         finally:
-            kept = vars(conversation) | {key: getattr(conversation, key)[-most:] for key, most in _MOST.items()}
+            kept = vars(conversation) | {
+                key: getattr(conversation, key)[-most:] for key, most in _MOST.items()
+            }
             if (after := json.dumps(kept).encode()) != before:
                 temporary = file.with_suffix(".new")  # no fsync: a power cut ends the conversation too
                 temporary.write_bytes(after)

@@ -134,28 +134,31 @@ def _records(vault: "Vault", capture: str | None, width: int) -> str:
     capture = capture or (
         "all" if settings.capture_all else "project" if settings.capture_projects else "off"
     )
-    corrections = "Records a prompt that corrects the agent, with the start of its last message."
-    errors = "Records an error that recurs in three conversations, with its command."
+    corrections = "Keeps a correction on this machine, with the start of the agent's last message."
+    errors = "Keeps an error that recurs in three conversations on this machine, with its command."
     turns = "the start of your prompt and of the reply"
-    last = "Records have secrets redacted, but git history is permanent, and `memtool sync` pushes it."
+    last = "Secrets are redacted, but the journal's git history is permanent, and `memtool sync` pushes it."
     if settings.capture_corrections:
         last += " To record no corrections or errors: memtool config set capture.corrections false"
     else:
         corrections = errors = nothing
     hooks = {
         "session-start": f"Gives the rules, the persona and the main notes. {nothing}",
+        "subagent-start": f"Gives a subagent the same, in brief. {nothing}",
         "prompt": f"Gives up to three passages. {corrections}",
+        "tool": f"Gives the memories about a file that is read or edited. {nothing}",
         "skill": f"Gives experience notes about the skill. {nothing}",
         "tool-failure": f"Gives experience notes about the error. {errors}",
+        "compact": f"Has the briefing given again. {nothing}",
         "stop": {
             "all": f"Journals {turns}, in every project.",
             "project": f"Journals {turns}, in the projects you chose.",
             "off": f"{nothing} With --capture it journals {turns}.",
         }[capture],
-        "session-end": "Commits what was recorded.",
+        "session-end": "Commits what was journaled.",
     }
     rows = (
-        textwrap.fill(text, max(width, 50), initial_indent=f"  {name:<15}", subsequent_indent=" " * 17)
+        textwrap.fill(text, max(width, 50), initial_indent=f"  {name:<16}", subsequent_indent=" " * 18)
         for name, text in hooks.items()
     )
     return "\n".join(["What the hooks do:", *rows, textwrap.fill(last, width)])

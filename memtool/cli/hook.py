@@ -12,7 +12,7 @@ import sys
 import time
 
 from memtool import locations
-from memtool.agents.hook_common import OutOfTime, log, log_verbatim, may_have_memories
+from memtool.agents.hook_common import OutOfTime, log, log_verbatim
 from memtool.errors import MemtoolError
 from memtool.learning import spool, tool_calls
 
@@ -131,7 +131,7 @@ def _receive(root: str, event: str, agent: str) -> list[str]:
     if event == "tool":
         fields = _parsed(payload)
         is_spooled = bool(tool_calls.error(fields))
-        if not (fields is None or is_spooled or may_have_memories(root, tool_calls.paths(fields))):
+        if not (fields is None or is_spooled):
             return []
     try:
         folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()

@@ -1,7 +1,6 @@
 """A hook's payload, in whichever agent's dialect, as one kind of record."""
 
 import json
-import os
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -100,13 +99,6 @@ class Event:
         return _text(self.fields.get("tool_input"), "command", "file_path", "path")
 
     @property
-    def files(self) -> list[str]:
-        """The absolute paths of the files that a tool call read, edited or named in a command."""
-        folder = os.path.join(self.folder, _text(self.fields.get("tool_input"), "workdir", "dir_path"))
-        paths = (os.path.normpath(os.path.join(folder, path)) for path in tool_calls.paths(self.fields))
-        return list(filter(os.path.isfile, dict.fromkeys(paths)))
-
-    @property
     def error(self) -> str:
         return plain(tool_calls.error(self.fields))
 
@@ -122,7 +114,9 @@ class Event:
             trigger = self.text("hook_event_name") or _TRIGGERS.get(self.name, "PostToolUse")
             context = _without_angle_brackets(context) if self.agent == "gemini" else context
             shown = {"systemMessage": line} if line else {}
-            objects = [{"hookSpecificOutput": {"hookEventName": trigger, "additionalContext": context}, **shown}]
+            objects = [
+                {"hookSpecificOutput": {"hookEventName": trigger, "additionalContext": context}, **shown}
+            ]
         return "".join(json.dumps(value) + "\n" for value in objects)
 
 

@@ -13,18 +13,26 @@ _TAIL = 2**18  # bytes of a transcript in which an exit code is looked for
 _SOUNDS_FAILED = ("command not found", "no such file", "permission denied", "error:", "fatal:", "npm err")
 
 
-def part(fields: object, *keys: str) -> object:
+def _part(fields: object, *keys: str) -> object:
     """The first of these fields that is not empty."""
     return next(filter(None, map(fields.get, keys)), None) if isinstance(fields, dict) else None
 
 
 def _text(fields: object, *keys: str) -> str:
-    return found if isinstance(found := part(fields, *keys), str) else ""
+    return found if isinstance(found := _part(fields, *keys), str) else ""
 
 
-def paths(fields: object) -> list[str]:
+def files(fields: object, folder: str) -> list[str]:
+    """The absolute paths of the files that a call read, edited or named. `folder` is for want of a `cwd`."""
+    inside = _text(_part(fields, "tool_input"), "workdir", "dir_path", "working_directory")
+    folder = os.path.join(_text(fields, "cwd") or folder, inside)
+    found = (os.path.normpath(os.path.join(folder, path)) for path in _paths(fields))
+    return list(filter(os.path.isfile, dict.fromkeys(found)))
+
+
+def _paths(fields: object) -> list[str]:
     """What may be a file's path: a tool's argument, a file in a patch, or any word of a shell command."""
-    given = part(fields, "tool_input", "toolArgs")
+    given = _part(fields, "tool_input", "toolArgs")
     if path := _text(given, *_PATH_KEYS):
         return [path]
     text = given if isinstance(given, str) else _text(given, "command", "patchText", "input")
@@ -37,13 +45,18 @@ def paths(fields: object) -> list[str]:
 
 def error(fields: object) -> str:
     """Why the tool failed, or "". Most agents report a failed command as a call that went well."""
-    if part(fields, "is_interrupt"):
+    if _part(fields, "is_interrupt"):
         return ""
-    response = part(fields, "tool_response", "toolResult", "tool_output")
-    reported = _text(fields, "error", "error_message") or _text(part(response, "error"), "message")
+    response = _part(fields, "tool_response", "toolResult", "tool_output")
+    reported = _text(fields, "error", "error_message") or _text(_part(response, "error"), "message")
     if reported := reported or _text(response, "error"):
         return reported
-    if _text(fields, "tool_name", "toolName").lower() not in ("bash", "shell", "powershell", "run_shell_command"):
+    if _text(fields, "tool_name", "toolName").lower() not in (
+        "bash",
+        "shell",
+        "powershell",
+        "run_shell_command",
+    ):
         return ""
     if output := _text(response, "llmContent"):  # Gemini CLI
         return output if _has_failed(f"\n{output}", "\nExit Code: ") else ""
@@ -52,7 +65,7 @@ def error(fields: object) -> str:
         return rest if last.startswith("<") and _has_failed(last, " exit code ") else ""
     if not isinstance(response, str):
         return ""
-    if part(fields, "tool_output"):  # Cursor, as JSON in a string
+    if _part(fields, "tool_output"):  # Cursor, as JSON in a string
         return response.replace("\\n", "\n") if _has_failed(response, '"exitCode":') else ""
     return response if _failed_in_codex(fields, response) else ""
 
