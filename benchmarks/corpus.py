@@ -47,3 +47,26 @@ def isolate(scratch: Path) -> None:
     os.environ.pop("MEMTOOL_VAULT", None)
     for kind in ("CACHE", "CONFIG", "STATE"):
         os.environ[f"XDG_{kind}_HOME"] = str(scratch / kind.lower())
+
+
+def encode(vault) -> None:
+    """Finish a vault's encoder vectors. They are kept beside the models, so that only the first run is slow."""
+    from memtool.models.vector_store import VectorStore
+    from memtool.recall import vectors
+
+    ws = vault.workspace
+    snapshot, encoder = ws.snapshot(semantic=True), ws.encoder(fetch=True)
+    if encoder is None:
+        return
+    lasting = VectorStore(Path(os.environ["MEMTOOL_MODEL_CACHE"], "benchmarks", encoder.fingerprint))
+    own, waiting = vectors.store(ws, encoder), vectors.missing(ws, snapshot, encoder)
+    for start in range(0, len(waiting), 100):
+        passages = waiting[start : start + 100]
+        keys = snapshot.columns["key"][passages]
+        places = lasting.places(keys)
+        if (kept := places >= 0).any():
+            own.add(keys[kept], lasting.vectors[places[kept]])
+        if not kept.all():
+            vectors.encode(ws, snapshot, encoder, passages[~kept])
+            places = own.places(keys[~kept])
+            lasting.add(keys[~kept], own.vectors[places])

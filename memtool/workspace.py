@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from memtool.git.repository import Repository
     from memtool.index.keeper import Keeper
     from memtool.index.snapshot import Snapshot
+    from memtool.models.encoder import Encoder
+    from memtool.models.vector_store import VectorStore
 
 PERSON = policy.PERSON
 UPKEEP = "upkeep"
@@ -57,6 +59,26 @@ class Workspace:
         from memtool.index.keeper import Keeper
 
         return Keeper(self.root, self.cache)
+
+    def encoder(self, *, fetch: bool = False) -> "Encoder | None":
+        """The sentence encoder, or None if there is to be none. Raises ModelError if it cannot be had."""
+        names = self.settings.model, self.settings.encoder
+        if names not in self._encoders:
+            from memtool.models.library import load_encoder
+
+            if not (found := load_encoder(self.settings, self.reporter, fetch=fetch and not self.offline)):
+                return None
+            self._encoders.clear()
+            self._encoders[names] = found
+        return self._encoders[names]
+
+    @cached_property
+    def _encoders(self) -> "dict[tuple[str, str], Encoder]":
+        return {}
+
+    @cached_property
+    def vector_stores(self) -> "dict[Path, VectorStore]":
+        return {}
 
     def snapshot(self, *, semantic: bool = False, whole: bool = False) -> "Snapshot":
         """The index, reconciled with the disk, as the actor may see it; or the `whole` of it.

@@ -32,7 +32,7 @@ NOTE_ROW = np.dtype(
         ("name", "u8"),  # the label by which links name it
     ]
 )
-PASSAGE_ROW = np.dtype([("line", "i4"), ("length", "i4")])
+PASSAGE_ROW = np.dtype([("line", "i4"), ("length", "i4"), ("key", "u8")])  # `key` finds its encoder's vector
 NOTE_LISTS = ("records", "labels", "links")
 PASSAGE_LISTS = ("texts", "terms", "tokens")
 

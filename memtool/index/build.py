@@ -15,8 +15,9 @@ from memtool.index.batch import AGENTS, NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Ba
 from memtool.models.folders import unit_rows
 from memtool.models.library import Model
 from memtool.models.static import StaticModel
+from memtool.models.vector_store import text_key
 from memtool.notes import names, terms
-from memtool.notes.note import LIFECYCLES, Note, note_id, note_name
+from memtool.notes.note import LIFECYCLES, Note, Passage, note_id, note_name
 from memtool.notes.parse import Parsed
 from memtool.text import read_text
 
@@ -63,16 +64,15 @@ def with_audiences(path: str, data: bytes, notes: Sequence[Parsed]) -> list[tupl
 def build(audiences: Sequence[tuple[Parsed, int]], model: Model | None, cache: Path) -> Batch:
     notes = [parsed for parsed, _ in audiences]
     vocabulary = _Vocabulary()
-    term_rows, meanings, texts, lines = [], [], [], []
+    term_rows, meanings, texts, lines, keys = [], [], [], [], []
     for parsed in notes:
         about, extra = _about(parsed.note)
         for passage in parsed.passages:
-            headings = [part for part in passage.heading.split(" > ") if part not in about]
-            context = "\n".join([*about, *([] if parsed.note.is_entry else headings)])
-            text = "" if passage.text == context else passage.text
+            context, text = _in_context(parsed.note, about, passage)
             term_rows.append(vocabulary.of(f"{context}\n{text}\n{extra}"))
             meanings.append(_ADDRESS.sub(" ", f"{context}\n{text}"))
             texts.append(f"{passage.heading}\n{passage.text}")
+            keys.append(text_key(meanings[-1]))
             lines.append(passage.line)
             extra = ""
     vectors, tokens = _embed(model, meanings, cache)
@@ -86,8 +86,21 @@ def build(audiences: Sequence[tuple[Parsed, int]], model: Model | None, cache: P
     }
     passages = np.zeros(len(lines), PASSAGE_ROW)
     passages["line"], passages["length"] = lines, _lengths(lists["terms"], list(vocabulary.numbers))
+    passages["key"] = keys
     rows = np.array([_row(*each) for each in audiences], NOTE_ROW)
     return Batch(rows, passages, vectors, lists, list(vocabulary.numbers))
+
+
+def _in_context(note: Note, about: list[str], passage: Passage) -> tuple[str, str]:
+    headings = [part for part in passage.heading.split(" > ") if part not in about]
+    context = "\n".join([*about, *([] if note.is_entry else headings)])
+    return context, "" if passage.text == context else passage.text
+
+
+def encoded_text(note: Note, passage: Passage) -> str:
+    """What the second stage reads of a passage. Markup would use up its tokens, and says nothing."""
+    context, text = _in_context(note, _about(note)[0], passage)
+    return re.sub(r"https?://[^\s)>]+|[*`|#\[\]]+|[-=_~]{3,}", " ", f"{context}\n{text}").strip()
 
 
 def _embed(model: Model | None, texts: Sequence[str], cache: Path) -> tuple[Array, Lists]:

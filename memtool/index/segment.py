@@ -35,7 +35,7 @@ from memtool.index.batch import (
     offsets_of,
 )
 
-SCHEMA = 7  # Raise it with any change to what is indexed or how it is stored.
+SCHEMA = 8  # Raise it with any change to what is indexed or how it is stored.
 # A row for each file: size, mtime and ctime; a hash; and which notes of which segment are its own.
 FILE_ROW = np.dtype(
     [("stamp", "i8", 3), ("digest", "u8"), ("segment", "i4"), ("first", "i4"), ("count", "i4")]

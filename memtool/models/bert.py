@@ -6,7 +6,6 @@ Sequences lie end to end in one matrix, so each layer is a few large products an
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
@@ -78,6 +77,10 @@ class Bert:
             wanted = rows[starts] if first_only and layer == self._layers - 1 else rows
             rows = self._layer(f"encoder.layer.{layer}", wanted, rows, lengths)
         return rows
+
+    def sample(self) -> bytes:
+        """A few numbers of each tensor, which tell one model from another."""
+        return b"".join(self._weights[name].ravel()[:4].tobytes() for name in sorted(self._weights))
 
     def classify(self, first_states: Floats) -> Floats:
         """The logits of a sequence classifier."""
@@ -162,6 +165,8 @@ def workers() -> int:
 
 def run_batches(work: Callable[[Batch], Floats], batches: Sequence[Batch]) -> Iterator[Floats]:
     """Each batch's result, in order. No thread outlives the iteration, and Ctrl-C drops what is left."""
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(workers()) as pool:
         yield from pool.map(work, batches)
 

@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
@@ -124,7 +124,7 @@ def obtain(
 
 def install(finished: Path, target: Path) -> None:
     """Move a finished folder from the scratch folder to its place, over a damaged one if there is one."""
-    for path in finished.iterdir():
+    for path in filter(Path.is_file, finished.rglob("*")):
         with open(path, "r+b") as file:
             os.fsync(file.fileno())
     discard(target, finished.parent)
@@ -141,20 +141,27 @@ def discard(folder: Path, scratch: Path) -> None:
 def download(name: str, folder: Path, reporter: Reporter, check: Callable[[dict[str, Any]], None]) -> None:
     """Fetch a model's three files. `check` sees the config first, and raises to spare a useless download."""
     folder.mkdir()
-    _save(name, folder / folders.CONFIG, Reporter())
+    _save(name, folder, folders.CONFIG, Reporter())
     try:
         config = folders.read_config(folder)
     except ModelError:
         raise ModelError(f"cannot download {name}: the hub answered with something else") from None
     check(config)
-    _save(name, folder / folders.TOKENIZER, Reporter())
-    _save(name, folder / folders.TENSORS, reporter)
+    _save(name, folder, folders.TOKENIZER, Reporter())
+    _save(name, folder, folders.TENSORS, reporter)
 
 
-def _save(name: str, path: Path, reporter: Reporter) -> None:
+def download_optional(name: str, folder: Path, paths: Iterable[str]) -> None:
+    """Fetch those of these small files that the model has."""
+    for path in paths:
+        with suppress(RefusedError):
+            _save(name, folder, path, Reporter())
+
+
+def _save(name: str, folder: Path, path: str, reporter: Reporter) -> None:
     import httpx2
 
-    url, task = f"{address()}/{name}/resolve/main/{path.name}", f"Downloading {name}"
+    url, task = f"{address()}/{name}/resolve/main/{path}", f"Downloading {name}"
     headers = {"User-Agent": "memtool", "Accept-Encoding": "identity"}
     if token := os.environ.get("HF_TOKEN", "").strip():
         if not (token.isascii() and token.isprintable()):
@@ -165,9 +172,10 @@ def _save(name: str, path: Path, reporter: Reporter) -> None:
         with httpx2.stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as response:
             if (status := response.status_code) != 200:
                 failure = RefusedError if status in _REFUSALS else ModelError
-                raise failure(f"cannot download {name}: the hub answered {status} for its {path.name}")
+                raise failure(f"cannot download {name}: the hub answered {status} for its {path}")
             total = int(response.headers.get("Content-Length", 0))
-            with open(path, "wb") as file:
+            (folder / path).parent.mkdir(exist_ok=True)
+            with open(folder / path, "wb") as file:
                 for chunk in response.iter_bytes(1 << 18):
                     file.write(chunk)
                     if file.tell() != total:

@@ -32,18 +32,18 @@ def damaged(path: Path, cause: object) -> ModelError:
     return ModelError(f"{path}: not a usable model file ({' '.join(str(cause).split())[:200]})")
 
 
-def read_config(folder: Path) -> dict[str, Any]:
+def read_config(folder: Path, name: str = CONFIG) -> dict[str, Any]:
     """A folder's config.json; empty when it has none, as when sentence-transformers saved it."""
     try:
-        config = json.loads(read_text((folder / CONFIG).read_bytes()))
+        config = json.loads(read_text((folder / name).read_bytes()))
     except FileNotFoundError:
         return {}
     except OSError as error:
         raise ModelError(explain(error)) from None
     except ValueError as error:
-        raise damaged(folder / CONFIG, error) from None
+        raise damaged(folder / name, error) from None
     if not isinstance(config, dict):
-        raise damaged(folder / CONFIG, "not a JSON object")
+        raise damaged(folder / name, "not a JSON object")
     return config
 
 
@@ -72,8 +72,16 @@ def _view(data: mmap.mmap, start: int, entry: dict[str, Any]) -> NDArray[Any]:
     return view
 
 
+def require_tokenizers() -> None:
+    try:
+        import tokenizers  # noqa: F401
+    except ImportError as error:
+        raise ModelError(f"the tokenizers package cannot be loaded ({error}); reinstall it") from None
+
+
 def read_tokenizer(folder: Path) -> "Tokenizer":
     """A folder's tokenizer, with padding and truncation off."""
+    require_tokenizers()
     from tokenizers import Tokenizer
 
     try:

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from memtool.errors import ModelError, Reporter
 from memtool.models import download, folders
 from memtool.models.download import Fetch
 from memtool.models.endpoint import EndpointModel
 from memtool.models.http import names_endpoint
-from memtool.models.static import StaticModel, is_static
+from memtool.models.static import DISTILLED_FROM, StaticModel, is_static
 from memtool.settings import DEFAULT_MODEL, Settings
+
+if TYPE_CHECKING:
+    from memtool.models.encoder import Encoder
 
 Model = StaticModel | EndpointModel
 
@@ -41,7 +44,64 @@ def fetch(settings: Settings, reporter: Reporter) -> Model | None:
     model = _open(settings, reporter, Fetch.NOW)
     if model is not None:
         model.check()
+    try:
+        _encoder(settings, reporter, Fetch.NOW)
+    except ModelError as error:
+        if settings.encoder:
+            raise
+        reporter.notice(f"no sentence encoder: {error}")
     return model
+
+
+def load_encoder(settings: Settings, reporter: Reporter, *, fetch: bool) -> "Encoder | None":
+    """The sentence encoder, or None when there is to be none. Otherwise as `load`."""
+    return _encoder(settings, reporter, Fetch.IF_DUE if fetch else Fetch.NEVER)
+
+
+def _encoder_name(settings: Settings) -> str | None:
+    """Unless one is named: the default beside the default model, or the transformer that `model` names."""
+    model, named = settings.model.strip() or DEFAULT_MODEL, settings.encoder.strip()
+    if "none" in (model.lower(), named.lower()):
+        return None
+    if named or model == DEFAULT_MODEL:
+        return named or STAND_IN
+    if names_endpoint(model):
+        return None
+    config = folders.read_config(download.named_folder(model) or download.place(model))
+    return model if not is_static(config) or config.get(DISTILLED_FROM) == model else None
+
+
+def _encoder(settings: Settings, reporter: Reporter, when: Fetch) -> "Encoder | None":
+    if (name := _encoder_name(settings)) is None:
+        return None
+    from memtool.models.bert import check_architecture
+    from memtool.models.encoder import Encoder
+
+    folders.require_tokenizers()
+
+    def opened(folder: Path, called: str | None) -> Encoder:
+        encoder = Encoder(folder, called)
+        if when is Fetch.NOW:
+            encoder.encode(["memtool", "mémoire"])
+        return encoder
+
+    if folder := download.named_folder(name):
+        return opened(folder, None)
+    target = download.place(f"{name}.encoder")
+
+    def make(scratch: Path) -> None:
+        download.download(name, scratch / "model", reporter, lambda config: check_architecture(name, config))
+        _install_encoder(name, scratch / "model")
+
+    return download.obtain(name, lambda: opened(target, name) if target.exists() else None, make, when)
+
+
+def _install_encoder(name: str, downloaded: Path) -> None:
+    from memtool.models.encoder import OPTIONAL_FILES, Encoder
+
+    download.download_optional(name, downloaded, OPTIONAL_FILES)
+    Encoder(downloaded, name).encode(["mémoire"])  # Refuses what would not work, before it is kept.
+    download.install(downloaded, download.place(f"{name}.encoder"))
 
 
 def describe(settings: Settings) -> ModelInfo:
@@ -66,6 +126,7 @@ def _open(settings: Settings, reporter: Reporter, when: Fetch) -> Model | None:
         return None
     if names_endpoint(name):
         return EndpointModel(name, settings.embedding_url, settings.embedding_key)
+    folders.require_tokenizers()
     if folder := download.named_folder(name):
         return _from_folder(folder, reporter, when)
     if name == DEFAULT_MODEL:
@@ -132,7 +193,8 @@ def _download(name: str, scratch: Path, reporter: Reporter) -> None:
     folder = scratch / download.place(name).name
     download.download(name, folder, reporter, lambda config: _check_usable(name, config))
     if not is_static(folders.read_config(folder)):
-        folder = _distilled(folder, scratch, name, reporter)
+        source, folder = folder, _distilled(folder, scratch, name, reporter)
+        _install_encoder(name, source)
     StaticModel(folder).check()
     download.install(folder, download.place(name))
 

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memtool.errors import ModelError
 from memtool.models import folders
 from memtool.models.folders import Floats
+from memtool.models.tokens import Tokens
 from memtool.text import plain
 
 if TYPE_CHECKING:
@@ -31,11 +31,6 @@ _NESTED = "0_StaticEmbedding"  # Where sentence-transformers puts the same files
 def is_static(config: dict[str, Any]) -> bool:
     """Whether a config.json belongs to a static model and not to a transformer."""
     return config.get("model_type") in (None, "model2vec")
-
-
-def _is_wordpiece(tokenizer: "Tokenizer") -> bool:
-    stages = (tokenizer.normalizer, tokenizer.pre_tokenizer, tokenizer.model)
-    return [type(stage).__name__ for stage in stages] == ["BertNormalizer", "BertPreTokenizer", "WordPiece"]
 
 
 class BulkTokenizer:
@@ -80,7 +75,7 @@ class StaticModel:
     """Opening one reads a few hundred bytes. The vectors are mapped, and the tokenizer waits for a text."""
 
     def __init__(self, folder: Path, name: str | None = None) -> None:
-        source = folders.read_config(folder).get(DISTILLED_FROM)
+        self.source = source = folders.read_config(folder).get(DISTILLED_FROM)
         self.name = f"local distillation of {source}" if source else name or str(folder)
         self.folder = folder / _NESTED if (folder / _NESTED).is_dir() else folder
         self.fingerprint = folders.fingerprint(self.folder)
@@ -91,6 +86,7 @@ class StaticModel:
         self._table, self._weights, self._mapping = table, tensors.get("weights"), tensors.get("mapping")
         self.dimensions: int = table.shape[1]
         self.size: int = len(table) if self._mapping is None else self._mapping.size
+        self._tokens = Tokens(self.folder, self.size)
         if self._weights is not None and self._weights.shape != (self.size,):
             raise folders.damaged(self.folder / folders.TENSORS, "it does not hold one weight for each token")
         if (mapping := self._mapping) is not None and not _indexes(mapping, len(table)):
@@ -101,15 +97,9 @@ class StaticModel:
         fast = self._bulk if sum(map(len, texts)) > BULK_CHARACTERS else None
         return [self._ids(plain(text), fast) for text in texts]
 
-    @cached_property
+    @property
     def unknown(self) -> int | None:
-        """The id that stands for whatever the vocabulary cannot spell."""
-        if token := getattr(self._tokenizer.model, "unk_token", None):
-            number: int | None = self._tokenizer.token_to_id(token)
-            return number
-        # A Unigram model does not show its own.
-        found = re.search(rb'"unk_id":\s*(\d+)', (self.folder / folders.TOKENIZER).read_bytes())
-        return int(found[1]) if found else None
+        return self._tokens.unknown
 
     def vectors(self, ids: NDArray[np.integer[Any]]) -> Floats:
         """Each token's vector as it enters a text's average: its length is its weight."""
@@ -135,34 +125,15 @@ class StaticModel:
 
     def check(self) -> None:
         """Raise ModelError now for the damage that would otherwise show at the first text."""
-        self.encode(["memtool"])
+        self.encode(["memtool", "mémoire"])
 
     def _ids(self, text: str, fast: BulkTokenizer | None) -> list[int]:
-        tokenizer = self._tokenizer
         ids = fast.ids(text) if fast else None
-        if ids is None:
-            try:  # One text at a time: the batch methods start threads, which a later fork warns about.
-                ids = list(tokenizer.encode(text, add_special_tokens=False).ids)
-            except Exception as error:  # noqa: BLE001 - tokenizers raises nothing narrower.
-                raise folders.damaged(self.folder / folders.TOKENIZER, error) from None
-        if ids and max(ids) >= self.size:
-            raise self._mismatch()
-        return ids
-
-    def _mismatch(self) -> ModelError:
-        return ModelError(f"{self.folder}: its tokenizer does not fit its {self.size} vectors")
-
-    @cached_property
-    def _tokenizer(self) -> "Tokenizer":
-        tokenizer = folders.read_tokenizer(self.folder)
-        if not 0 < tokenizer.get_vocab_size() <= self.size:
-            raise self._mismatch()
-        return tokenizer
+        return self._tokens.ids(text) if ids is None or max(ids, default=0) >= self.size else ids
 
     @cached_property
     def _bulk(self) -> BulkTokenizer | None:
-        suited = _is_wordpiece(self._tokenizer) and self.unknown is not None
-        return BulkTokenizer(self._tokenizer) if suited else None
+        return BulkTokenizer(self._tokens.library) if self._tokens.is_wordpiece else None
 
 
 def _indexes(mapping: NDArray[Any], rows: int) -> bool:
