@@ -50,7 +50,7 @@ def isolate(scratch: Path) -> None:
 
 
 def encode(vault) -> None:
-    """Finish a vault's encoder vectors. They are kept beside the models, so that only the first run is slow."""
+    """Finish a vault's encoder vectors. They are kept beside the models, so only the first run is slow."""
     from memtool.models.vector_store import VectorStore
     from memtool.recall import vectors
 

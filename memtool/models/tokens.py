@@ -60,7 +60,7 @@ class Tokens:
     def frame(self) -> list[int]:
         """The special tokens that go before and after a text."""
         special = (self._wordpiece or {}).get("post_processor") or {}
-        if set(named := special.get("special_tokens") or ()) == {"[CLS]", "[SEP]"}:
+        if set(named := special.get("special_tokens") or {}) == {"[CLS]", "[SEP]"}:
             return [*named["[CLS]"]["ids"], *named["[SEP]"]["ids"]]
         return list(self.library.encode("").ids)
 

@@ -169,6 +169,7 @@ def trust(ws: Workspace, snapshot: Snapshot, rows: Array, own: Array | None) -> 
     found: Array = _confidence(ws, snapshot, rows) ** WEIGHTS["confidence"] * standing ** WEIGHTS["standing"]
     found *= 1 - WEIGHTS["journal_discount"] * columns["raw"][rows]
     found *= 1 + WEIGHTS["importance"] * (_importance(snapshot, rows) - 0.5)
+    found *= 1 + WEIGHTS["memory"] * snapshot.memories[rows]
     if own is not None:
         found *= 1 + WEIGHTS["own_project"] * own[rows]
     return found

@@ -124,7 +124,9 @@ def encode(ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel, 
         raise ModelError(f"cannot save vectors in {kept.file.parent}")
 
 
-def fill(ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel, seconds: float = math.inf) -> bool:
+def fill(
+    ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel, seconds: float = math.inf
+) -> bool:
     """Encode what is missing, for about this long at most. Returns whether any is left."""
     deadline, waiting = time.monotonic() + seconds, missing(ws, snapshot, encoder)
     step = _STEP if seconds > 1 else 2
@@ -132,7 +134,7 @@ def fill(ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel, se
         for start in range(0, len(waiting), step):
             ws.reporter.progress(_TASK, start, len(waiting))
             batch = waiting[start : start + step]
-            still = store(ws, encoder).places(snapshot.columns["key"][batch]) < 0  # Others may be filling too.
+            still = store(ws, encoder).places(snapshot.columns["key"][batch]) < 0  # others fill too
             encode(ws, snapshot, encoder, batch[still])
             if time.monotonic() >= deadline:
                 return start + step < len(waiting)
@@ -170,4 +172,6 @@ def progress(ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel
 def prune(ws: Workspace, encoder: Encoder | EndpointModel, *, every: bool = False) -> None:
     """Drop the vectors of texts that are gone, once they are many; or `every` one."""
     columns = ws.snapshot(whole=True).columns
-    store(ws, encoder).keep(columns["key"][columns.file_of_any[columns.note_of] >= 0], spare=0 if every else _SPARE)
+    store(ws, encoder).keep(
+        columns["key"][columns.file_of_any[columns.note_of] >= 0], spare=0 if every else _SPARE
+    )

@@ -31,6 +31,7 @@ WEIGHTS = {
     "importance": 0.04,  # only enough to settle a near tie
     "journal_discount": 0.05,
     "own_project": 0.05,
+    "memory": 0.15,  # Where a memory and the library match about equally, the memory leads.
     # The order for an empty query.
     "overview_importance": 1.0,
     "overview_recency": 0.6,
