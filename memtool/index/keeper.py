@@ -14,6 +14,7 @@ from memtool.index.segment import SCHEMA, Manifest, Store
 from memtool.index.snapshot import Snapshot
 from memtool.locations import make_private
 from memtool.models import library
+from memtool.models.folders import require_tokenizers
 from memtool.models.static import StaticModel
 from memtool.settings import Settings
 
@@ -66,6 +67,8 @@ class Keeper:
             model = self._snapshot.model if self._snapshot else None
             if not (is_fresh and isinstance(model, StaticModel)):
                 model = _model(model, settings, reporter, semantic and not offline)
+            if semantic and isinstance(model, StaticModel):
+                require_tokenizers()
             try:
                 return self._reconciled(model, settings, reporter)
             except WidthChangedError:

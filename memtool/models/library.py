@@ -109,6 +109,8 @@ def describe(settings: Settings) -> ModelInfo:
     configured = settings.model
     try:
         model = load(settings, Reporter(), fetch=False)
+        if isinstance(model, StaticModel):
+            folders.require_tokenizers()
     except ModelError as error:
         kind: Literal["static", "endpoint"] = "endpoint" if names_endpoint(configured) else "static"
         return ModelInfo(configured, configured, kind, ready=False, problem=str(error))
@@ -126,7 +128,6 @@ def _open(settings: Settings, reporter: Reporter, when: Fetch) -> Model | None:
         return None
     if names_endpoint(name):
         return EndpointModel(name, settings.embedding_url, settings.embedding_key)
-    folders.require_tokenizers()
     if folder := download.named_folder(name):
         return _from_folder(folder, reporter, when)
     if name == DEFAULT_MODEL:
