@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     import memtool.learning.review
     import memtool.learning.rules
     import memtool.operations.backup
+    import memtool.operations.check
     import memtool.operations.clashes
     import memtool.operations.config
     import memtool.operations.consolidate
@@ -194,6 +195,8 @@ class Vault:
     draft = _Operation(memtool.operations.create.draft)
     show = _Operation(memtool.operations.show.show)
     update = _Operation(memtool.operations.update.update)
+    check = _Operation(memtool.operations.check.check)
+    confirm = _Operation(memtool.operations.check.confirm)
     move = _Operation(memtool.operations.move.move)
     forget = _Operation(memtool.operations.lifecycle.forget)
     link = _Operation(memtool.operations.graph.link)

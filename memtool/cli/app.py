@@ -26,7 +26,7 @@ GROUPS = {
     "Graph and upkeep": {
         "move": "notes", "link": "graph", "unlink": "graph", "neighbors": "graph", "tree": "graph",
         "apply": "graph", "protect": "upkeep", "unprotect": "upkeep", "archive": "upkeep",
-        "unarchive": "upkeep", "consolidate": "upkeep", "refine": "upkeep",
+        "unarchive": "upkeep", "consolidate": "upkeep", "refine": "upkeep", "check": "check",
     },
     "Agents": {
         "install": "agents", "uninstall": "agents", "mcp": "agents", "hook": "agents", "context": "agents",

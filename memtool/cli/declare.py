@@ -101,6 +101,7 @@ _FILTERS = (
     ),
     _filter("--scope", metavar="FOLDER", help="notes in this folder or below it"),
     _filter("--skill", metavar="NAME", help="notes about this skill"),
+    _filter("--code", metavar="PATH", help="memories tied to this file or folder, and the rules for it"),
     _filter(
         "--where",
         action=_AddCondition,

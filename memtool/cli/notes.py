@@ -22,6 +22,12 @@ _FIELD_OPTIONS = ("title", "type", "skill", "confidence", "importance", "source"
 _set_option = argument(
     "--set", action="append", metavar="KEY=VALUE", help="a frontmatter key; [a, b] is a list"
 )
+_code_option = argument(
+    "--code",
+    action="append",
+    metavar="PATH[:START-END]",
+    help="tie it to this code, so that it is marked when the code changes",
+)
 
 
 @command("init")
@@ -61,6 +67,7 @@ def init(terminal: Terminal, path: str | None, starter: bool, source: str | None
 @flag("--global", "not in the current project", dest="global_")
 @argument("--skill", metavar="NAME", help="the skill or tool that it is about")
 @flag("--edit", "finish it in your editor, on the type's template")
+@_code_option
 @_set_option
 @allow_secrets
 @argument(
@@ -97,6 +104,7 @@ def remember(
       memtool remember "Deploy from the release branch, never main" --type decision --tags deploy,ci
       memtool remember "Staging listens on 9090" --supersedes staging-listens-on-8080
       git log -1 --format=%B | memtool remember --title "Why the cache went"
+      memtool remember "Refunds are idempotent" --code src/pay.py:40-62
       memtool remember --type experience --skill docker
     """
     from memtool.notes.values import assignments
@@ -236,6 +244,7 @@ def edit(terminal: Terminal, id: str, **options: Any) -> None:
 @argument("text", nargs="?", metavar="TEXT", help="a new text in place of the old; - reads standard input")
 @argument("--append", nargs="?", const=True, metavar="TEXT", help="add the text at the end instead")
 @argument("--unset", action="append", metavar="KEY", help="remove a frontmatter key")
+@_code_option
 @_set_option
 @allow_secrets
 @argument("--expected", metavar="VERSION", help="only if it is still this `version` of `show --json`")

@@ -13,8 +13,9 @@ from memtool.notes import header, titles, values
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, clean_scope
 from memtool.notes.note import LARGEST_NOTE, note_id, strings
-from memtool.notes.parse import parse_note
+from memtool.notes.parse import Parsed, parse_note
 from memtool.operations import lookup, templates
+from memtool.operations.tying import tied
 from memtool.recall.projects import claim_scope
 from memtool.text import is_binary, plain
 from memtool.workspace import Workspace
@@ -55,6 +56,7 @@ def remember(
     protected: bool = False,
     expires: str | datetime | None = None,
     supersedes: str | Sequence[str] | None = None,
+    code: str | Sequence[str] | None = None,
     fields: Mapping[str, object] | None = None,
     global_: bool = False,
     allow_secrets: bool = False,
@@ -62,6 +64,7 @@ def remember(
     """Save a new note in `scope`, else in the current project; `global_` means the top of the vault.
 
     It never replaces a note. `fields` are further frontmatter keys. A rule is saved as pending.
+    `code` ties it to `PATH` or `PATH:START-END` in the current repository; so does naming a file in `text`.
     """
     if global_ and scope:
         raise UsageError("a note is either global or in a scope; give only one of them")
@@ -79,6 +82,7 @@ def remember(
     with write.lock(ws):
         scope, claims = claim_scope(ws) if scope is None else (scope, [])
         path = lookup.NewPaths(ws.root, snapshot).take(scope, parsed.note.title)
+        data = tied(ws, path, None, data, code)
         note = parse_note(path, policy.as_saved(ws, path, None, data)).note
         retired = []
         if any(linked.values()):
@@ -169,7 +173,9 @@ def superseding(ws: Workspace, old: str, files: Files, new: str) -> Change:
     return Change(old, before, lifecycle.apply(old, before, "supersede", lookup.wikilink(files, new)))
 
 
-def _consult_index(ws: Workspace, parsed: parse.Parsed, scope: str | None) -> tuple[Snapshot | None, tuple[Similar, ...]]:
+def _consult_index(
+    ws: Workspace, parsed: Parsed, scope: str | None
+) -> tuple[Snapshot | None, tuple[Similar, ...]]:
     """The index and the near-duplicates in it. If the index fails, the note is saved without them."""
     from memtool.recall.duplicates import similar_notes
 

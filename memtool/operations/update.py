@@ -13,6 +13,7 @@ from memtool.notes.edits import edit, transform
 from memtool.notes.note import note_id, strings
 from memtool.notes.parse import parse_file, parse_note
 from memtool.operations import lookup
+from memtool.operations.tying import tied
 from memtool.text import plain
 from memtool.workspace import Workspace
 from memtool.write import Change
@@ -37,16 +38,18 @@ def update(
     set: Mapping[str, object] | None = None,
     unset: str | Sequence[str] | None = None,
     content: str | None = None,
+    code: str | Sequence[str] | None = None,
     expected: str | None = None,
     allow_secrets: bool = False,
 ) -> Updated:
     """Replace the body with `text`, add to it, change keys, or replace the whole file with `content`.
 
     With `expected`, a `version` from `show`, it raises ConflictError if the file has changed since.
+    `code` adds ties, as in `remember`; they replace those that they overlap or repair.
     """
     unset = strings(unset)
     texts = [each for each in (text, append) if each is not None]
-    if content is None and not (texts or set or unset):
+    if content is None and not (texts or set or unset or code):
         raise UsageError("nothing to change: give a new text, a text to append, or a key to set or unset")
     if content is not None and texts:
         raise UsageError("give either the whole content or a text, not both")
@@ -63,6 +66,8 @@ def update(
         if content is not None:
             after = transform(before, path, lambda old: _with_line_endings(content, old))
         after = revised(ws, path, after, text=text, append=append, assign=set, unset=unset)
+        if code or "code" not in unset:
+            after = tied(ws, path, before, after, code)
         after = lifecycle.without_stale_approval(path, before, _back_to_review(path, before, after))
         after = policy.as_saved(ws, path, before, after)
         receipt = write.save(

@@ -22,6 +22,7 @@ class Filters(TypedDict, total=False):
     tags: str | Sequence[str] | None  # all of these; `ops` also matches `ops/deploy`
     scope: str | None  # this folder and those below it
     skill: str | None
+    code: str | None  # memories tied to this file or folder of the current repository, and rules for it
     where: Mapping[str, str | None] | None  # frontmatter keys with a value, or with any for None
     since: str | datetime | None
     until: str | datetime | None
@@ -31,8 +32,18 @@ class Filters(TypedDict, total=False):
 def select(ws: Workspace, filters: Filters) -> list[Note]:
     """The notes and journal entries that pass the filters, in the order of their paths."""
     columns = ws.snapshot().columns
-    chosen = passing(columns, filters, ws.clock())
+    chosen = matching(ws, columns, filters)
     return [columns.note(row) for row in columns.rows[chosen[columns.rows]].tolist()]
+
+
+def matching(ws: Workspace, columns: Columns, filters: Filters) -> Array:
+    """As `passing`, with the filter `code`, which needs a look at the current repository."""
+    chosen = passing(columns, filters, ws.clock())
+    if path := filters.get("code"):
+        from memtool.recall.code import rows_about
+
+        chosen &= np.isin(np.arange(len(chosen)), rows_about(ws, columns, path))
+    return chosen
 
 
 def passing(columns: Columns, filters: Filters, now: datetime, *, reviewed_only: bool = False) -> Array:

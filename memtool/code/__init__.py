@@ -1,0 +1,1 @@
+"""Ties from memories to source code, and checking them against a working tree."""

@@ -1,0 +1,144 @@
+"""Whether any memory may concern a file: asked at every tool call, so it imports next to nothing.
+
+The slow answer leaves a table of the files that have memories, with the times of everything that it
+rests on. While those times hold, a file that is not in the table has no memory.
+"""
+
+import marshal
+import os
+
+from memtool import locations
+
+CLOCK_TICK = 20_000_000  # nanoseconds, by which a file's time may lag behind the clock
+_SEPARATORS = bytes(byte if chr(byte).isalnum() or byte == 95 or byte > 127 else 32 for byte in range(256))
+_SETTINGS = (locations.VAULT_FILE, ".gitignore")
+_MOST_READ = 40  # changed notes; after more, it is quicker to renew the table
+_LARGEST = 4 * 2**20
+
+
+def words(data: bytes) -> list[bytes]:
+    return data.translate(_SEPARATORS).split()
+
+
+def probe(word: bytes) -> str:
+    from zlib import crc32
+
+    return f"{crc32(word) & 0xFFFF:04x}"
+
+
+def probes_of(data: bytes) -> set[int]:
+    from zlib import crc32
+
+    return {crc32(word) & 0xFFFF for word in set(words(data))}
+
+
+def top_of(path: str) -> str:
+    """The working tree that a real path lies in; empty if there is none."""
+    while not os.path.lexists(os.path.join(path, ".git")):
+        path, name = os.path.split(path)
+        if not name:
+            return ""
+    return path
+
+
+def may_concern(root: str, file: str) -> bool:
+    """False only if it is certain that the vault at `root` has no memory or rule for this file."""
+    if not (top := top_of(file := os.path.realpath(file))):
+        return False
+    try:
+        with open(_table_file(root, top), "rb") as stored:
+            notes, tied_notes, stamps, places, globs, lost = marshal.loads(stored.read())
+        path = file[len(top) :].lstrip(os.sep).replace(os.sep, "/")
+        if any(f"{path}/".startswith(place) for place in places):
+            return True
+        if any(all(piece in path for piece in pieces) for pieces in globs):
+            return True
+        if any(stamp(other) != time for other, time in stamps.items()):
+            return True
+        if lost and os.path.isfile(file):
+            found = probes_of(_start_of(file))
+            if any(found.issuperset(probes) for probes in lost):
+                return True
+        if (now := note_times(root)) == notes:
+            return False
+        changed = [note for note, time in now.items() if notes.get(note) != time]
+        return len(changed) > _MOST_READ or any(
+            note in tied_notes or note.endswith(_SETTINGS) or _may_have_key(_start_of(f"{root}/{note}"))
+            for note in changed
+        )
+    except (OSError, ValueError, EOFError, TypeError):
+        return True
+
+
+def record(
+    root: str,
+    top: str,
+    notes: dict[str, int],
+    *,
+    tied_notes: set[str],
+    stamps: dict[str, int],
+    places: set[str],
+    globs: list[list[str]],
+    lost: list[list[int]],
+) -> None:
+    """Leave the table. `notes` are the `note_times` from before the vault was read."""
+    table = (notes, tied_notes, stamps, [f"{place}/" for place in places], globs, lost)
+    replace_file(_table_file(root, top), marshal.dumps(table))
+
+
+def note_times(root: str) -> dict[str, int]:
+    """When each note and file of settings was last changed."""
+    times, waiting = {}, [""]
+    while waiting:
+        folder = waiting.pop()
+        try:  # by the folder's descriptor, the system need not walk each path again
+            opened = os.open(f"{root}/{folder}", os.O_RDONLY) if os.scandir in os.supports_fd else None
+            try:
+                for entry in os.scandir(f"{root}/{folder}" if opened is None else opened):
+                    name = entry.name
+                    if entry.is_dir(follow_symlinks=False):
+                        if name[0] != "." and name != "node_modules":
+                            waiting.append(f"{folder}{name}/")
+                    elif name[-3:].lower() == ".md" or name in _SETTINGS:
+                        times[folder + name] = entry.stat(follow_symlinks=False).st_ctime_ns
+            finally:
+                if opened is not None:
+                    os.close(opened)
+        except OSError:
+            continue
+    return times
+
+
+def stamp(file: str) -> int:
+    try:
+        return os.lstat(file).st_ctime_ns
+    except OSError:
+        return 0
+
+
+def replace_file(file: str, data: bytes) -> None:
+    """For a cache: it is not worth a sync to the disk, nor an error."""
+    try:
+        locations.make_private(os.path.dirname(file))
+        with open(temporary := f"{file}.{os.urandom(4).hex()}", "wb") as new:
+            new.write(data)
+        os.replace(temporary, file)
+    except OSError:
+        pass
+
+
+def _table_file(root: str, top: str) -> str:
+    return os.path.join(locations.cache_folder(root), "concerns-1", locations.vault_key(top))
+
+
+def _start_of(file: str) -> bytes:
+    if os.path.islink(file) or not os.path.isfile(file):
+        return b""
+    with open(file, "rb") as opened:
+        return opened.read(min(os.fstat(opened.fileno()).st_size, _LARGEST))
+
+
+def _may_have_key(data: bytes) -> bool:
+    header = data.replace(b"\0", b"").partition(b"---")[2].partition(b"\n---")[0].lower()
+    header = header.translate(None, b" \t'\"")
+    return b"code:" in header or b"paths:" in header

@@ -1,0 +1,196 @@
+"""Reading a code repository. Paths come from a vault, so none may lead outside or pass for an option."""
+
+import os
+import stat
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from memtool.text import is_binary, read_text
+
+LARGEST_FILE = 4 * 2**20
+_GIT_SECONDS = 10
+_VERSIONS = 30  # of a file, in which to look for code that was tied before it was committed
+_LONGEST_CHAIN = 8  # of renames
+# Only plumbing is called, and it is kept from starting a file monitor or fetching a partial clone's objects.
+_GIT = ("git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
+
+
+def is_plain_path(path: str) -> bool:
+    parts = set(path.lower().split("/"))
+    return path.isprintable() and not parts & {"", ".", "..", ".git"} and not os.path.splitdrive(path)[0]
+
+
+def blob_name(text: str) -> str:
+    """The start of git's name for a file with this text."""
+    import hashlib
+
+    data = text.encode()
+    return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()[:10]
+
+
+class Tree:
+    """A working tree as it is during one command."""
+
+    def __init__(self, top: str) -> None:
+        self.top = top  # a real path
+        self._folders: dict[str, bool] = {"": True}
+        self._statuses: dict[str, os.stat_result | None] = {}
+
+    def is_inside(self, path: str) -> bool:
+        """Whether a path stays in the working tree, also through symlinks."""
+        if not is_plain_path(path):
+            return False
+        if (folder := path.rpartition("/")[0]) not in self._folders:
+            self._folders[folder] = self._resolves_inside(folder)
+        return self._folders[folder] and (
+            not os.path.islink(f"{self.top}/{path}") or self._resolves_inside(path)
+        )
+
+    def _resolves_inside(self, path: str) -> bool:
+        real = os.path.realpath(os.path.join(self.top, path))
+        return f"{real}{os.sep}".startswith(os.path.join(self.top, "")) and ".git" not in real[
+            len(self.top) :
+        ].split(os.sep)
+
+    def status(self, path: str) -> os.stat_result | None:
+        if path not in self._statuses:
+            try:
+                self._statuses[path] = os.stat(f"{self.top}/{path}") if self.is_inside(path) else None
+            except OSError:
+                self._statuses[path] = None
+        return self._statuses[path]
+
+    def stamp(self, path: str) -> str:
+        """It differs whenever the file does, and is empty if there is none."""
+        found = self.status(path)
+        return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}" if found else ""
+
+    def data(self, path: str) -> bytes | None:
+        found = self.status(path)
+        if not found or not stat.S_ISREG(found.st_mode) or found.st_size > LARGEST_FILE:
+            return None
+        try:
+            with open(f"{self.top}/{path}", "rb", buffering=0) as file:
+                return file.read()
+        except OSError:
+            return None
+
+    def text(self, path: str) -> str | None:
+        """None for anything but a readable text file of a sensible size."""
+        text = None if (data := self.data(path)) is None else read_text(data)
+        return None if text is None or is_binary(text) else text
+
+    @cached_property
+    def listing(self) -> dict[str, str]:
+        """The files that git does not ignore, each with its tag: `?` is untracked, `S` not checked out."""
+        entries = self._names("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+        return {entry[2:]: entry[0] for entry in entries}
+
+    def is_absent_on_purpose(self, path: str) -> bool:
+        """Left out by a sparse checkout, or inside a submodule that is not checked out."""
+        parts = path.split("/")
+        folders = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
+        is_empty_module = (
+            name in self.listing and not os.path.lexists(f"{self.top}/{name}/.git") for name in folders
+        )
+        return self.listing.get(path) == "S" or any(is_empty_module)
+
+    def ever_had(self, path: str) -> bool:
+        return bool(
+            self.status(path) or path in self.listing or self._git("rev-list", "-1", "HEAD", "--", path)
+        )
+
+    def changed_since(self, paths: Collection[str], time: int) -> list[str]:
+        """Those of these files that were written or renamed since then, the latest first."""
+        found = []
+        for path in paths:
+            try:
+                status = os.lstat(f"{self.top}/{path}")
+            except OSError:
+                continue
+            if status.st_ctime_ns >= time:
+                found.append((-status.st_ctime_ns, path))
+        return [path for _, path in sorted(found)]
+
+    def renames(self, missing: Collection[str]) -> dict[str, str]:
+        """The present names of missing files and folders, by the commits that renamed them or by likeness."""
+        names = {path: path for path in missing}
+        asked: set[str] = set()
+        for _ in range(_LONGEST_CHAIN):
+            if not (lost := sorted({name for name in names.values() if not self.status(name)} - asked)):
+                break
+            asked.update(lost)
+            moves = self._committed_renames(lost) | self._uncommitted_renames(lost)
+            for old, new in list(moves.items()):  # a folder goes where a file in it went
+                for folder in lost:
+                    if old.startswith(f"{folder}/") and new.endswith(rest := old[len(folder) :]):
+                        moves.setdefault(folder, new.removesuffix(rest))
+            names = {
+                path: name if self.status(name) else moves.get(name, name) for path, name in names.items()
+            }
+        return {path: name for path, name in names.items() if self.status(name)}
+
+    def _committed_renames(self, paths: list[str]) -> dict[str, str]:
+        commits = self._git("rev-list", "--no-merges", f"--max-count={2 * len(paths)}", "HEAD", "--", *paths)
+        options = ("--stdin", "--no-commit-id", "-r", "-z", "-M", "--diff-filter=R", "--name-status")
+        fields = self._names("diff-tree", *options, given=commits) if commits else []
+        return dict(reversed(list(zip(fields[1::3], fields[2::3], strict=False))))  # the latest wins
+
+    def _uncommitted_renames(self, paths: list[str]) -> dict[str, str]:
+        """A new file that shares half its lines with a missing one, as git will judge at the commit."""
+        added = self._names("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", "HEAD")
+        new = [*added, *(path for path, tag in self.listing.items() if tag == "?")]
+        if not new:
+            return {}
+        committed = self._names("ls-tree", "-r", "-z", "--name-only", "HEAD", "--", *paths)
+        old = list(dict.fromkeys([*committed, *(path for path in paths if path in self.listing)]))
+        texts = self.objects([f":0:{path}" if path in self.listing else f"HEAD:{path}" for path in old])
+        lines = {path: set((self.text(path) or "").split("\n")) - {""} for path in new[:2000] if old}
+        found = {}
+        for path, text in zip(old, texts, strict=False):
+            own, name = set((text or "").split("\n")) - {""}, os.path.basename(path)
+            ranked = (
+                (len(own & theirs) / max(len(own), len(theirs), 1), os.path.basename(other) == name, other)
+                for other, theirs in lines.items()
+            )
+            if (best := max(ranked))[0] >= 0.5:
+                found[path] = best[2]
+        return found
+
+    def objects(self, names: list[str]) -> list[str | None]:
+        """The text of each of git's blobs, or None."""
+        given = os.fsencode("".join(f"{name}\n" for name in names))
+        output, at = self._git("cat-file", "--batch", given=given) if names else b"", 0
+        found: list[str | None] = []
+        while at < len(output):
+            end = output.index(b"\n", at)
+            *_, kind, size = [b"", *output[at:end].split()]
+            at = end + 1 + (int(size) + 1 if size.isdigit() else 0)
+            found.append(read_text(output[end + 1 : at - 1]) if kind == b"blob" and size.isdigit() else None)
+        return found + [None] * (len(names) - len(found))
+
+    def versions(self, path: str) -> Iterator[str]:
+        """A file's staged text, and then its latest committed ones."""
+        commits = self._git("rev-list", f"--max-count={_VERSIONS}", "HEAD", "--", path).decode().split()
+        return filter(None, self.objects([f"{commit}:{path}" for commit in (":0", *commits)]))
+
+    def _names(self, *arguments: str, given: bytes = b"") -> list[str]:
+        return os.fsdecode(self._git(*arguments, given=given)).split("\0")[:-1]
+
+    def _git(self, *arguments: str, given: bytes = b"") -> bytes:
+        """Git's output, which is empty if it fails."""
+        import subprocess
+
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name.startswith("GIT_CONFIG") or name[:4] != "GIT_"
+        }
+        environment = kept | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+        try:
+            command = [*_GIT, "-C", self.top, *arguments]
+            return subprocess.run(
+                command, input=given, capture_output=True, env=environment, timeout=_GIT_SECONDS, check=True
+            ).stdout
+        except (OSError, subprocess.SubprocessError):
+            return b""
