@@ -1,18 +1,17 @@
-"""Precision and recall of the correction patterns: python benchmarks/corrections.py [--errors]"""
+"""How well patterns notice corrections and lasting instructions: python benchmarks/corrections.py PROMPTS
+
+PROMPTS is JSON lines, each with `query`, `previous` (the agent's last message), `correction` and `lasting`.
+The patterns are tuned on the odd lines, so the even ones give the figure to report.
+"""
 
 import argparse
+import json
 import math
-import re
 from pathlib import Path
 
-from memtool.learning.signals import is_correction
-
-PROMPTS = Path(__file__).with_name("correction_prompts")
-
-
-def load(file: Path) -> list[tuple[bool, str]]:
-    lines = file.read_text(encoding="utf-8").splitlines()
-    return [(line[0] == "+", line[2:].replace("\\n", "\n")) for line in lines if line[:1] in ("+", "-")]
+from memtool.learning.observe import noticed
+from memtool.learning.transcripts import spoken
+from memtool.settings import Settings
 
 
 def share(part: int, whole: int) -> str:
@@ -27,20 +26,19 @@ def share(part: int, whole: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--errors", action="store_true", help="also print each prompt that was misjudged")
+    parser.add_argument("prompts", type=Path)
+    parser.add_argument("--tune", action="store_true", help="only the tuning half, with its mistakes")
     args = parser.parse_args()
-    for file in sorted(PROMPTS.glob("*.txt")):
-        rows = [(label, is_correction(prompt), prompt) for label, prompt in load(file)]
-        chinese = [row for row in rows if re.search("[\u4e00-\u9fff]", row[2])]
-        english = [row for row in rows if row not in chinese]
-        for name, part in (("all", rows), ("English", english), ("Chinese", chinese)):
-            right = sum(label and found for label, found, _ in part)
-            precision = share(right, sum(found for _, found, _ in part))
-            recall = share(right, sum(label for label, _, _ in part))
-            print(f"{file.stem:<9} {name:<8} {len(part):>3} prompts  precision {precision}  recall {recall}")
-        for label, found, prompt in rows:
-            if args.errors and label != found:
-                print(f"  {'missed' if label else 'false alarm'}: {prompt!r}")
+    prompts = [json.loads(line) for line in args.prompts.read_text(encoding="utf-8").splitlines()]
+    halves = {"tuning": prompts[::2]} | ({} if args.tune else {"held out": prompts[1::2]})
+    for name, half in halves.items():
+        labels = [row["correction"] or row["lasting"] for row in half]
+        found = [noticed(Settings(), spoken(row["query"]), row["previous"])[0] for row in half]
+        right = sum(label and bool(text) for label, text in zip(labels, found, strict=True))
+        print(f"{name:<9} notices {share(right, sum(labels))}, right {share(right, sum(map(bool, found)))}")
+        for row, label, text in zip(half, labels, found, strict=True):
+            if args.tune and label != bool(text):
+                print(f"  false alarm: {text!r}" if text else f"  missed: {row['query'][:200]!r}")
 
 
 if __name__ == "__main__":

@@ -17,11 +17,12 @@ from typing import TYPE_CHECKING
 from memtool import credentials, files
 from memtool.errors import UsageError
 from memtool.index.batch import label
-from memtool.learning import events, signals, spool
+from memtool.learning import events, signals, spool, typed
 from memtool.learning.transcripts import said_before, spoken
 from memtool.notes.likeness import terms
 from memtool.recall import usage
 from memtool.recall.projects import current_scope, project_of, projects_in_force
+from memtool.settings import Settings
 from memtool.text import clip
 from memtool.workspace import Workspace
 
@@ -79,15 +80,26 @@ def observe_prompt(
     """
     prompt = spoken(prompt)
     _count_hits(ws, prompt[:_READ])
-    if not ws.settings.capture_corrections or not _corrects(ws, prompt):
+    if not ws.settings.capture_corrections:
         return None
-    context = spoken(previous if isinstance(previous, str) else previous())
-    # After a question, "no" is an answer, so the rest must be a correction by itself.
-    if context.endswith(("?", "？")) and not _corrects(ws, signals.without_no(prompt)):
+    typed.record(ws, prompt)
+    text, context = noticed(ws.settings, prompt, previous)
+    if not text:
         return None
     from memtool.learning.repeats import record_correction
 
-    return record_correction(ws, prompt, context, "user", session, event=event)
+    return record_correction(ws, text, context, "user", session, event=event)
+
+
+def noticed(settings: Settings, prompt: str, previous: str | Callable[[], str] = "") -> tuple[str, str]:
+    """The part of a prompt that holds a lesson, if any does, and the message that it answers."""
+    find = partial(signals.lesson, signals=settings.correction_signals, ignored=settings.correction_ignored)
+    if not (text := find(prompt)):
+        return "", ""
+    context = spoken(previous if isinstance(previous, str) else previous())
+    # After a question, "no" is an answer, so the rest must be a correction by itself.
+    is_answer = context.endswith(("?", "？")) and not find(signals.without_no(prompt))
+    return ("", "") if is_answer else (text, context)
 
 
 def observe_error(
@@ -112,10 +124,6 @@ def observe_error(
     text = f"`{subject}` failed: {cause}" if tool else f"The agent failed: {cause}"
     context = f"{clip(f'{tool}: {command}', 200)}\n{error}" if tool else error
     return record_correction(ws, text, context, "tool-error" if tool else "agent-error", session, signature)
-
-
-def _corrects(ws: Workspace, prompt: str) -> bool:
-    return signals.is_correction(prompt, ws.settings.correction_signals, ws.settings.correction_ignored)
 
 
 def _count_hits(ws: Workspace, prompt: str) -> None:

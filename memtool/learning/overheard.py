@@ -6,7 +6,7 @@ Nothing here enters git by itself. Accepting an item writes a new note of the te
 import json
 import os
 from _blake2 import blake2b
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
@@ -28,7 +28,7 @@ _MOST_UNDECIDED = 2000
 @dataclass(frozen=True)
 class Item:
     id: str  # shaped like a note's, and never written into the vault
-    kind: str  # correction, rule, or repeat: the count for a correction that is a note
+    kind: str  # correction; rule or memory, a draft; or repeat, the count for a correction that is a note
     text: str
     scope: str  # where it was heard, or where it would apply
     last_seen: datetime
@@ -42,12 +42,22 @@ class Item:
     claim: str = ""  # the path of that project's record, if the vault had none yet
     sources: tuple[str, ...] = ()  # the ids of what it was proposed from
     event: str = ""  # the last one counted, so that handling an event twice counts it once
+    origin: str = ""  # of a draft that no person asked for: noticed, agent or conversation
+    quote: str = ""  # the user's words that a draft rests on
+    place: str = ""  # where the hook saw the user type a correction or a quote, as `typed.place` names it
+    supersedes: tuple[str, ...] = ()  # the notes that accepting a draft retires
+    fields: dict[str, Any] = field(default_factory=dict)  # for the header of a draft's note
     key: str = field(default_factory=lambda: f"p{os.urandom(6).hex()}")
 
     @property
+    def type(self) -> str:
+        return str(self.fields.get("type", self.kind))
+
+    @property
     def mark(self) -> str:
-        """Its id in review, which changes with the text."""
-        return blake2b(f"{self.key}\0{self.text}".encode(errors="replace"), digest_size=5).hexdigest()
+        """Its id in review, which changes with the text and with where it would apply."""
+        said = f"{self.key}\0{self.scope}\0{self.text}"
+        return blake2b(said.encode(errors="replace"), digest_size=5).hexdigest()
 
 
 def load(ws: Workspace, kind: str | None = None) -> dict[str, Item]:
@@ -75,6 +85,7 @@ def _record(item: Item) -> dict[str, Any]:
 def _item(record: dict[str, Any]) -> Item:
     known = {key.name: record[key.name] for key in fields(Item) if key.name in record}
     known.update(last_seen=datetime.fromisoformat(record["last_seen"]), sources=tuple(record["sources"]))
+    known["supersedes"] = tuple(record.get("supersedes", ()))
     return Item(**known)
 
 
@@ -94,11 +105,18 @@ def editing(ws: Workspace) -> Iterator[dict[str, Item]]:
 
 
 def _within_limit(items: list[Item]) -> list[Item]:
-    """Drop the oldest undecided corrections beyond the limit, unless a proposal cites them."""
-    used = {source for item in items for source in item.sources}
+    """Drop the oldest undecided corrections beyond the limit, with the drafts that were only noticed."""
+    unasked = [item for item in items if item.origin == "noticed" and item.status == "pending"]
+    keys = {item.key for item in unasked}
+    used = {source for item in items if item.key not in keys for source in item.sources}
     loose = [i for i in items if i.kind == "correction" and i.status == "pending" and i.id not in used]
     dropped = {item.id for item in sorted(loose, key=lambda item: item.last_seen)[:-_MOST_UNDECIDED]}
+    dropped |= {item.id for item in unasked if dropped.issuperset(item.sources)}
     return [item for item in items if item.id not in dropped]
+
+
+def drafts(items: Mapping[str, Item]) -> list[Item]:
+    return [item for item in items.values() if item.kind in ("rule", "memory")]
 
 
 def named(items: Sequence[Item], name: str) -> Item | None:
@@ -123,13 +141,17 @@ def accepted(ws: Workspace, items: Sequence[Item]) -> dict[str, Note]:
 
     The vault alone says what was accepted, so undoing that commit puts the item back in review.
     """
-    notes = [note for kind in {item.kind for item in items} for note in notes_of_type(ws, kind)]
+    notes = [note for type in {item.type for item in items} for note in notes_of_type(ws, type)]
     by_key, by_id = {note.text(ACCEPTED_KEY): note for note in notes}, {note.id: note for note in notes}
     return {item.id: note for item in items if (note := by_key.get(item.key) or by_id.get(item.id))}
 
 
-def waiting(ws: Workspace, kind: str) -> list[Item]:
-    """The proposals of one kind that await a person's decision."""
-    pending = [item for item in load(ws, kind).values() if item.status == "pending"]
+def undecided(ws: Workspace, items: Sequence[Item]) -> list[Item]:
+    """Those of these drafts that await a person's decision."""
+    pending = [item for item in items if item.status == "pending"]
     saved = accepted(ws, pending)
     return [item for item in pending if item.id not in saved]
+
+
+def waiting(ws: Workspace) -> list[Item]:
+    return undecided(ws, drafts(load(ws)))

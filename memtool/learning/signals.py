@@ -1,19 +1,22 @@
-"""Telling a correction from an ordinary prompt, in English and Chinese.
+"""Telling a correction or a standing instruction from an ordinary prompt, in English and Chinese.
 
 A signal word alone proves little ("what's wrong with this test?"), so each pattern also asks where the
-word stands and whom it is about. A false alarm costs a person's attention, so doubt means no.
+word stands and whom it is about. A false alarm costs a person's attention, and a miss costs little
+where the agent saves lessons itself.
 `benchmarks/corrections.py` measures these patterns; after changing them, measure on new prompts.
 """
 
 import re
 from collections.abc import Sequence
 
-_OPENING = 600  # characters: people correct first and paste afterwards
+from memtool.learning import typed
+
+_LONGEST = 400  # characters of a prompt that are kept, in whole sentences
 _QUOTED = re.compile(r'```.*?(?:```|\Z)|^\s*>[^\n]*|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|「[^」\n]*」', re.S | re.M)
 _SENTENCE = re.compile(r"(?:[^\n.!?。！？;；]|\.(?=\w))+[.!?。！？]*")
 _FILLER = re.compile(
     r"(?:(?:ugh+|argh+|hm+|uh+|um+|oh|hey|ok(?:ay)?|wait|hold on|hang on|sorry|actually|please|pls|and|but"
-    r"|also|dude|come on|seriously|yeah|whoa)\b\W*|[\s,，—-]+|哎呀?|唉|喂|等等|等一下|嗯|请|麻烦|拜托)*"
+    r"|also|dude|man|come on|seriously|yeah|whoa|so|well)\b\W*|[\s,，—-]+|哎呀?|唉|喂|等等|等一下|嗯|请|麻烦|拜托)*"
 )
 
 
@@ -51,6 +54,8 @@ _ANYWHERE = _any(
     r"\bnot what i (?:asked|meant|wanted|said|want|need)|\bi (?:didn'?t|did not|never) (?:ask|say|tell you)",
     r"\bwhy (?:did|do|are|would) you (?:still|keep|delete|remove|touch|ignore|overwrite)",
     r"\bfor the (?:\w+th|third|second|last) time\W*[,:]",
+    r"\bwhy (?:did|do|are|would|didn'?t|aren'?t) you\b|\bwhy (?:did|do|should) i have to|\b(?:don|didn)'?t you read",
+    r"\bwe shouldn'?t\b|\blike we do\b|\bhallucinat|\byou know (?:that|better)\W*$|\bsame mistake",
     "我(?:不是|都|已经|刚才|之前|早就?)+(?:跟你|和你)?(?:说过|说了|讲过|告诉过?你)",
     "我说过|跟你说过|说了?多少[遍次]",
     "谁让你|我没有?(?:让|叫|要)你|不是我(?:想?要|说)的|你怎么[又还]|你为什么[又还]",
@@ -63,6 +68,13 @@ _STATED = _any(
     r"^(?:that|this) (?:isn'?t (?:right|correct|true|what|how|the)|(?:\w+ ){1,2}doesn'?t (?:even )?exist)",
     r"(?:^|\bbut )you (?!can|could|may|will|might|should)(?:\w+ ){1,7}(?:the wrong|again\b)",
     r"^you(?:'re| are) (?:still \w+ing|\w+ing (?:\w+ ){0,2}the wrong)",
+    r"\b(?:that|this|it)(?:'?s| is) (?:not (?:right|correct|true|needed|necessary)|wrong|overkill|unnecessary)",
+    r"\b(?:was|were|is|are|'s)(?:n'?t| not)? supposed to\b|^(?:that |this |it |still )*didn'?t (?:work|fix|help)",
+    r"(?:^|\b(?:we|i|it|you) )(?:really |just )?(?:don|doesn|do no|does no)'?t (?:want|need|like) (?!to know)",
+    r"\b(?:should|must)(?:n'?t| not) (?!matter|take|be (?:too|a|that|hard))|\bshould be [^,]{1,60}, not\b",
+    r"^(?:just )?(?:use|keep|put|call|name) .{1,80}(?:, not|\binstead|\brather than)\b",
+    r"^(?:let'?s not|don'?t|do not) (?!worry|forget|know|think|see|have|understand|get|mind|care|bother)\w+"
+    r"(?!.*\b(?:yet|for now|anything|any (?:code|changes))\b)",
     r"^your (?:\w+ ){1,3}(?:is (?:wrong|incorrect)|broke)",
     r"(?:^|, )i (?:said (?!i\b|we'(?:d|ll))|meant (?!to )|asked for )",
     rf"^(?:stop|quit) {_HABIT}ing\b(?!.*\b(?:when|if|once|after|until)\b)",
@@ -78,6 +90,8 @@ _STATED = _any(
 # Only at the start of the prompt, where it answers what the agent has just done.
 _FIRST = _any(
     rf"(?:no+|nope|nah)(?:[ ,]+no+)*(?:\s*[,.!:—–-]+\s*{_ORDER}\b| (?:use|don'?t|not|i said|that'?s)\b)",
+    r"(?:no+|nope|nah)(?: man| dude)?\s*[,.!:—–-]+\s*(?!not (?:really|that i))\w+\W+\w+\W+\w",
+    r"no+ (?:revert|undo|put|keep|stop|just|i|we|you|it|the|that|this|do|go|run|remove|leave|make)\b",
     r"(?:still )?(?:wrong|incorrect)(?: \w+){0,2}\s*(?:[,.!:—–-]|$)",
     r"not (?:quite|there|that \w+|this \w+|the \w+(?: \w+)?)\s*[,.—–-]+\s*(?:use|the other|it|i meant|put)",
     r"(?:use|we use|(?:it |that )?should be) [^,?]{1,50}(?:,| -| —)? not (?!only|sure|fussed|that |a big)\S",
@@ -92,6 +106,16 @@ _FIRST = _any(
     r"(?:这里)?(?:别|不要|不能)用[^？?]{1,30}[，,]\s*\w{0,4}用",
     r"(?:我们\w{0,4}|要)?用[^，,。？?]{1,20}[，,]\s*(?:不是|不要用|别用)",
 )
+# An instruction that is meant to outlast the task, in any sentence that is not a question.
+_STANDING = _any(
+    r"\bfrom (?:now|here) on\b|\b(?:going|moving) forward\b|^in (?:the )?future\b|^next time\b|^as a rule\b",
+    r"(?:^|[,:—-] ?|\b(?:we|you|should|must|please|to) )(?:always|never) (?!mind|seen|heard|thought|been|had"
+    r"|got|\w+[^e]ed\b)\S",
+    r"^(?:remember(?: that| to|[,:])|keep in mind|for future reference)|\b(?:i|we)(?:'d| would)? prefer\b",
+    r"\b(?:our|the) (?:convention|policy|house style) (?:here )?is\b|^in this (?:repo|project|codebase)\W+we\b",
+    r"^(?:whenever|every time|any ?time) you\b|\bdon'?t ever\b",
+    "^(?:以后|今后|从现在起|从现在开始|记住)|一律|永远不要",
+)
 # A sentence that only declines, agrees, supposes or owns up.
 _HARMLESS = _any(
     r"^(?:no+|nope|nah)\W+(?:\w+\W+){0,3}?(?:thanks?|thank you|fine|ok(?:ay)?|good|great|all|enough|perfect"
@@ -104,33 +128,62 @@ _QUESTION = r"[?？吗呢]\W*$|是不是|(?<!不)对不对|有没有|^(?:what|wh
 # Compiling all of the above takes milliseconds in each new process: only prompts with one of these pay.
 _HINT = re.compile(
     r"\b(?:no+|not|nope|nah|never|you|your|youre|wrong|incorrect|backwards|false|opposite|deprecated"
-    r"|said|meant|asked|stop|quit|back|again|undo|revert|redo|too|times?|dont|didnt|isnt|doesnt)\b|n't"
-    r"|[不别错你说的反重撤太]"
+    r"|said|meant|asked|stop|quit|back|again|undo|revert|redo|too|times?|dont|didnt|isnt|doesnt|always|from"
+    r"|forward|future|rule|remember|mind|prefer|convention|policy|style|we|instead|rather|supposed|why"
+    r"|hallucinat\w+|mistakes?|overkill|unnecessary)\b|n't|[不别错你说的反重撤太后记律现]"
 )
 
 
-def is_correction(prompt: str, signals: Sequence[str] = (), ignored: Sequence[str] = ()) -> bool:
-    """`signals` are further phrases that mark a correction, and `ignored` ones that rule it out."""
-    opening = _QUOTED.sub("_", prompt[:_OPENING]).lower().replace("’", "'").strip()
+def lesson(prompt: str, signals: Sequence[str] = (), ignored: Sequence[str] = ()) -> str:
+    """The user's own sentences that correct the agent or instruct it for good; empty if there are none.
+
+    `signals` are further phrases that mark a correction, and `ignored` ones that rule it out.
+    """
+    if not (signals or _HINT.search(_masked(prompt[:20_000]))):
+        return ""
+    said = typed.sentences(typed.own_words(prompt))
+    opening = _masked(" ".join(said))
     if opening.startswith("/") or any(_has_phrase(opening, phrase) for phrase in ignored):
-        return False
-    if any(_has_phrase(opening, phrase) for phrase in signals):
-        return True
-    return bool(_HINT.search(opening)) and _matches(_without_filler(opening))
+        return ""
+    is_marked = any(_has_phrase(opening, phrase) for phrase in signals)
+    if not is_marked and re.search(_HARMLESS, _without_filler(opening)[: len("".join(said[:1])) + 25]):
+        said, opening = said[1:], ""
+    for at, sentence in enumerate(map(_masked, said)):
+        if any(_has_phrase(sentence, phrase) for phrase in signals) or _matches(sentence, "" if at else opening):
+            return _excerpt(said, at)
+    return ""
 
 
-def _matches(opening: str) -> bool:
-    sentences = [_without_filler(sentence) for sentence in _SENTENCE.findall(opening)[:4]]
-    if not sentences or re.search(_HARMLESS, opening[: len(sentences[0]) + 25]):
-        return False
-    if re.match(_FIRST, opening) and not re.search(_QUESTION, sentences[0]):
+def is_standing(text: str) -> bool:
+    """Whether it says outright that it is meant to last."""
+    return any(re.search(_STANDING, _without_filler(part)) for part in _SENTENCE.findall(_masked(text)))
+
+
+def _masked(text: str) -> str:
+    return _QUOTED.sub("_", text).lower().replace("’", "'").strip()
+
+
+def _matches(sentence: str, opening: str) -> bool:
+    """`opening` is all of the prompt, if this is its first sentence."""
+    parts = [_without_filler(part) for part in _SENTENCE.findall(sentence)]
+    if parts and re.match(_FIRST, _without_filler(opening)) and not re.search(_QUESTION, parts[0]):
         return True
     return any(
-        re.search(_ANYWHERE, sentence)
-        or (re.search(_STATED, sentence) and not re.search(_QUESTION, sentence))
-        for sentence in sentences
-        if not re.search(_HARMLESS, sentence)
+        re.search(_ANYWHERE, part) or (re.search(f"{_STATED}|{_STANDING}", part) and not re.search(_QUESTION, part))
+        for part in parts
+        if not re.search(_HARMLESS, part)
     )
+
+
+def _excerpt(said: list[str], at: int) -> str:
+    """One sentence, with as many of those after it as fit, and of those before it unless it stands alone."""
+    start, end = at, at + 1
+    stands_alone = is_standing(said[at]) and len(said[at]) > 25
+    while end < len(said) and not stands_alone and len(" ".join(said[start : end + 1])) <= _LONGEST:
+        end += 1
+    while start and not stands_alone and len(" ".join(said[start - 1 : end])) <= _LONGEST:
+        start -= 1
+    return " ".join(said[start:end])
 
 
 def _without_filler(text: str) -> str:
@@ -145,7 +198,7 @@ def _has_phrase(text: str, phrase: str) -> bool:
 _REPROACH = (
     r"(?i)(?:(?:no+|nope|nah|ugh+|wait|again|stop|wrong|incorrect|actually|not like th(?:is|at)"
     r"|(?:that[’']?s|that is|this is) (?:wrong|incorrect|not right|not what i \w+(?: for)?))\s*(?:[,.!:—–]+"
-    r"|- |$)\s*"
+    r"|- |$)\s*|no (?=revert|undo|use|don)|(?:from now on|going forward)[\s,:]+"
     r"|(?:as |like )?i(?:[’']ve| have)? (?:already |just )?(?:told you|said)(?: before"
     r"| already)?(?: to\b)?[\s,:]+"
     r"|(?:不对|错了|不是这样的?|不是?|我说过了?|我都说了|重做)(?:[，,。！!：:]+|$)\s*)*"
@@ -157,7 +210,7 @@ def instruction(correction: str) -> str:
     rest = re.sub(_REPROACH, "", correction.strip(), count=1)
     rest = re.sub(r"(?i)^not to\b", "do not", rest)
     # Only a plain word takes a capital: the name of a command must stay as it is typed.
-    plain = re.match(r"(?:use|do|don|never|always|stop|put|keep|run|we|you|the|it|this|that|please)\b", rest)
+    plain = re.match(r"(?:use|do|don|never|always|stop|put|keep|run|revert|we|you|the|it|this|that|please)\b", rest)
     return rest[0].upper() + rest[1:] if plain else rest
 
 

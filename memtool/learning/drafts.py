@@ -1,0 +1,68 @@
+"""Drafts: rules and memories that are proposed from overheard text, and wait on this machine for review."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from memtool import policy
+from memtool.learning.overheard import Item
+from memtool.notes import likeness
+from memtool.notes.note import JOURNAL, Note, note_id
+from memtool.notes.parse import title_from
+from memtool.operations import lookup
+from memtool.recall.duplicates import near_duplicates
+from memtool.recall.projects import project_of
+from memtool.workspace import Workspace
+
+NEVER_PROPOSED = (JOURNAL, "correction", "persona")
+
+
+def new_draft(ws: Workspace, items: Mapping[str, Item], text: str, type: str, scope: str) -> Item:
+    """A draft whose id is taken by no note and none of `items`."""
+    folder = posixpath.join(scope, "rules") if type == "rule" else scope
+    id = note_id(lookup.new_path(ws, folder, title_from(text), [f"{id}.md" for id in items]))
+    return Item(id, "rule" if type == "rule" else "memory", text, scope, ws.clock(), fields={"type": type})
+
+
+def updating(draft: Item, old: Sequence[Note]) -> Item:
+    return replace(draft, supersedes=tuple(note.id for note in old))
+
+
+def neighbours(ws: Workspace, text: str, scope: str | None) -> list[Note]:
+    """The active notes most like a text, among those that count in its project."""
+    return [
+        note
+        for note, _ in near_duplicates(ws, ws.snapshot(), text, limit=10, threshold=0.01)
+        if note.type not in NEVER_PROPOSED and project_of(note.scope) in (None, project_of(scope))
+    ]
+
+
+def claims(ws: Workspace, note: Note) -> list[str]:
+    """A note's text, and each whole sentence of it: "use npm" is no claim of "never use npm"."""
+    text = ws.snapshot().text(note)
+    return [text, *filter(None, re.split(r"(?<=[.!?])\s+|[。！？]|\n\s*\n|\n[-*] ", text))]
+
+
+def contradicted(ws: Workspace, text: str, scope: str | None) -> list[Note]:
+    """The memory that a statement would take the place of, if there is one."""
+    return [
+        note
+        for note in neighbours(ws, text, scope)
+        if policy.is_memory(ws, note) and not note.is_entry
+        if _contradicts(text, [note.title, *claims(ws, note)[:20]])
+    ][:1]
+
+
+def _contradicts(text: str, said: Sequence[str]) -> bool:
+    verdicts = {likeness.compare(text, claim).verdict for claim in said}
+    return "disagrees" in verdicts and verdicts.isdisjoint(("same", "alike"))
+
+
+def cosines(ws: Workspace, text: str, others: Sequence[str]) -> Sequence[float | None]:
+    return [None] * len(others)
+
+
+def paraphrases(ws: Workspace, text: str, others: Sequence[str]) -> list[bool]:
+    """Which of the others ask for what this text does, in whatever words."""
+    return [likeness.agree(text, other) for other in others]
