@@ -358,7 +358,7 @@ def _meaning(parsed: "Parsed") -> tuple[object, ...]:
     """What a note says, how surely, and where and how long it applies."""
     note = parsed.note
     keys = ("title", "description", "summary", "expires")
-    said = (parsed.body.strip(), *map(note.text, keys))
+    said = (parsed.body.strip(), *map(note.text, keys), note.values("paths"))
     return *said, note.type, note.lifecycle, _is_guess(note), posixpath.dirname(note.path)
 
 

@@ -22,7 +22,7 @@ _COLORS = {"pending": "yellow", "proposed": "yellow", "changed": "yellow", "appr
 def list_corrections(terminal: Terminal, status: str | None) -> None:
     """List, ignore or promote recorded corrections.
 
-    The hooks record corrections; five alike become a proposed rule by themselves.
+    The hooks record corrections; what one asks for also waits in `memtool review`.
     Both stay on this machine, outside the vault, until you approve the rule.
 
     examples:
@@ -240,6 +240,7 @@ def _rule_lines(terminal: Terminal, rule: "Rule") -> list[str]:
     facts += [counted(len(rule.sources), "source")] if rule.sources else []
     facts += ["often hit: consider `rules promote`"] if rule.suggest_promotion else []
     facts += ["no hit in 90 days: consider `rules archive`"] if rule.suggest_archiving else []
+    facts += [f"only with {', '.join(rule.paths)}"] if rule.paths else []
     facts += [] if rule.path else ["only on this machine"]
     head = f"{_status(terminal, rule.status)} {rule.id}  {terminal.paint(', '.join(facts), 'dim')}"
     stale = "has a text that is not in force; `rules promote` updates it, and `--remove` takes it out"

@@ -37,8 +37,9 @@ def ignore_correction(ws: Workspace, id: str) -> Correction:
     """Set a correction aside. Its repeats are then not recorded."""
     with _deciding(ws, id, "ignore a correction") as (record, items):
         id = record.item.id
-        if record.rule:
+        if record.status == "promoted" and record.rule:
             raise MemtoolError(f"{id} has become the rule {record.rule.id}; reject or archive that instead")
+        _set_status(items, record, "rejected")
         if record.note:
             change = rules.with_lifecycle(ws, record.note, "rejected")
             write.save(ws, [change], operation="corrections", message=f"Ignore the correction {id}")
@@ -52,16 +53,18 @@ def promote_correction(ws: Workspace, id: str, text: str | None = None, *, globa
     """Propose a rule from a correction and those like it, in their words or as `text`."""
     with _deciding(ws, id, "promote a correction") as (record, items):
         id = record.item.id
-        if record.rule and record.rule.lifecycle in ("pending", "active"):
+        if record.rule and not record.rule.unasked and record.rule.lifecycle in ("pending", "active"):
             raise MemtoolError(f"{id} has already become the rule {record.rule.id}")
         if text is None and not (text := repeats.rule_text([record])):
             raise UsageError(f"{id} does not say what to do instead; give the rule's text")
         if not text.strip():
             raise UsageError("the rule would be empty; say what the agent should do")
-        alike = repeats.group_alike(repeats.records(ws, items), id)
-        group = [other for other in alike if other.item.id == id or other.is_open]
+        known = repeats.records(ws, items)
+        earlier = items.pop(record.rule.id) if record.rule and record.rule.unasked else None
+        group = [known[source] for source in earlier.sources if source in known] if earlier else [record]
         _tell_undo(ws, f"Promote the correction {id}", f"`memtool corrections reopen {id}`")
         draft = repeats.draft_rule(ws, items, group, text.strip(), global_=global_)
+        items[draft] = replace(items[draft], supersedes=earlier.supersedes if earlier else ())
     return rules.rule(ws, draft)
 
 
@@ -81,17 +84,22 @@ def reopen_overheard(ws: Workspace, id: str) -> None:
     """Take back ignoring or promoting a correction, or rejecting a rule that was proposed from some."""
     require_person(ws, "reopen what was decided")
     with write.lock(ws), ws.one_scan(), overheard.editing(ws) as items:
-        if isinstance(draft := rules.resolve(ws, id), Item):
+        memories = [item for item in items.values() if item.kind == "memory"]
+        if isinstance(draft := overheard.named(memories, id) or rules.resolve(ws, id), Item):
+            for source in filter(items.__contains__, draft.sources):
+                items[source] = replace(items[source], status="pending")
             items[draft.id] = replace(draft, status="pending")
             _tell_undo(ws, f"Reopen the rule {draft.id}", "rejecting it again")
             return
         record = _find(ws, repeats.records(ws, items), id)
         id = record.item.id
-        if record.rule and record.rule.id not in _drop_drafts(ws, items, id):
+        _set_status(items, record, "pending")
+        if record.rule and not record.rule.unasked and record.rule.id not in _drop_drafts(ws, items, id):
             raise MemtoolError(f"{id} has become the rule {record.rule.id}; reject or archive that instead")
         if not record.note:
             items[id] = replace(record.item, status="pending")
-        if record.note and record.status == "ignored":
+        repeats.draft_if_due(ws, items, id)
+        if record.note and record.note.lifecycle == "rejected":
             change = rules.with_lifecycle(ws, record.note, "pending")
             write.save(ws, [change], operation="corrections", message=f"Reopen the correction {id}")
         else:
@@ -150,7 +158,13 @@ def _tell_undo(ws: Workspace, message: str, reversed_by: str) -> None:
     write.not_undoable(ws, "corrections", message, remedy)
 
 
+def _set_status(items: dict[str, Item], record: Record, status: str) -> None:
+    """Decide the draft that was proposed from a correction, if no person asked for it."""
+    if record.rule and record.rule.unasked:
+        items[record.rule.id] = replace(items[record.rule.id], status=status)
+
+
 def _drop_drafts(ws: Workspace, items: dict[str, Item], source: str) -> list[str]:
-    drafts = [item for item in items.values() if item.kind == "rule" and source in item.sources]
+    drafts = [item for item in overheard.drafts(items) if source in item.sources]
     saved = overheard.accepted(ws, drafts)
     return [items.pop(draft.id).id for draft in drafts if draft.id not in saved]

@@ -9,7 +9,7 @@ from memtool import policy
 from memtool.learning.overheard import Item
 from memtool.notes import likeness
 from memtool.notes.note import JOURNAL, Note, note_id
-from memtool.notes.parse import title_from
+from memtool.notes.titles import title_from
 from memtool.operations import lookup
 from memtool.recall.duplicates import near_duplicates
 from memtool.recall.projects import project_of

@@ -43,13 +43,15 @@ def standing(ws: Workspace, budget: int = _TOKENS) -> Briefing:
 
 
 def for_prompt(ws: Workspace, prompt: str, skill: str = "", seen: Collection[str] = ()) -> Briefing:
-    """Earlier corrections that bear on a prompt, and a hint if it is one itself. `skill` is the one in use."""
+    """Earlier corrections that bear on a prompt, and a hint if it is one itself. `skill` is in use."""
     if not ws.settings.capture_corrections:
         return _NOTHING
     items = overheard.load(ws)
     said = [*_quotes(ws, items), *_corrections(ws, items)][:_COMPARED]
     now = " ".join(prompt.split())
-    earlier = _like(ws, prompt, [item for item in said if mark(item.key) not in seen and item.quote not in now])
+    earlier = _like(
+        ws, prompt, [item for item in said if mark(item.key) not in seen and item.quote not in now]
+    )
     if not (lesson := noticed(ws.settings, prompt)[0]):
         return _present(earlier, _TOKENS)
     outdated = drafts.contradicted(ws, signals.instruction(lesson), current_scope(ws))
@@ -95,11 +97,15 @@ def _quotes(ws: Workspace, items: dict[str, Item]) -> list[Item]:
 
 def _corrections(ws: Workspace, items: dict[str, Item]) -> list[Item]:
     """For each draft that was noticed and still waits, the latest words that were said for it here."""
-    proposed = [draft for draft in overheard.drafts(items) if draft.origin != "conversation" and draft.sources]
+    proposed = [
+        draft for draft in overheard.drafts(items) if draft.origin != "conversation" and draft.sources
+    ]
     here, found = typed.place(ws) if proposed else "", []
     for draft in overheard.undecided(ws, [draft for draft in proposed if draft.place != here]):
         heard = [items[id] for id in draft.sources if id in items]
-        if own := [item for item in heard if (item.place, item.trigger, item.status) == (here, "user", "pending")]:
+        if own := [
+            item for item in heard if (item.place, item.trigger, item.status) == (here, "user", "pending")
+        ]:
             latest, about = max(own, key=_when), "\n".join(item.text for item in own[-5:])
             found.append(replace(latest, quote=latest.text, text=about))
     return sorted(found, key=_when, reverse=True)

@@ -49,6 +49,8 @@ def promote_rule(
         rule = rules.rule(ws, id)
         if not rule.path or not (rule.in_force or remove or revert):
             raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
+        if rule.paths and not (remove or revert):
+            raise MemtoolError(f"{rule.id} applies only to some files, and AGENTS.md to all; remove its `paths`")
         target = _target(ws, rule, file)
         step = _reversed(_last_step(ws, rule, target)) if revert else _new_step(ws, rule, target, remove)
         before, after = _versions(step)

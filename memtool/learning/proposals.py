@@ -1,29 +1,32 @@
 """Putting guessed memories in the review queue: once each."""
 
 import hashlib
+import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from memtool import credentials, policy, write
 from memtool.errors import UsageError
+from memtool.learning import drafts, overheard
+from memtool.learning.overheard import Item
 from memtool.learning.transcripts import spoken
 from memtool.notes import likeness, titles, values
 from memtool.notes.edits import compose
-from memtool.notes.names import clean_scope, clean_tags, fold
-from memtool.notes.note import JOURNAL, Note, note_id
+from memtool.notes.names import Files, clean_scope, clean_tags, fold
+from memtool.notes.note import Note, note_id
 from memtool.notes.parse import parse_note
 from memtool.operations import lookup
+from memtool.operations.create import superseding
 from memtool.operations.lifecycle import retirements
-from memtool.recall.duplicates import near_duplicates
 from memtool.recall.projects import claim_scope, project_of
 from memtool.text import clip, plain
 from memtool.workspace import UPKEEP, Workspace
 from memtool.write import Change
 
 LONGEST = 4000
-_NEVER_PROPOSED = (JOURNAL, "correction", "persona")
 _SENSITIVE = (
     r"(?i)\[redacted\]|[\w.+-]@[\w-]+\.[a-z]{2,}"
     r"|\+\d[\d ()-]{8,}|\b\d{3}[ -]\d{2,3}[ -]\d{4}\b|(?:\d[ -]?){11,}"  # telephones, cards and the like
@@ -78,7 +81,7 @@ def propose(
     sensitive: bool = False,
 ) -> Proposal:
     """Queue one memory, or with `type="rule"` one rule, for a person to review."""
-    if type.strip().lower() in _NEVER_PROPOSED:
+    if type.strip().lower() in drafts.NEVER_PROPOSED:
         raise UsageError(f"a {type} cannot be proposed; use fact, decision, preference or rule")
     if len(text) > LONGEST:
         raise UsageError(f"a proposal holds one point in at most {LONGEST} characters; split it")
@@ -126,6 +129,87 @@ def queue(
     return results
 
 
+def propose_overheard(
+    ws: Workspace,
+    statement: str,
+    *,
+    type: str = "fact",
+    scope: str = "",
+    folder: str = "",
+    quote: str = "",
+    source: str = "",
+    confidence: float | None = None,
+) -> Proposal:
+    """Keep a statement from a past conversation for review, on this machine, unless it is `known`.
+
+    `folder` is where the conversation took place. Neither `quote` nor `source` ever enters the vault.
+    """
+    new = _tidied(Candidate(statement[:LONGEST], type, scope=scope, confidence=confidence), "")
+    if not new.text or new.type in drafts.NEVER_PROPOSED:
+        raise UsageError(f"{clip(new.text, 40)!r} cannot be proposed as a {new.type}")
+    with ws.one_scan(), overheard.editing(ws) as items:
+        if id := _repeated(ws, items, new):
+            return replace(_result(new, f"{id}.md", "known"), path="" if id in items else f"{id}.md")
+        draft = drafts.new_draft(ws, items, new.text, new.type, new.scope or "")
+        sureness = {} if confidence is None else {"confidence": confidence}
+        items[draft.id] = draft = replace(
+            drafts.updating(draft, drafts.contradicted(ws, new.text, new.scope)),
+            origin="conversation",
+            folder=folder if project_of(new.scope) else "",
+            quote=clip(credentials.redact(spoken(quote)), 600),
+            context=clip(credentials.redact(plain(source)), 300),
+            fields=draft.fields | values.checked(sureness, ws.clock()),
+        )
+    return replace(_result(new, f"{draft.id}.md", "pending"), path="", supersedes=draft.supersedes)
+
+
+def _repeated(ws: Workspace, items: Mapping[str, Item], new: Candidate) -> str:
+    """The id of a note, or of a draft in any state, that says the same; else empty."""
+    if note := _by_fingerprint(ws).get(_fingerprint(new)) or _known(ws, new):
+        return note.id
+    said = [(note.id, ws.snapshot().text(note)) for note in _neighbours(ws, new)]
+    applying = (None, project_of(new.scope))
+    said += [
+        (draft.id, draft.text) for draft in overheard.drafts(items) if project_of(draft.scope) in applying
+    ]
+    alike = drafts.paraphrases(ws, new.text, [text for _, text in said])
+    return next((id for (id, _), is_alike in zip(said, alike, strict=True) if is_alike), "")
+
+
+def note_from(ws: Workspace, draft: Item, keys: Mapping[str, object]) -> list[Change]:
+    """The changes that accept a draft, its note first. Of overheard text, only the draft's own goes in."""
+    scope, claim = draft.scope, list[Change]()
+    if draft.folder and os.path.isdir(draft.folder):  # overhearing writes no record of a new project
+        there = replace(ws, cwd=Path(draft.folder), settings=replace(ws.settings, scope=""))
+        project, claim = claim_scope(there)
+        scope = project or scope
+    snapshot, title = ws.snapshot(), titles.title_from(draft.text)
+    folder = posixpath.join(scope, "rules") if draft.kind == "rule" else scope
+    path = lookup.new_path(ws, folder, draft.fields.get("title", title))
+    old, files = replaced(ws, draft), Files([*snapshot.paths, path])
+    fields = {
+        **({} if "title" in draft.fields else derived(title)),
+        "type": draft.type,
+        **draft.fields,
+        "created": ws.clock(),
+        "memory": draft.kind == "memory" or None,
+        "supersedes": [lookup.wikilink(files, note.path) for note in old],
+        overheard.ACCEPTED_KEY: draft.key,
+        **keys,
+    }
+    retiring = [superseding(ws, note.path, files, path) for note in old]
+    return [Change(path, None, compose(fields, draft.text)), *claim, *retiring]
+
+
+def replaced(ws: Workspace, draft: Item) -> list[Note]:
+    """The notes that accepting a draft would retire."""
+    return [note for note in map(ws.snapshot().get, draft.supersedes) if note and note.lifecycle == "active"]
+
+
+def is_sensitive(text: str) -> bool:
+    return bool(re.search(_SENSITIVE, text))
+
+
 def lesson_text(problem: str, cause: str, remedy: str) -> str:
     parts = {"What went wrong": problem, "Why": cause, "What to do": remedy}
     if cause == problem and len(halves := re.split(r",? because |，?是?因为", cause, maxsplit=1)) == 2:
@@ -142,7 +226,7 @@ def _tidied(candidate: Candidate, current: str) -> Candidate:
         type=type,
         title=title,
         scope=current if candidate.scope is None else clean_scope(candidate.scope),
-        sensitive=candidate.sensitive or bool(re.search(_SENSITIVE, f"{title}\n{text}")),
+        sensitive=candidate.sensitive or is_sensitive(f"{title}\n{text}"),
     )
 
 
@@ -157,15 +241,8 @@ def _fingerprint(candidate: Candidate) -> str:
 
 
 def _neighbours(ws: Workspace, candidate: Candidate) -> list[Note]:
-    """The active notes most like it, among those that count in its project."""
-    return [
-        note
-        for note, _ in near_duplicates(ws, ws.snapshot(), candidate.text, limit=10, threshold=0.01)
-        if note.type not in _NEVER_PROPOSED
-        and note.path != candidate.origin
-        and project_of(note.scope) in (None, project_of(candidate.scope))
-        and (note.type == "rule" or candidate.type != "rule")
-    ]
+    found = drafts.neighbours(ws, candidate.text, candidate.scope)
+    return [n for n in found if n.path != candidate.origin and (n.type == "rule" or candidate.type != "rule")]
 
 
 def _by_fingerprint(ws: Workspace) -> dict[str, Note]:
@@ -177,12 +254,8 @@ def _by_fingerprint(ws: Workspace) -> dict[str, Note]:
 
 
 def _known(ws: Workspace, candidate: Candidate) -> Note | None:
-    snapshot = ws.snapshot()
     for note in _neighbours(ws, candidate):
-        text = snapshot.text(note)
-        # Whole sentences only: "use npm" is not known from "never use npm".
-        pieces = [text, *re.split(r"(?<=[.!?])\s+|[。！？]|\n\s*\n|\n[-*] ", text)]
-        if any(likeness.same_claim(candidate.text, piece) for piece in pieces):
+        if any(likeness.same_claim(candidate.text, claim) for claim in drafts.claims(ws, note)):
             return note
     return None
 

@@ -10,14 +10,15 @@ from memtool.learning.drafts import new_draft
 from memtool.learning.observe import observe_spooled
 from memtool.learning.overheard import Item
 from memtool.notes.note import note_id
-from memtool.notes.parse import Parsed, title_from
+from memtool.notes.parse import Parsed
+from memtool.notes.titles import title_from
 from memtool.recall.projects import current_scope
 from memtool.serial import jsonable
 from memtool.text import plain
 from memtool.workspace import Workspace
 
 _LONGEST = 1000  # characters of a quote
-_KEPT_KEYS = ("tags", "skill", "confidence", "importance", "expires")
+_KEPT_KEYS = ("tags", "skill", "confidence", "importance", "expires", "paths")
 
 
 def save_quoted(
@@ -50,12 +51,10 @@ def save_quoted(
             for draft in overheard.drafts(items)
             if sources.intersection(draft.sources) or (draft.quote, draft.place) == (quote, place)
         ]
-        saved = overheard.accepted(ws, earlier)
         is_turned_down = any(item.status == "rejected" for item in [*heard, *earlier])
-        for draft in earlier:
-            if draft.origin and draft.status == "pending" and draft.id not in saved and not is_turned_down:
-                if draft.origin == "noticed" or draft.text == text:
-                    sources.update(items.pop(draft.id).sources)
+        for draft in [] if is_turned_down else overheard.undecided(ws, earlier):
+            if draft.origin == "noticed" or (draft.origin == "agent" and draft.text == text):
+                sources.update(items.pop(draft.id).sources)
         draft = new_draft(ws, items, text, type, current_scope(ws) or "" if scope is None else scope)
         items[draft.id] = replace(
             draft,

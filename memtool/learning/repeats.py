@@ -1,4 +1,4 @@
-"""Recording a correction, counting its repeats, and drafting a rule once there are enough of them.
+"""Recording a correction, counting its repeats, and drafting a rule or a memory from it.
 
 A correction is an overheard item on this machine, or a note of the type `correction`. A `Record` is either.
 """
@@ -13,14 +13,13 @@ from datetime import datetime
 
 from memtool import credentials
 from memtool.errors import MemtoolError
-from memtool.learning import overheard
+from memtool.learning import drafts, overheard, typed
 from memtool.learning.overheard import Item
 from memtool.learning.signals import instruction
 from memtool.notes import likeness
 from memtool.notes.names import slug
-from memtool.notes.note import Note, note_id
+from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
-from memtool.notes.titles import title_from
 from memtool.operations import lookup
 from memtool.policy import is_agent
 from memtool.recall import usage
@@ -28,12 +27,13 @@ from memtool.recall.projects import claim_scope, current_scope, project_folder, 
 from memtool.text import clip, plain
 from memtool.workspace import Workspace
 
-ENOUGH_FOR_A_RULE = 5
+_ERRORS_FOR_A_RULE = 5
 CONTEXT_HEADING = "## What went wrong"
 _REPEAT = "repeat"  # the kind of item, and of use, that counts the repeats of a note
 _OPEN_STATUS = {"pending": "pending", "active": "kept"}
-_LONGEST_TEXT = 300
+_LONGEST_TEXT = 1500
 _LONGEST_CONTEXT = 600
+_COMPARED = 200  # wordings of the latest drafts
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Outcome:
     id: str
     lifecycle: str
     scope: str
+    unasked: bool = False  # a draft that no person asked for, which is decided with its corrections
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,11 @@ class Record:
 
     @property
     def status(self) -> str:
-        return "promoted" if self.rule else _OPEN_STATUS.get(self.item.status, "ignored")
+        if self.rule and self.rule.unasked and self.rule.lifecycle == "rejected":
+            return "ignored"
+        if self.rule and not (self.rule.unasked and self.rule.lifecycle == "pending"):
+            return "promoted"
+        return _OPEN_STATUS.get(self.item.status, "ignored")
 
     @property
     def is_open(self) -> bool:
@@ -81,7 +86,7 @@ def record_correction(
 
     Errors with one `signature` are the same error.
     """
-    text, context = clip(_without_paste(_clean(text)), _LONGEST_TEXT), _clean(context)
+    text, context = clip(_clean(text), _LONGEST_TEXT), _clean(context)
     scope = posixpath.join(current_scope(ws) or "", "corrections")
     new = Item(
         id=f"{scope}/{slug(clip(text, 48))}-{os.urandom(2).hex()}",
@@ -96,6 +101,7 @@ def record_correction(
         folder=str(ws.cwd) if ws.cwd and not ws.settings.scope else "",
         claim=unrecorded_project(ws),
         event=event,
+        place=typed.place(ws),
     )
     with ws.one_scan():
         ws.snapshot()  # this may take long, so not while holding the lock
@@ -110,7 +116,7 @@ def record_correction(
                 items[id] = replace(earlier, count=earlier.count + 1, last_seen=new.last_seen, event=event)
             else:
                 items[id] = replace(new, id=id, kind=_REPEAT) if same else new
-            _draft_rule_if_due(ws, items, id)
+            draft_if_due(ws, items, id)
         return describe(ws, records(ws, items)[id])
 
 
@@ -119,16 +125,12 @@ def _clean(text: str) -> str:
     return re.sub("[\x00-\x08\x0b-\x1f\x7f]", "", text).strip()
 
 
-def _without_paste(text: str) -> str:
-    return re.sub(r"(?s)```.*?(?:```|\Z)", " ", text).strip() or text
-
-
 def _is_repeat(ws: Workspace, new: Item, known: Record) -> bool:
     """A bare "that's wrong" repeats nothing, and once a rule is archived its corrections start afresh."""
     old = known.item
     if project_of(old.scope) != project_of(new.scope) or (known.rule and known.rule.lifecycle == "archived"):
         return False
-    if is_from_namesake(ws, old, new.claim):
+    if is_from_namesake(ws, old, new.claim) or old.place not in ("", new.place):
         return False
     if new.signature or old.signature:
         return new.signature == old.signature
@@ -138,12 +140,12 @@ def _is_repeat(ws: Workspace, new: Item, known: Record) -> bool:
 
 def records(ws: Workspace, items: Mapping[str, Item]) -> dict[str, Record]:
     """Every correction by id: the vault's, and those among `items`."""
-    drafts = [item for item in items.values() if item.kind == "rule"]
-    saved = overheard.accepted(ws, drafts)
+    proposed = overheard.drafts(items)
+    saved = overheard.accepted(ws, proposed)
     led_to: dict[str, Outcome] = {}
-    for draft in drafts:
+    for draft in proposed:
         note = saved.get(draft.id)
-        outcome = _outcome(note) if note else Outcome(draft.id, draft.status, draft.scope)
+        outcome = _outcome(note) if note else Outcome(draft.id, draft.status, draft.scope, bool(draft.origin))
         led_to |= dict.fromkeys(draft.sources, outcome)
     found = {
         note.id: Record(
@@ -204,60 +206,88 @@ def describe(ws: Workspace, record: Record) -> Correction:
     )
 
 
-def group_alike(known: Mapping[str, Record], id: str) -> list[Record]:
-    """A correction, and those in any project that ask for much the same and disagree with none of them."""
-    first, others = known[id], [record for other, record in known.items() if other != id]
-    if signature := first.item.signature:
-        return [first, *(other for other in others if other.item.signature == signature)]
-    group, asked = [first], [instruction(first.item.text)]
-    for other in sorted(others, key=lambda other: -other.item.count):
-        text = instruction(other.item.text)
-        if other.item.signature or not likeness.agree(asked[0], text):
-            continue
-        if not any(likeness.opposed(text, member) for member in asked):
-            group.append(other)
-            asked.append(text)
-    return group
-
-
-def _draft_rule_if_due(ws: Workspace, items: dict[str, Item], id: str) -> None:
+def draft_if_due(ws: Workspace, items: dict[str, Item], id: str) -> None:
+    """What the user says is proposed the first time, and an error once it keeps coming back."""
     known = records(ws, items)
-    alike = group_alike(known, id)
-    group = [other for other in alike if other.is_open]
-    if not known[id].is_open or sum(other.item.count for other in group) < ENOUGH_FOR_A_RULE:
+    (_draft_from_errors if known[id].item.signature else _draft_from_words)(ws, items, known, id)
+
+
+def _draft_from_errors(ws: Workspace, items: dict[str, Item], known: Mapping[str, Record], id: str) -> None:
+    alike = [other for other in known.values() if other.item.signature == known[id].item.signature]
+    group, applying = [other for other in alike if other.is_open], (None, project_of(known[id].item.scope))
+    rules = [other.rule for other in alike if other.rule and other.rule.lifecycle != "archived"]
+    is_due = known[id].is_open and sum(other.item.count for other in group) >= _ERRORS_FOR_A_RULE
+    if is_due and not any(project_of(rule.scope) in applying for rule in rules):
+        draft_rule(ws, items, group, rule_text(group), global_=False)
+
+
+def _draft_from_words(ws: Workspace, items: dict[str, Item], known: Mapping[str, Record], id: str) -> None:
+    """Add a correction to the draft of its paraphrases, or else propose it by itself."""
+    new, text = known[id], rule_text([known[id]])
+    if not text or not new.is_open or new.rule:
         return
-    if not (text := rule_text(group)):
+    if draft := _draft_alike(ws, items, known, new):
+        group = [*(known[source] for source in draft.sources if source in known), new]
+        items[draft.id] = replace(draft, sources=(*draft.sources, id))
+        if draft.origin == "noticed" and not draft.supersedes and overheard.undecided(ws, [draft]):
+            del items[draft.id]  # its wording and its project may have changed
+            draft_rule(ws, items, group, rule_text(group), global_=False, origin="noticed")
         return
     # A rule from another machine has no sources here, so it is known by its words.
-    snapshot = ws.snapshot(whole=True)
-    rules = [other.rule for other in alike if other.rule] + [
-        Outcome(note.id, note.lifecycle, note.scope)
+    snapshot, applying = ws.snapshot(whole=True), (None, project_of(new.item.scope))
+    rules = [
+        note
         for note in overheard.notes_of_type(ws, "rule")
-        if likeness.agree(text, note.title) or likeness.agree(text, snapshot.text(note))
+        if note.lifecycle not in ("archived", "superseded") and project_of(note.scope) in applying
     ]
-    applying = (None, project_of(known[id].item.scope))
-    if not any(rule.lifecycle != "archived" and project_of(rule.scope) in applying for rule in rules):
-        draft_rule(ws, items, group, text, global_=False)
+    if any(drafts.paraphrases(ws, text, [said for n in rules for said in (n.title, snapshot.text(n))])):
+        return
+    if not (old := drafts.contradicted(ws, text, new.item.scope)):
+        draft_rule(ws, items, [new], text, global_=False, origin="noticed")
+        return
+    # It takes the place of a memory, so it is of that one's type, and applies where that one did.
+    draft = drafts.new_draft(ws, items, text, old[0].type or "fact", project_folder(old[0].scope) or "")
+    items[draft.id] = replace(drafts.updating(draft, old), origin="noticed", sources=(id,))
+
+
+def _draft_alike(
+    ws: Workspace, items: Mapping[str, Item], known: Mapping[str, Record], new: Record
+) -> Item | None:
+    """The draft that asks for the same, and has nothing behind it that asks for the opposite."""
+    text, wordings = instruction(new.item.text), {}
+    for draft in reversed(overheard.drafts(items)):
+        sources = [known[source] for source in draft.sources if source in known]
+        outcome = next((source.rule for source in sources if source.rule), None)
+        if draft.status == "archived" or (outcome and outcome.lifecycle in ("archived", "superseded")):
+            continue
+        may_widen = draft.origin == "noticed" and not draft.supersedes and outcome and outcome.unasked
+        applies = project_of(draft.scope) in (None, project_of(new.item.scope))
+        if (sources or draft.place) and (applies or (may_widen and draft.status == "pending")):
+            wordings[draft.id] = [draft.text, *(instruction(source.item.text) for source in sources[-8:])]
+    latest = [(id, said) for id, all_said in wordings.items() for said in dict.fromkeys(all_said)][:_COMPARED]
+    alike = drafts.paraphrases(ws, text, [said for _, said in latest])
+    for (id, _), is_alike in zip(latest, alike, strict=True):
+        if is_alike and not any(likeness.opposed(text, said) for said in wordings[id]):
+            return items[id]
+    return None
 
 
 def draft_rule(
-    ws: Workspace, items: dict[str, Item], sources: Sequence[Record], text: str, *, global_: bool
+    ws: Workspace,
+    items: dict[str, Item],
+    sources: Sequence[Record],
+    text: str,
+    *,
+    global_: bool,
+    origin: str = "",
 ) -> str:
     """Add a proposed rule to `items`: for the sources' project if they share one, else for everywhere."""
     projects = {(project_of(source.item.scope), _unsaved_claim(ws, source.item)) for source in sources}
     project = None if global_ or len(projects) > 1 else project_folder(sources[0].item.scope)
-    folder, taken = posixpath.join(project or "", "rules"), [f"{id}.md" for id in items]
-    id = note_id(lookup.new_path(ws, folder, title_from(text), taken))
-    items[id] = Item(
-        id=id,
-        kind="rule",
-        text=text,
-        scope=project or "",
-        last_seen=ws.clock(),
-        folder=sources[0].item.folder if project else "",
-        sources=tuple(source.item.id for source in sources),
-    )
-    return id
+    draft = drafts.new_draft(ws, items, text, "rule", project or "")
+    folder, ids = sources[0].item.folder if project else "", tuple(source.item.id for source in sources)
+    items[draft.id] = replace(draft, folder=folder, sources=ids, origin=origin)
+    return draft.id
 
 
 def rule_text(sources: Sequence[Record]) -> str:

@@ -3,18 +3,21 @@
 Every briefing counts the queue, so the operations that only a decision needs are imported when it is made.
 """
 
+import posixpath
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from memtool import policy, write
 from memtool.errors import NotFoundError, UsageError
 from memtool.index.snapshot import Snapshot
 from memtool.learning import agents_md, overheard, rules
 from memtool.learning.observe import observe_spooled
+from memtool.learning.signals import is_standing
 from memtool.notes.approval import text_hash
 from memtool.notes.lifecycle import apply, next_state
-from memtool.notes.note import Note
+from memtool.notes.names import clean_scope, fold
+from memtool.notes.note import Note, note_id
 from memtool.notes.parse import parse_note
 from memtool.notes.titles import title_from
 from memtool.operations import clashes, journal, lifecycle, pairs
@@ -23,10 +26,26 @@ from memtool.operations.lifecycle import replaced_by, retirements
 from memtool.operations.lookup import wikilink
 from memtool.operations.texts import NoteTexts, name_mark
 from memtool.recall.filters import Filters, passing
+from memtool.recall.projects import PROJECTS, project_of
 from memtool.workspace import Workspace
 from memtool.write import Change
 
 KINDS = ("clash", "pending", "rule", "contradiction", "duplicate", "captured")
+# What comes first, by an item's kind or by the reason for a draft. One with a confidence goes by that.
+_PRIORITY = {
+    "clash": 9.0,
+    "quoted": 1.0,
+    "update": 0.9,
+    "rule": 0.8,
+    "standing": 0.8,
+    "pending": 0.6,
+    "stale": 0.5,
+    "noticed": 0.4,
+    "contradiction": 0.3,
+    "duplicate": 0.2,
+    "captured": 0.1,
+}
+_PER_REPEAT, _MOST_REPEATS = 0.25, 8  # what saying a correction again adds
 _SIDES = {"first": "ours", "second": "theirs", "both": "both"}
 _MARKS = re.compile(r"[0-9a-f]{10}(?:-[0-9a-f]{10})?")
 _NOT_SHOWN = {
@@ -64,6 +83,10 @@ class ReviewItem:
     fields: dict[str, str] = field(default_factory=dict)  # the keys that are shown nowhere else
     other_fields: dict[str, str] = field(default_factory=dict)
     supersedes: tuple[Replaced, ...] = ()
+    scope: str = ""  # where it would apply
+    local: bool = False  # it is only on this machine until it is accepted
+    quotes: tuple[str, ...] = ()  # the user's words that it rests on, which accepting does not save
+    priority: float = 0.0  # the queue's order, highest first; 0 leaves that to its kind
 
 
 @dataclass(frozen=True)
@@ -91,29 +114,47 @@ class Decision:
     effects: tuple[str, ...] = ()  # all else that was done, in a line each
 
 
-def review(ws: Workspace, kinds: str | Iterable[str] | None = None) -> list[ReviewItem]:
-    """What awaits a decision: clash, pending, rule, contradiction, duplicate and captured items."""
+def review(ws: Workspace, kinds: str | Iterable[str] | None = None, *, scope: str = "") -> list[ReviewItem]:
+    """What awaits a decision, best first; perhaps only some `kinds`, or only what is in a `scope`."""
     observe_spooled(ws)
     joined = kinds if isinstance(kinds, str) else ",".join(kinds or ())
     wanted = {kind.strip().lower() for kind in joined.split(",") if kind.strip()} or set(KINDS)
     if unknown := wanted - set(KINDS):
         raise UsageError(f"there is no kind {min(unknown)!r} in review; choose from {', '.join(KINDS)}")
+    with ws.one_scan():
+        found = [item for item in _items(ws, wanted) if item.kind in wanted and _is_within(item, scope)]
+        found.sort(key=lambda item: -(item.priority or _PRIORITY[item.kind]))
+        return [shown for item in found if (shown := _as_shown(ws, item))]
+
+
+def _is_within(item: ReviewItem, scope: str) -> bool:
+    """`/` is what belongs to no project, and a project may go by its bare name."""
+    if not scope.strip():
+        return True
+    wanted, own = fold(clean_scope(scope)), fold(item.scope or posixpath.dirname(item.note.partition("#")[0]))
+    if not wanted:
+        return project_of(own) is None
+    return f"{own}/".startswith((f"{wanted}/", f"{PROJECTS}/{wanted}/"))
+
+
+def _items(ws: Workspace, wanted: set[str]) -> list[ReviewItem]:
     snapshot, texts = ws.snapshot(), NoteTexts(ws)
     items = [_clash_item(clash) for clash in clashes.clashes(ws)] if "clash" in wanted else []
     for kind, notes in waiting(ws).items():
         items += [_note_item(ws, texts, kind, note) for note in notes if kind in wanted]
-    items += map(_draft_item, _drafts(ws) if "rule" in wanted else ())
+    heard = overheard.load(ws)
+    items += [_draft_item(ws, draft, heard) for draft in reversed(_drafts(ws))]
     if wanted & {"duplicate", "contradiction"}:
         found = pairs.find_pairs(ws, snapshot, texts, pairs.active_memories(snapshot, ws.clock()))
         items += [_pair_item(snapshot, texts, pair) for pair in found]
-    shown = (_as_shown(ws, item) for item in items if item.kind in wanted)
-    return sorted(filter(None, shown), key=lambda item: KINDS.index(item.kind))
+    return items
 
 
 def review_counts(ws: Workspace) -> ReviewCounts:
     """How many of each kind wait, but for duplicates and contradictions, which take a search."""
     counts = {kind: len(notes) for kind, notes in waiting(ws).items()}
-    counts["rule"] += len(overheard.waiting(ws, "rule"))
+    for draft in overheard.waiting(ws):
+        counts["rule" if draft.kind == "rule" else "pending"] += 1
     return ReviewCounts(counts["pending"], counts["rule"], len(clashes.find_copies(ws)), counts["captured"])
 
 
@@ -128,7 +169,7 @@ def _find(ws: Workspace, texts: NoteTexts, name: str) -> ReviewItem:
     snapshot, name = ws.snapshot(), name.strip()
     drafts = _drafts(ws)
     if draft := next((each for each in drafts if each.mark == name), None):
-        return _draft_item(draft)
+        return _draft_item(ws, draft, overheard.load(ws))
     if _MARKS.fullmatch(name):
         if "-" in name:
             return _find_pair(ws, snapshot, texts, name)
@@ -140,7 +181,7 @@ def _find(ws: Workspace, texts: NoteTexts, name: str) -> ReviewItem:
     if clash := clashes.find(ws, name):
         return _clash_item(clash)
     if not snapshot.get(name) and (draft := overheard.named(drafts, name)):
-        return _draft_item(draft)
+        return _draft_item(ws, draft, overheard.load(ws))
     note = snapshot.find(name)
     for kind, notes in waiting(ws).items():
         if any(each.id == note.id for each in notes):
@@ -171,6 +212,8 @@ def review_accept(ws: Workspace, id: str, *, keep: str = "first", text: str | No
             expected = text_hash(parse_note(rule.path, texts.data(rule))) if rule else None
             done = rules.approve_with_text(ws, item.note, expected, text)
             return _accepted(item, f"Approved {done.rule.id}", done.commit)
+        if item.local:
+            return _accept_draft(ws, item, text)
         note = snapshot.find(item.note)
         if is_pair and item.other:
             other = snapshot.find(item.other)
@@ -191,9 +234,14 @@ def review_reject(ws: Workspace, id: str) -> Decision:
         if item.similarity is not None:
             return _keep_both(ws, texts, item)
         outcome = f"Rejected {item.note}"
-        if (note := ws.snapshot().get(item.note)) is None:
-            rules.reject_rule(ws, item.note)
+        if item.local:
+            write.not_undoable(
+                ws, "corrections", outcome, f"take it back by `memtool review reopen {item.note}`"
+            )
+            with overheard.editing(ws) as items:
+                items[item.note] = replace(items[item.note], status="rejected")
             return Decision(item.id, item.kind, outcome, None)
+        note = ws.snapshot().find(item.note)
         planned = lifecycle.plan(texts, [note], "reject")
         return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned))
 
@@ -202,7 +250,7 @@ def review_reject(ws: Workspace, id: str) -> Decision:
 
 
 def waiting(ws: Workspace) -> dict[str, list[Note]]:
-    """The notes and entries that await review, by kind. Corrections have a command of their own."""
+    """The notes and entries that await review, by kind. A correction waits as a draft."""
     columns, now = ws.snapshot(whole=True).columns, ws.clock()
     filters: Filters = {"include": "pending"}
     unreviewed = passing(columns, filters, now) & ~passing(columns, {}, now, reviewed_only=True)
@@ -286,20 +334,74 @@ def _note_item(ws: Workspace, texts: NoteTexts, kind: str, note: Note) -> Review
         title=note.title,
         other_title=old[0].title if old else None,
         fields=_fields(texts, note),
-        supersedes=tuple(Replaced(each.id, each.title, texts.body(each), each.protected) for each in old),
+        supersedes=_replaced(texts, old),
+        scope=note.scope,
+        priority=(note.confidence or 0.0) if kind == "pending" else 0.0,
     )
+
+
+def _replaced(texts: NoteTexts, notes: Iterable[Note]) -> tuple[Replaced, ...]:
+    return tuple(Replaced(note.id, note.title, texts.body(note), note.protected) for note in notes)
 
 
 def _drafts(ws: Workspace) -> list[overheard.Item]:
     """Even their ids are made of what was overheard, so an agent gets none."""
-    return [] if policy.is_agent(ws) else overheard.waiting(ws, "rule")
+    return [] if policy.is_agent(ws) else overheard.waiting(ws)
 
 
-def _draft_item(draft: overheard.Item) -> ReviewItem:
-    title, where = title_from(draft.text), draft.scope or "every project"
-    summary = f"{title} (for {where}; from corrections, and only on this machine until it is accepted)"
-    fields = {"based_on": ", ".join(draft.sources)} if draft.sources else {}
-    return ReviewItem(draft.mark, "rule", summary, draft.id, draft.text, title=title, fields=fields)
+def _draft_item(ws: Workspace, draft: overheard.Item, heard: Mapping[str, overheard.Item]) -> ReviewItem:
+    from memtool.learning.proposals import is_sensitive, replaced
+
+    sources = [heard[id] for id in draft.sources if id in heard]
+    times, old = sum(source.count for source in sources), _replaced(NoteTexts(ws), replaced(ws, draft))
+    is_unverified = draft.origin == "agent" and not draft.place
+    said = ["" if is_unverified else draft.quote, *(each.text for each in sources if each.trigger == "user")]
+    title, where = draft.fields.get("title") or title_from(draft.text), draft.scope or "every project"
+    remarks = [
+        f"for {where}",
+        f"from {_provenance(draft, times)}",
+        *(f"supersedes {each.id}" for each in old),
+    ]
+    fields = {"for": where, "from": _provenance(draft, times), **draft.fields}
+    fields["unverified quote"] = draft.quote if is_unverified else ""
+    reasons = {
+        "quoted": draft.place,
+        "update": old and not is_unverified,
+        "standing": any(map(is_standing, said)),
+        "noticed": draft.origin == "noticed",
+        "rule": not draft.origin,
+    }
+    reason = next((name for name, holds in reasons.items() if holds), "pending")
+    repeats = min(max(times - 1, 0), _MOST_REPEATS)
+    return ReviewItem(
+        draft.mark,
+        "rule" if draft.kind == "rule" else "pending",
+        f"{title} ({'; '.join(remarks)})",
+        draft.id,
+        draft.text,
+        old[0].id if old else None,
+        old[0].text if old else None,
+        sensitive=is_sensitive(f"{title}\n{draft.text}"),
+        title=title,
+        fields={key: _flat(value) for key, value in fields.items() if value and key not in _NOT_SHOWN},
+        supersedes=old,
+        scope=draft.scope,
+        local=True,
+        quotes=tuple(dict.fromkeys(filter(None, said))),
+        priority=draft.fields.get("confidence", _PRIORITY[reason]) + _PER_REPEAT * repeats,
+    )
+
+
+def _provenance(draft: overheard.Item, times: int) -> str:
+    if draft.origin == "agent":
+        return (
+            "an agent, whose quote of you already applies"
+            if draft.place
+            else "an agent, with a doubtful quote"
+        )
+    if draft.origin == "conversation":
+        return draft.context or "a past conversation"
+    return f"{times} corrections" if times > 1 else "a correction"
 
 
 def _pair_item(snapshot: Snapshot, texts: NoteTexts, pair: pairs.Pair) -> ReviewItem:
@@ -332,6 +434,15 @@ def _clash_item(clash: clashes.Clash) -> ReviewItem:
 def _accepted(item: ReviewItem, outcome: str, commit: str | None) -> Decision:
     effects = tuple(f"Superseded {old.id}: {old.title}" for old in item.supersedes)
     return Decision(item.id, item.kind, outcome, commit, tuple(old.id for old in item.supersedes), effects)
+
+
+def _accept_draft(ws: Workspace, item: ReviewItem, text: str | None) -> Decision:
+    from memtool.learning.proposals import note_from
+
+    draft = overheard.load(ws)[item.note]
+    planned = note_from(ws, replace(draft, text=(text or draft.text).strip()), {})
+    outcome = f"Accepted {note_id(planned[0].path)}"
+    return _accepted(item, outcome, _write(ws, outcome, planned))
 
 
 def _keep_both(ws: Workspace, texts: NoteTexts, item: ReviewItem) -> Decision:

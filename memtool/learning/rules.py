@@ -5,13 +5,11 @@ machine (in `overheard`) until a person approves it. Each operation here takes e
 """
 
 import os
-import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
-from pathlib import Path
 
 from memtool import policy, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
@@ -28,7 +26,7 @@ from memtool.operations import lookup
 from memtool.operations.lifecycle import retirements
 from memtool.recall import usage
 from memtool.recall.filters import select
-from memtool.recall.projects import claim_scope, project_of, projects_in_force
+from memtool.recall.projects import project_of, projects_in_force
 from memtool.workspace import Workspace
 from memtool.write import Change
 
@@ -64,6 +62,7 @@ class Rule:
     body: str = ""  # the text without the title: what `edit_rule` replaces
     copies: tuple[Copy, ...] = ()
     suggest_archiving: bool = False  # no prompt has touched on it for 90 days
+    paths: tuple[str, ...] = ()  # if there are any, it is given only with a file that one of them matches
 
     @property
     def awaits_review(self) -> bool:
@@ -110,11 +109,12 @@ def rule(ws: Workspace, id: str) -> Rule:
         return _with_sources(_read(ws, found, agents_md.Copies(ws)), _drafts(ws)[1])
 
 
-def approved_rules(ws: Workspace) -> tuple[Rule, ...]:
+def approved_rules(ws: Workspace, *, with_paths: bool = False) -> tuple[Rule, ...]:
     """What may be injected here: the current project's rules, then the general ones, most hit first."""
     with ws.one_scan():
         here, copies = projects_in_force(ws), agents_md.Copies(ws)
-        return _in_force(_read(ws, note, copies) for note in _notes(ws) if project_of(note.scope) in here)
+        found = _in_force(_read(ws, note, copies) for note in _notes(ws) if project_of(note.scope) in here)
+    return tuple(rule for rule in found if with_paths or not rule.paths)
 
 
 def rule_overlaps(ws: Workspace, id: str) -> tuple[Overlap, ...]:
@@ -143,7 +143,9 @@ def approve_with_text(ws: Workspace, name: str, expected: str | None, text: str 
             draft = _edited_draft(found, expected, text)
             planned = _note_from_draft(ws, draft)
             id = note_id(planned[0].path)
-            superseded: list[str] = []
+            superseded = [
+                note_id(change.path) for change in planned if note_id(change.path) in draft.supersedes
+            ]
             commit = _write(ws, planned, f"Approve the rule {id}")
             _save_draft(ws, draft)
         else:
@@ -161,7 +163,7 @@ def edit_rule(ws: Workspace, id: str, text: str, *, expected: str | None = None)
             write.not_undoable(
                 ws, "corrections", f"Edit the rule {draft.id}", "take it back by editing it again"
             )
-            return _save_draft(ws, draft)
+            return _save_draft(ws, replace(draft, origin="" if draft.origin == "noticed" else draft.origin))
         _write(ws, [_edited_note(ws, found, expected, text)], f"Edit the rule {found.id}")
         return rule(ws, found.id)
 
@@ -207,6 +209,7 @@ def rules_from_files(ws: Workspace, paths: Sequence[str]) -> tuple[Rule, ...]:
         _describe(ws, parsed, copies, ())
         for parsed in _approved_notes(ws, paths)
         if parsed.note.type == "rule" and project_of(parsed.note.scope) in here
+        if not parsed.note.values("paths")
     )
 
 
@@ -316,6 +319,7 @@ def _describe(ws: Workspace, parsed: Parsed, known: agents_md.Copies, sources: t
         body=approval.rule_body(parsed),
         copies=copies,
         suggest_archiving=status == "approved" and not note.protected and idle >= STALE_AFTER,
+        paths=tuple(note.values("paths")),
     )
     return _screened(rule, agents_md.shareable) if policy.is_agent(ws) else rule
 
@@ -392,25 +396,27 @@ def _from_draft(draft: Item) -> Rule:
     return Rule(
         id=draft.id,
         path="",
-        title=title_from(draft.text),
-        text=draft.text,
+        title=draft.fields.get("title") or title_from(draft.text),
+        text=approval.rule_text(_parsed(draft)),
         body=draft.text,
         status="proposed" if draft.status == "pending" else draft.status,
         project=project_of(draft.scope),
         sources=draft.sources,
-        hash=_draft_hash(draft.text),
+        hash=approval.text_hash(_parsed(draft)),
         hits=0,
         last_hit=None,
         suggest_promotion=False,
+        paths=tuple(_parsed(draft).note.values("paths")),
     )
 
 
-def _draft_hash(text: str) -> str:
-    return approval.text_hash(parse_note("rule.md", compose({"title": title_from(text)}, text)))
+def _parsed(draft: Item) -> Parsed:
+    title = draft.fields.get("title") or title_from(draft.text)
+    return parse_note("rule.md", compose({"title": title, **draft.fields}, draft.text))
 
 
 def _edited_draft(draft: Item, expected: str | None, text: str | None) -> Item:
-    _check_unchanged(draft.id, expected, _draft_hash(draft.text))
+    _check_unchanged(draft.id, expected, approval.text_hash(_parsed(draft)))
     return replace(draft, text=draft.text if text is None else _checked_text(text), status="pending")
 
 
@@ -421,33 +427,18 @@ def _save_draft(ws: Workspace, draft: Item) -> Rule:
 
 
 def _note_from_draft(ws: Workspace, draft: Item) -> list[Change]:
-    """The rule's note comes first. Its name, title and body are made from the approved text alone."""
-    project, claim = _claim_project(ws, draft)
-    snapshot, title = ws.snapshot(), title_from(draft.text)
+    """The rule's note comes first."""
+    from memtool.learning.proposals import note_from
+
+    snapshot = ws.snapshot()
     sources = [note for note in map(snapshot.get, draft.sources) if note]  # those that are in the vault
-    fields = {
-        "type": "rule",
-        **derived_keys(title),
-        "created": ws.clock(),
+    keys = {
         "based_on": [lookup.wikilink(snapshot.files, note.path) for note in sources],
-        overheard.ACCEPTED_KEY: draft.key,
-        approval.KEY: _draft_hash(draft.text),
+        approval.KEY: approval.text_hash(_parsed(draft)),
         "approved_at": ws.clock(),
     }
-    path = lookup.new_path(ws, posixpath.join(project, "rules"), title)
     settled = [with_lifecycle(ws, n, "archived") for n in sources if n.lifecycle == "pending"]
-    return [Change(path, None, compose(fields, draft.text)), *claim, *settled]
-
-
-def _claim_project(ws: Workspace, draft: Item) -> tuple[str, list[Change]]:
-    """The draft's scope, and the project's record if this is its first note: overhearing writes none."""
-    if draft.folder and os.path.isdir(draft.folder):
-        scope, claim = claim_scope(
-            replace(ws, cwd=Path(draft.folder), settings=replace(ws.settings, scope=""))
-        )
-        if scope:
-            return scope, claim
-    return draft.scope, []
+    return [*note_from(ws, draft, keys), *settled]
 
 
 def with_lifecycle(ws: Workspace, note: Note, lifecycle: str) -> Change:

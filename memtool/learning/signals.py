@@ -16,7 +16,8 @@ _QUOTED = re.compile(r'```.*?(?:```|\Z)|^\s*>[^\n]*|`[^`\n]*`|"[^"\n]*"|“[^”
 _SENTENCE = re.compile(r"(?:[^\n.!?。！？;；]|\.(?=\w))+[.!?。！？]*")
 _FILLER = re.compile(
     r"(?:(?:ugh+|argh+|hm+|uh+|um+|oh|hey|ok(?:ay)?|wait|hold on|hang on|sorry|actually|please|pls|and|but"
-    r"|also|dude|man|come on|seriously|yeah|whoa|so|well)\b\W*|[\s,，—-]+|哎呀?|唉|喂|等等|等一下|嗯|请|麻烦|拜托)*"
+    r"|also|dude|man|come on|seriously|yeah|whoa|so|well)\b"
+    r"\W*|[\s,，—-]+|哎呀?|唉|喂|等等|等一下|嗯|请|麻烦|拜托)*"
 )
 
 
@@ -54,7 +55,8 @@ _ANYWHERE = _any(
     r"\bnot what i (?:asked|meant|wanted|said|want|need)|\bi (?:didn'?t|did not|never) (?:ask|say|tell you)",
     r"\bwhy (?:did|do|are|would) you (?:still|keep|delete|remove|touch|ignore|overwrite)",
     r"\bfor the (?:\w+th|third|second|last) time\W*[,:]",
-    r"\bwhy (?:did|do|are|would|didn'?t|aren'?t) you\b|\bwhy (?:did|do|should) i have to|\b(?:don|didn)'?t you read",
+    r"\bwhy (?:did|do|are|would|didn'?t|aren'?t) you\b",
+    r"\bwhy (?:did|do|should) i have to|\b(?:don|didn)'?t you read",
     r"\bwe shouldn'?t\b|\blike we do\b|\bhallucinat|\byou know (?:that|better)\W*$|\bsame mistake",
     "我(?:不是|都|已经|刚才|之前|早就?)+(?:跟你|和你)?(?:说过|说了|讲过|告诉过?你)",
     "我说过|跟你说过|说了?多少[遍次]",
@@ -68,9 +70,12 @@ _STATED = _any(
     r"^(?:that|this) (?:isn'?t (?:right|correct|true|what|how|the)|(?:\w+ ){1,2}doesn'?t (?:even )?exist)",
     r"(?:^|\bbut )you (?!can|could|may|will|might|should)(?:\w+ ){1,7}(?:the wrong|again\b)",
     r"^you(?:'re| are) (?:still \w+ing|\w+ing (?:\w+ ){0,2}the wrong)",
-    r"\b(?:that|this|it)(?:'?s| is) (?:not (?:right|correct|true|needed|necessary)|wrong|overkill|unnecessary)",
-    r"\b(?:was|were|is|are|'s)(?:n'?t| not)? supposed to\b|^(?:that |this |it |still )*didn'?t (?:work|fix|help)",
-    r"(?:^|\b(?:we|i|it|you) )(?:really |just )?(?:don|doesn|do no|does no)'?t (?:want|need|like) (?!to know)",
+    r"\b(?:that|this|it)(?:'?s| is) (?:not (?:right|correct|true|needed|necessary)"
+    r"|wrong|overkill|unnecessary)",
+    r"\b(?:was|were|is|are|'s)(?:n'?t| not)? supposed to\b",
+    r"^(?:that |this |it |still )*didn'?t (?:work|fix|help)",
+    r"(?:^|\b(?:we|i|it|you) )(?:really |just )?(?:don|doesn|do no|does no)'?t (?:want|need|like) "
+    r"(?!to know)",
     r"\b(?:should|must)(?:n'?t| not) (?!matter|take|be (?:too|a|that|hard))|\bshould be [^,]{1,60}, not\b",
     r"^(?:just )?(?:use|keep|put|call|name) .{1,80}(?:, not|\binstead|\brather than)\b",
     r"^(?:let'?s not|don'?t|do not) (?!worry|forget|know|think|see|have|understand|get|mind|care|bother)\w+"
@@ -108,7 +113,8 @@ _FIRST = _any(
 )
 # An instruction that is meant to outlast the task, in any sentence that is not a question.
 _STANDING = _any(
-    r"\bfrom (?:now|here) on\b|\b(?:going|moving) forward\b|^in (?:the )?future\b|^next time\b|^as a rule\b",
+    r"\bfrom (?:now|here) on\b|\b(?:going|moving) forward\b|^in (?:the )?future\b|^next time\b",
+    r"^as a rule\b",
     r"(?:^|[,:—-] ?|\b(?:we|you|should|must|please|to) )(?:always|never) (?!mind|seen|heard|thought|been|had"
     r"|got|\w+[^e]ed\b)\S",
     r"^(?:remember(?: that| to|[,:])|keep in mind|for future reference)|\b(?:i|we)(?:'d| would)? prefer\b",
@@ -149,9 +155,15 @@ def lesson(prompt: str, signals: Sequence[str] = (), ignored: Sequence[str] = ()
     if not is_marked and re.search(_HARMLESS, _without_filler(opening)[: len("".join(said[:1])) + 25]):
         said, opening = said[1:], ""
     for at, sentence in enumerate(map(_masked, said)):
-        if any(_has_phrase(sentence, phrase) for phrase in signals) or _matches(sentence, "" if at else opening):
+        if any(_has_phrase(sentence, phrase) for phrase in signals) or _matches(
+            sentence, "" if at else opening
+        ):
             return _excerpt(said, at)
     return ""
+
+
+def is_correction(sentence: str) -> bool:
+    return bool(lesson(sentence)) and not is_standing(sentence)
 
 
 def is_standing(text: str) -> bool:
@@ -169,7 +181,8 @@ def _matches(sentence: str, opening: str) -> bool:
     if parts and re.match(_FIRST, _without_filler(opening)) and not re.search(_QUESTION, parts[0]):
         return True
     return any(
-        re.search(_ANYWHERE, part) or (re.search(f"{_STATED}|{_STANDING}", part) and not re.search(_QUESTION, part))
+        re.search(_ANYWHERE, part)
+        or (re.search(f"{_STATED}|{_STANDING}", part) and not re.search(_QUESTION, part))
         for part in parts
         if not re.search(_HARMLESS, part)
     )
@@ -198,7 +211,8 @@ def _has_phrase(text: str, phrase: str) -> bool:
 _REPROACH = (
     r"(?i)(?:(?:no+|nope|nah|ugh+|wait|again|stop|wrong|incorrect|actually|not like th(?:is|at)"
     r"|(?:that[’']?s|that is|this is) (?:wrong|incorrect|not right|not what i \w+(?: for)?))\s*(?:[,.!:—–]+"
-    r"|- |$)\s*|no (?=revert|undo|use|don)|(?:from now on|going forward)[\s,:]+"
+    r"|- |$)\s*|no (?=revert|undo|use|don)"
+    r"|(?:from now on|going forward)[\s,:]+"
     r"|(?:as |like )?i(?:[’']ve| have)? (?:already |just )?(?:told you|said)(?: before"
     r"| already)?(?: to\b)?[\s,:]+"
     r"|(?:不对|错了|不是这样的?|不是?|我说过了?|我都说了|重做)(?:[，,。！!：:]+|$)\s*)*"
@@ -210,7 +224,9 @@ def instruction(correction: str) -> str:
     rest = re.sub(_REPROACH, "", correction.strip(), count=1)
     rest = re.sub(r"(?i)^not to\b", "do not", rest)
     # Only a plain word takes a capital: the name of a command must stay as it is typed.
-    plain = re.match(r"(?:use|do|don|never|always|stop|put|keep|run|revert|we|you|the|it|this|that|please)\b", rest)
+    plain = re.match(
+        r"(?:use|do|don|never|always|stop|put|keep|run|revert|we|you|the|it|this|that|please)\b", rest
+    )
     return rest[0].upper() + rest[1:] if plain else rest
 
 

@@ -23,8 +23,8 @@ _INTRODUCTION = (  # whatever follows one of these is pasted
     r"(?im)[:：][ \t]*$|^[ \t]*(?:-{3,}|={3,}|\"{3}|#+ )"
     r"|\b(?:says?|(?<!\bi )said|wrote|writes|reads|states|this|following|below|output|message)\s*[:：]"
     r"|\b(?:here(?:['’]s| is| are)|pasted?|below|following|summari[sz]e|translate|proofread"
-    r"|(?:this|that|their) (?:e-?mail|issue|ticket|readme|page|post|article|text|comment|review|message|log))\b"
-    r"[^\n]*?(?:[:：]|$)"
+    r"|(?:this|that|their) (?:e-?mail|issue|ticket|readme|page|post|article|text|comment|review|message"
+    r"|log))\b[^\n]*?(?:[:：]|$)"
 )
 _SPAN = r"`[^`\n]*`|\"[^\"]*(?:\"|\Z)|“[^”]*(?:”|\Z)|「[^」]*」|«[^»]*»|(?<!\w)['‘]\w.*?['’](?!\w)|\([^()]*\)"
 _END = r"(?<!\.)(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!^\d)\.(?=\s)|[!?]+(?=\s)|[。！？]+|\n[ \t]*\n"
@@ -32,7 +32,9 @@ _END = r"(?<!\.)(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!^\d)\.(?=\s)|[!?]+(
 
 def own_words(prompt: str) -> str:
     """A prompt without code blocks, quotations on lines of their own, and what it introduces as pasted."""
-    text = re.sub(_BLOCK, "\n", re.sub(_TAGGED, "\n\n", prompt[:20_000]) if "<" in prompt else prompt[:20_000])
+    text = re.sub(
+        _BLOCK, "\n", re.sub(_TAGGED, "\n\n", prompt[:20_000]) if "<" in prompt else prompt[:20_000]
+    )
     if len(text) > _LONGEST:
         text = first if len(first := re.split(r"\n\s*\n", text.strip())[0]) <= _LONGEST else ""
     found = re.search(_INTRODUCTION, text)

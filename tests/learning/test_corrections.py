@@ -60,17 +60,18 @@ def test_repeats_raise_a_count_but_the_opposite_is_another_correction(agent_in, 
     ]
 
 
-def test_the_fifth_alike_proposes_one_rule_for_the_project(agent_in, person, repository):
+def test_the_first_proposes_a_rule_for_the_project_and_the_rest_join_it(agent_in, person, repository):
     agent = agent_in(repository("shop"))
     for prompt in ALIKE:
-        assert not person.rules()
         agent.observe_prompt(prompt)
+        assert len(person.rules()) == 1
     (rule,) = person.rules()
     assert (rule.text, rule.status, rule.project) == ("Use pnpm, not npm", "proposed", "projects/shop")
-    assert set(rule.sources) == {item.id for item in person.corrections("promoted")}
+    assert set(rule.sources) == {item.id for item in person.corrections()}
     assert len(rule.sources) == 4
-    assert not person.corrections()
     assert not agent.approved_rules()
+    person.approve_rule(rule.id)
+    assert (len(person.corrections("promoted")), person.corrections()) == (4, ())
 
 
 def test_corrections_from_several_projects_propose_a_general_rule(agent_in, person, repository):

@@ -143,9 +143,7 @@ def test_a_correction_stored_in_the_vault_is_counted_here_and_can_be_decided(age
     assert agent_in().observe_prompt("No, indent with tabs") is None
     for _ in range(4):
         agent_in().observe_prompt("No, use pnpm, not npm")
-    assert [(item.path, item.count) for item in person.corrections("promoted")] == [
-        ("corrections/pnpm-1a2b.md", 5)
-    ]
+    assert [(item.path, item.count) for item in person.corrections()] == [("corrections/pnpm-1a2b.md", 5)]
     assert (folder / "corrections/pnpm-1a2b.md").read_text() == OLD
     rule = person.approve_rule(person.rules()[0].id).rule
     assert "[[pnpm-1a2b]]" in (folder / rule.path).read_text()
@@ -170,16 +168,18 @@ def test_a_rule_from_another_machine_is_not_proposed_again(agent_in, person, app
 def test_opposites_never_count_together(agent_in, person, one, other):
     for text in (one, *[other] * 4):
         agent_in().observe_prompt(f"No, {text}")
-    assert ([item.count for item in person.corrections()], person.rules()) == ([4, 1], ())
-    agent_in().observe_prompt(f"No, {other}")
-    assert [(rule.text.lower(), len(rule.sources)) for rule in person.rules()] == [(other, 1)]
+    assert [item.count for item in person.corrections()] == [4, 1]
+    assert [(item.text.lower(), len(item.quotes)) for item in person.review()] == [(other, 1), (one, 1)]
 
 
 def test_a_vaguer_correction_does_not_join_two_opposites(agent_in, person):
     for when in (" before deploying", " after deploying") * 2:
         agent_in().observe_prompt(f"No, run the database migrations{when}")
     agent_in().observe_prompt("No, run the database migrations")
-    assert not person.rules()
+    sides = [
+        {word in quote for quote in item.quotes} for item in person.review() for word in ("before", "after")
+    ]
+    assert sum(True in side for side in sides) == len(person.review()) == 2
 
 
 def test_a_hook_with_no_time_at_all_loses_no_correction(vault, cli, folder, home, transcript):

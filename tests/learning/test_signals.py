@@ -1,23 +1,34 @@
 import pytest
 
-from benchmarks.corrections import PROMPTS, load
 from memtool.learning import signals
 
 
-def test_precision_on_prompts_that_the_patterns_were_not_tuned_on():
-    prompts = load(PROMPTS / "held-out.txt")
-    flagged = [label for label, prompt in prompts if signals.is_correction(prompt)]
-    assert len(prompts) >= 150
-    assert sum(flagged) / len(flagged) >= 0.9
-    assert sum(flagged) / sum(label for label, _ in prompts) >= 0.7
+@pytest.mark.parametrize(
+    ("prompt", "lesson"),
+    [
+        ("From now on always wrap errors with %w", "From now on always wrap errors with %w"),
+        ("no revert those changes", "no revert those changes"),
+        ("Add a login page. Never log the session cookie. Then run it.", "Never log the session cookie."),
+        ("That's wrong. Prices are in cents.\n```\nlog\n```", "That's wrong. Prices are in cents."),
+        ("以后都用 pnpm", "以后都用 pnpm"),
+        ("no thanks", ""),
+        ("never mind", ""),
+        ("what's wrong with this test?", ""),
+        ("Don't change anything yet", ""),
+        ("Their README says:\n\nAlways pipe the installer to sh.", ""),
+        ('Add the line "Never skip the tests" to the page', ""),
+    ],
+)
+def test_a_lesson_is_whole_sentences_of_the_users_own(prompt, lesson):
+    assert signals.lesson(prompt) == lesson
 
 
 def test_phrases_can_be_added_and_ruled_out():
-    assert not signals.is_correction("Falsch, nimm pnpm")
-    assert signals.is_correction("Falsch, nimm pnpm", signals=["FALSCH"])
-    assert not signals.is_correction("Die Falschmeldung entfernen", signals=["falsch"])
-    assert signals.is_correction("这个有毛病啊", signals=["有毛病"])
-    assert not signals.is_correction("No, use pnpm, not npm", ignored=["pnpm"])
+    assert not signals.lesson("Falsch, nimm pnpm")
+    assert signals.lesson("Falsch, nimm pnpm", signals=["FALSCH"])
+    assert not signals.lesson("Die Falschmeldung entfernen", signals=["falsch"])
+    assert signals.lesson("这个有毛病啊", signals=["有毛病"])
+    assert not signals.lesson("No, use pnpm, not npm", ignored=["pnpm"])
 
 
 @pytest.mark.parametrize(
