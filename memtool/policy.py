@@ -34,6 +34,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 from memtool import credentials, files, patterns
 from memtool.errors import MemtoolError
+from memtool.notes.dialects import MARKDOWN, Dialect, detect
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, LOW_CONFIDENCE, Note, Origin, note_id
 from memtool.settings import Settings
@@ -187,12 +188,13 @@ def visible(ws: Caller, path: str, data: bytes) -> Visible | None:
     """A file, or an old version of it, as this caller may read it. None if it does not exist for them."""
     from memtool.notes.parse import parse_file
 
-    text, notes = read_text(data), parse_file(path, data)[0]
+    dialect = detect(ws.root)
+    text, notes = read_text(data), parse_file(path, data, dialect)[0]
     if not is_agent(ws):
         return Visible(text, _retitled(ws, notes))
     if is_out_of_reach(ws, path):
         return None
-    found = for_agents(path, ws.conceal_links(text, path), notes, text)
+    found = for_agents(path, ws.conceal_links(text, path), notes, text, dialect)
     if found is None:
         return None
     notes = _retitled(ws, found.notes)
@@ -232,10 +234,15 @@ def is_out_of_reach(ws: Caller, path: str) -> bool:
     if not real.is_relative_to(ws.root):
         return True
     paths = list({path, real.relative_to(ws.root).as_posix()})
-    return bool(private_paths(ws, paths) or patterns.ignored(ws.root, ws.settings.ignore, paths))
+    return bool(
+        private_paths(ws, paths)
+        or patterns.ignored(ws.root, [*detect(ws.root).ignored, *ws.settings.ignore], paths)
+    )
 
 
-def for_agents(path: str, text: str, notes: "Sequence[Parsed]", original: str = "") -> Visible | None:
+def for_agents(
+    path: str, text: str, notes: "Sequence[Parsed]", original: str = "", dialect: Dialect = MARKDOWN
+) -> Visible | None:
     """What any agent may read of a file's text, which was parsed as `notes` when it read as `original`."""
     from memtool.notes import header
     from memtool.notes.parse import parse_file
@@ -243,7 +250,7 @@ def for_agents(path: str, text: str, notes: "Sequence[Parsed]", original: str = 
     if not notes or is_withheld(notes[0]):
         return None
     content = _without_secrets(text)
-    shown = list(notes) if content == (original or text) else parse_file(path, content.encode())[0]
+    shown = list(notes) if content == (original or text) else parse_file(path, content.encode(), dialect)[0]
     if not shown or shown[0].unreadable:
         return None
     # Each line has kept its number, so an entry is known by its line even if its heading has changed.

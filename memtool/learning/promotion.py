@@ -50,7 +50,7 @@ def promote_rule(
         if not rule.path or not (rule.in_force or remove or revert):
             raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
         if rule.paths and not (remove or revert):
-            raise MemtoolError(f"{rule.id} applies only to some files, and AGENTS.md to all; remove its `paths`")
+            raise MemtoolError(f"{rule.id} has `paths`, but AGENTS.md would apply it to every file")
         target = _target(ws, rule, file)
         step = _reversed(_last_step(ws, rule, target)) if revert else _new_step(ws, rule, target, remove)
         before, after = _versions(step)

@@ -188,7 +188,7 @@ def note_from(ws: Workspace, draft: Item, keys: Mapping[str, object]) -> list[Ch
     path = lookup.new_path(ws, folder, draft.fields.get("title", title))
     old, files = replaced(ws, draft), Files([*snapshot.paths, path])
     fields = {
-        **({} if "title" in draft.fields else derived(title)),
+        **({} if "title" in draft.fields else titles.derived_keys(title)),
         "type": draft.type,
         **draft.fields,
         "created": ws.clock(),

@@ -118,7 +118,8 @@ _STANDING = _any(
     r"(?:^|[,:—-] ?|\b(?:we|you|should|must|please|to) )(?:always|never) (?!mind|seen|heard|thought|been|had"
     r"|got|\w+[^e]ed\b)\S",
     r"^(?:remember(?: that| to|[,:])|keep in mind|for future reference)|\b(?:i|we)(?:'d| would)? prefer\b",
-    r"\b(?:our|the) (?:convention|policy|house style) (?:here )?is\b|^in this (?:repo|project|codebase)\W+we\b",
+    r"\b(?:our|the) (?:convention|policy|house style) (?:here )?is\b",
+    r"^in this (?:repo|project|codebase)\W+we\b",
     r"^(?:whenever|every time|any ?time) you\b|\bdon'?t ever\b",
     "^(?:以后|今后|从现在起|从现在开始|记住)|一律|永远不要",
 )
