@@ -19,6 +19,7 @@ from memtool.learning import events
 from memtool.learning.events import Event, start_and_end
 from memtool.learning.transcripts import last_said, spoken
 from memtool.vault import Vault
+from memtool.workspace import Workspace
 
 if TYPE_CHECKING:  # the hooks that end a turn have no need to load recall
     from memtool.learning.reminders import Briefing
@@ -47,9 +48,12 @@ class Conversation:
 @dataclass(frozen=True)
 class Call:
     vault: Vault
-    state: Path
     event: Event
     memory: Conversation
+
+    @property
+    def ws(self) -> Workspace:
+        return self.vault.workspace
 
     def last_said(self, role: str) -> str:
         return last_said(self.event.transcript, role)
@@ -69,7 +73,7 @@ def answer(vault: Vault, payload: str) -> str:
         nullcontext() if event.name in _WITHOUT_INDEX else ws.one_scan(),
         _remembered(ws.state, event.listener, _TURN_SECONDS) as memory,
     ):
-        call = Call(vault, ws.state, event, memory)
+        call = Call(vault, event, memory)
         briefing = _HANDLERS[event.name](call)
         try:
             _overhear(call)
@@ -81,14 +85,16 @@ def answer(vault: Vault, payload: str) -> str:
         if time.time() < event.deadline:  # else nobody may be listening any more
             memory.seen += briefing.marks
             memory.sentences += fingerprints(briefing.text)
-        return event.reply(briefing.text)
+        from memtool.learning.lessons import summary
+
+        return event.reply(briefing.text, "" if event.name == "subagent-start" else summary(briefing))
 
 
 def _session_start(call: Call) -> "Briefing":
     if call.event.text("source") not in ("resume", "fork"):  # otherwise its context is empty again
         call.memory.seen.clear()
     call.memory.compacted = False
-    _forget_old_conversations(call.state)
+    _forget_old_conversations(call.ws.state)
     return call.vault.context(seen=set(call.memory.seen))
 
 
@@ -116,34 +122,24 @@ def _was_compressed(call: Call) -> bool:
     return found
 
 
-def _briefing_again(call: Call) -> "Briefing | None":
+def _briefing_again(call: Call) -> "list[Briefing]":
     if not (_was_compressed(call) or call.memory.compacted):
-        return None
+        return []
     call.memory.seen.clear()
     call.memory.compacted = False
-    return call.vault.context()
-
-
-def _joined(*parts: "Briefing | None") -> "Briefing":
-    from memtool.learning.reminders import Briefing
-
-    given = [part for part in parts if part and part.text]
-    return Briefing(
-        "\n\n".join(part.text for part in given),
-        sum(part.tokens for part in given),
-        tuple(id for part in given for id in part.ids),
-        tuple(mark for part in given for mark in part.marks),
-    )
+    return [call.vault.context()]
 
 
 def _prompt(call: Call) -> "Briefing":
+    from memtool.learning import lessons
+
     prompt = spoken(call.event.text("prompt"))
     call.memory.prompt = short_prompt(prompt) if _captures(call) else ""
     call.memory.skill = call.event.skill or call.memory.skill
     again = _briefing_again(call)
-    seen = {*call.memory.seen, *(again.marks if again else ())}
-    previous = call.last_said("assistant")
-    return _joined(again, call.vault.reminders(prompt, skill=call.event.skill, previous=previous, seen=seen))
+    seen, previous = {*call.memory.seen, *(mark for part in again for mark in part.marks)}, call.last_said("assistant")
+    found = call.vault.reminders(prompt, skill=call.event.skill, previous=previous, seen=seen)
+    return lessons.joined(*again, found, lessons.for_prompt(call.ws, prompt, call.memory.skill, seen))
 
 
 def _tool(call: Call) -> "Briefing | None":
@@ -158,9 +154,13 @@ def _skill(call: Call) -> "Briefing | None":
 
 
 def _tool_failure(call: Call) -> "Briefing | None":
+    from memtool.learning import lessons
+
     if not (error := call.event.error):
         return None
-    return call.vault.reminders(start_and_end(error), is_error=True, seen=set(call.memory.seen))
+    seen = set(call.memory.seen)
+    found = call.vault.reminders(start_and_end(error), is_error=True, seen=seen)
+    return lessons.joined(found, lessons.skill_trouble(call.ws, call.memory.skill, seen))
 
 
 def _stop(call: Call) -> None:
@@ -173,7 +173,7 @@ def _stop(call: Call) -> None:
     if entry := entry_from(prompt, reply, set(call.memory.sentences)):
         call.memory.sentences += entry.sentences
         turn = turns.Turn(entry.topic, entry.text, call.event.agent, call.event.folder, time.time())
-        turns.keep(call.vault.workspace, turn)
+        turns.keep(call.ws, turn)
     call.memory.prompt = ""
 
 
@@ -214,7 +214,7 @@ def _overhear(call: Call) -> None:
 
 def _write_waiting(call: Call) -> None:
     """Journal captured turns, and commit them at the end. While the vault is busy, a later hook will."""
-    event, ws = call.event, call.vault.workspace
+    event, ws = call.event, call.ws
     if event.name not in ("session-start", "stop", "session-end"):
         return
     is_last = event.name == "session-end"

@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
+import time
 import traceback
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import anyio
@@ -28,6 +29,7 @@ INSTRUCTIONS = (
     "Only the user can approve a rule or a pending note."
 )
 _LAST_CALL_SECONDS = 5.0
+_IDLE_SECONDS = 3.0  # without a call, before vectors are filled in
 _MOST_NOTICES, _LONGEST_NOTICE = 5, 300
 
 
@@ -39,10 +41,14 @@ class Service:
         self._caller: Caller | None = None
         self._reporter = Collector()
         self.busy = threading.Lock()  # a Vault serves one thread at a time
+        self._last_call = time.monotonic()
+        self._may_lack_vectors = threading.Event()
 
     def call(self, name: str, arguments: dict[str, Any], client: str) -> types.CallToolResult:
+        self._last_call = time.monotonic()
         try:
             with self.busy:
+                self._may_lack_vectors.set()
                 text = dumps(result := self._run(name, arguments, client))
         except CredentialError as error:
             return _failure(str(error).replace(", or pass --allow-secrets", " and try again"))
@@ -53,16 +59,39 @@ class Service:
             return _failure(f"memtool failed ({error!r}); ask the user to run `memtool doctor`")
         return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=result)
 
+    def fill_vectors(self) -> None:
+        """For a thread of its own: encode passages in short steps, whenever no call has come for a while."""
+        while True:
+            while (rest := self._last_call + _IDLE_SECONDS - time.monotonic()) > 0:
+                time.sleep(rest)
+            with self.busy:
+                self._may_lack_vectors.clear()
+                with suppress(MemtoolError, OSError):  # the next call meets it again, and reports it
+                    from memtool.recall.vectors import fill_while_idle
+
+                    if fill_while_idle(self._opened().vault.workspace):
+                        self._may_lack_vectors.set()
+            self._may_lack_vectors.wait()
+
+    def finish(self) -> bool:
+        """Begin nothing more, and wait a while for what is under way. Returns whether that has ended."""
+        self._last_call = time.monotonic() + _LAST_CALL_SECONDS
+        return self.busy.acquire(timeout=_LAST_CALL_SECONDS)
+
+    def _opened(self) -> Caller:
+        if self._caller is None or not self._caller.vault.path.is_dir():
+            root = locations.find_vault(self._path, enclosing=False)
+            self._caller = Caller(Vault(root, reporter=self._reporter))
+        return self._caller
+
     def _run(self, name: str, arguments: dict[str, Any], client: str) -> Result:
         if name not in TOOLS:
             raise UsageError(f"there is no tool {name!r}; choose from {', '.join(TOOLS)}")
         self._reporter.notices.clear()
-        if self._caller is None or not self._caller.vault.path.is_dir():
-            root = locations.find_vault(self._path, enclosing=False)
-            self._caller = Caller(Vault(root, reporter=self._reporter))
-        else:
-            self._caller.vault.reload()
-        caller, ws = self._caller, self._caller.vault.workspace
+        known, caller = self._caller, self._opened()
+        if caller is known:
+            caller.vault.reload()
+        ws = caller.vault.workspace
         with (
             ws.request(actor=policy.agent_actor(self._agent or client), cwd=self._cwd, scope=caller.scope),
             ws.one_scan() if TOOLS[name].effect == "reads" else nullcontext(),
@@ -105,6 +134,7 @@ def serve(path: str | None, agent: str | None, cwd: str | None) -> None:
     """Serve until standard input closes. A call still under way gets a few seconds to finish."""
     service = Service(path, agent, os.environ.get("CLAUDE_PROJECT_DIR") or cwd)
     server = build(service)
+    threading.Thread(target=service.fill_vectors, daemon=True).start()
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):
@@ -114,6 +144,6 @@ def serve(path: str | None, agent: str | None, cwd: str | None) -> None:
         anyio.run(run)
     except* (BrokenPipeError, anyio.BrokenResourceError):
         pass  # the client has gone, which is how every conversation ends
-    if not service.busy.acquire(timeout=_LAST_CALL_SECONDS):
+    if not service.finish():
         sys.stderr.flush()
         os._exit(0)

@@ -15,7 +15,7 @@ from memtool.serial import dumps, jsonable
 
 _MOST = 50  # items in a list
 _PASSAGE_TOKENS, _PAGE_TOKENS = 400, 4000
-_HIT_KEYS = "id path title heading line text score type tags confidence updated saved_by"
+_HIT_KEYS = "id path title heading line text score type tags confidence updated saved_by marks"
 _NOTE_KEYS = "id path title lifecycle confidence superseded_by saved_by fields version"
 _WAITS = "It waits for the user in `memtool review`, and is not recalled until they accept it."
 
@@ -41,12 +41,13 @@ def recall(
     scope: str = "",
     skill: str = "",
     since: str = "",
+    code: str = "",
     all_projects: bool = False,
 ) -> Result:
     """Find notes by meaning or keyword, each with its best passage. A score under 0.35 is probably unrelated.
     The current project comes first; a result scope of "fallback" means other projects' notes. since: a date
-    or 7d. With no arguments: a briefing of approved rules and the main notes."""
-    if not (query.strip() or type or tags or scope or skill or since or all_projects):
+    or 7d. code: a file that notes are tied to. With no arguments: a briefing of approved rules and the main notes."""
+    if not (query.strip() or type or tags or scope or skill or since or code or all_projects):
         return {"briefing": caller.vault.context().text}
     found = caller.vault.recall(
         query,
@@ -57,6 +58,7 @@ def recall(
         scope=scope,
         skill=skill,
         since=since,
+        code=code,
     )
     hits = (
         replace(hit, text=fence.clip(hit.text, _PASSAGE_TOKENS), score=round(hit.score, 2)) for hit in found
@@ -93,11 +95,12 @@ def remember(
     source: str = "",
     related: Names = (),
     supersedes: Names = (),
+    code: Names = (),
     pending: bool = False,
 ) -> Result:
     """Save one lasting idea as a new note; recall first. type: fact, decision, preference, experience,
     rule... scope: a folder, "/" for global, by default the current project. confidence, importance:
-    0 to 1. related, supersedes: note ids. pending: queue it for the user's review, for what you inferred or
+    0 to 1. related, supersedes: note ids. code: each PATH or PATH:START-END in this repository that it is about. pending: queue it for the user's review, for what you inferred or
     extracted. Rules, preferences and guesses (confidence under 0.5) always wait for the user."""
     saved = caller.vault.remember(
         text,
@@ -111,6 +114,7 @@ def remember(
         source=source,
         related=related,
         supersedes=supersedes,
+        code=code or None,
         fields={"lifecycle": "pending"} if pending else None,
     )
     result = _only(saved, "id path title type lifecycle similar superseded commit")
@@ -124,11 +128,12 @@ def update(
     append: str | None = None,
     set: Keys | None = None,
     unset: Names = (),
+    code: Names = (),
     expected: str = "",
 ) -> Result:
-    """Change a note. text replaces its body, append adds to it, set and unset change frontmatter keys. Pass
+    """Change a note. text replaces its body, append adds to it, set and unset change frontmatter keys, code ties it anew. Pass
     show's version as expected, so that no one else's edit is overwritten."""
-    changed = caller.vault.update(id, text, append=append, set=set, unset=unset, expected=expected or None)
+    changed = caller.vault.update(id, text, append=append, set=set, unset=unset, code=code or None, expected=expected or None)
     return {**jsonable(changed), "next": _WAITS if changed.lifecycle == "pending" else None}
 
 
@@ -188,6 +193,13 @@ def apply(caller: Caller, patch: str, confirm: str = "") -> Result:
     return effect | {"applied": True, "commit": caller.vault.apply(patch, name="patch").commit}
 
 
+def check(caller: Caller, ids: Names = ()) -> Result:
+    """Compare notes with the code that they are tied to, with diffs. Without ids: those that may be stale."""
+    report = caller.vault.check(ids)
+    notes = report.notes if ids else report.doubtful
+    return {"checked": len(report.notes), "notes": [_only(note, "id title state code") for note in notes]}
+
+
 def history(caller: Caller, id: str = "", since: str = "", actor: str = "", limit: int = 10) -> Result:
     """List who changed a note, or the vault, and when. actor: person, upkeep or agent:NAME."""
     events = caller.vault.history(
@@ -239,6 +251,7 @@ TOOLS = {
         Tool(link, "replaces", idempotent=True),
         Tool(neighbors, "reads"),
         Tool(apply, "replaces", idempotent=True),
+        Tool(check, "reads"),
         Tool(history, "reads"),
         Tool(review, "reads"),
         Tool(status, "reads"),

@@ -127,6 +127,8 @@ def _receive(root: str, event: str, agent: str) -> list[str]:
     payload = _read_payload() if _is_piped() else ""
     if agent != "cursor" and '"cursor_version"' in payload and _cursor_has_own_hooks():
         return []
+    if (agent, event) == ("copilot", "prompt") and _is_copilots_subagent(_parsed(payload)):
+        return []
     is_spooled = event not in _NEVER_SPOOLED and any(mark in payload for mark in _SPOOLED)
     if event == "tool":
         fields = _parsed(payload)
@@ -153,6 +155,13 @@ def _cursor_has_own_hooks() -> bool:
             return b" hook prompt --agent cursor" in file.read().replace(b"\0", b"")
     except OSError:
         return False
+
+
+def _is_copilots_subagent(fields: object) -> bool:
+    """A subagent's task comes as the user's prompt. Only a conversation of the user's has a folder."""
+    session = fields.get("sessionId") if isinstance(fields, dict) else None
+    folder = os.path.expanduser(os.path.join(os.environ.get("COPILOT_HOME") or "~/.copilot", "session-state"))
+    return bool(session) and os.path.isdir(folder) and not os.path.exists(os.path.join(folder, str(session)))
 
 
 class _JsonSettings:

@@ -49,6 +49,7 @@ _TRIGGERS = {
 _COPILOT_KEYS = {
     "sessionId": "session_id",
     "transcriptPath": "transcript_path",
+    "agentId": "agent_id",
     "toolName": "tool_name",
     "toolArgs": "tool_input",
 }
@@ -78,7 +79,7 @@ class Event:
 
     @property
     def listener(self) -> str:
-        """Whose context the output goes to: a subagent has its own, which Copilot does not name."""
+        """Whose context the output goes to: a subagent has its own, which older Copilots do not name."""
         if self.name == "subagent-start" and not self.text("agent_id"):
             return ""
         return self.session + self.text("agent_id")
@@ -149,7 +150,9 @@ def parse(request: str) -> Event:
 
 def _refined(event: str, fields: dict[str, Any]) -> str:
     """The event that the payload shows it to be."""
-    if event == "prompt" and (_text(fields, "source") in _NOT_THE_USER or _text(fields, "agent_id")):
+    if event == "prompt" and _text(fields, "source") in _NOT_THE_USER:
+        return IGNORED
+    if event in ("prompt", "stop") and _text(fields, "agent_id"):  # the turn of a subagent
         return IGNORED
     if event == "tool" and tool_calls.error(fields):
         return "tool-failure"

@@ -86,6 +86,9 @@ NO_NOTE, REFUSED = "no note", "CLAUDECODE is set"
 # A route, and a pattern for what it must give.
 HOOKS = {
     "session-start": [({}, "Rinse the buckets")],
+    "subagent-start": [({"agent_id": "a"}, "Rinse the buckets")],
+    "tool": [({"tool_name": "Bash", "tool_response": {"error": "walrus feeding failed"}}, "eats clams")],
+    "compact": [({}, "^$")],
     "prompt": [({"prompt": "what about walrus feeding?"}, "eats clams")],
     "skill": [({"tool_name": "Skill", "tool_input": {"skill": "feeding"}}, "eats clams")],
     "tool-failure": [({"tool_name": "Bash", "error": "walrus feeding failed"}, "eats clams")],
@@ -117,6 +120,7 @@ MCP = {
         ({"id": "zzdeletedpath"}, NO_NOTE),
         ({"id": "zzformerpath"}, NO_NOTE),
     ],
+    "check": [({}, "checked"), ({"ids": ["payroll"]}, NO_NOTE)],
     "review": [({}, "guess")],
     "status": [({}, "experience")],
     "scope": [({}, "scopes")],
@@ -158,6 +162,9 @@ READING = {
     "diff guess first": "guess",
     "diff zzdeletedpath": NO_NOTE,
     "neighbors zoo --depth 3": "keepers",
+    "check": "notes",
+    "check payroll": NO_NOTE,
+    "check --confirm payroll": NO_NOTE,
     "tree": "experience",
     "status": "experience",
     "doctor": "zoo.md",
