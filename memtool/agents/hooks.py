@@ -137,7 +137,8 @@ def _prompt(call: Call) -> "Briefing":
     call.memory.prompt = short_prompt(prompt) if _captures(call) else ""
     call.memory.skill = call.event.skill or call.memory.skill
     again = _briefing_again(call)
-    seen, previous = {*call.memory.seen, *(mark for part in again for mark in part.marks)}, call.last_said("assistant")
+    seen = set(call.memory.seen).union(*(part.marks for part in again))
+    previous = call.last_said("assistant")
     found = call.vault.reminders(prompt, skill=call.event.skill, previous=previous, seen=seen)
     return lessons.joined(*again, found, lessons.for_prompt(call.ws, prompt, call.memory.skill, seen))
 

@@ -46,7 +46,8 @@ def recall(
 ) -> Result:
     """Find notes by meaning or keyword, each with its best passage. A score under 0.35 is probably unrelated.
     The current project comes first; a result scope of "fallback" means other projects' notes. since: a date
-    or 7d. code: a file that notes are tied to. With no arguments: a briefing of approved rules and the main notes."""
+    or 7d. code: a file that notes are tied to. With no arguments: a briefing of approved rules and the main
+    notes."""
     if not (query.strip() or type or tags or scope or skill or since or code or all_projects):
         return {"briefing": caller.vault.context().text}
     found = caller.vault.recall(
@@ -99,9 +100,10 @@ def remember(
     pending: bool = False,
 ) -> Result:
     """Save one lasting idea as a new note; recall first. type: fact, decision, preference, experience,
-    rule... scope: a folder, "/" for global, by default the current project. confidence, importance:
-    0 to 1. related, supersedes: note ids. code: each PATH or PATH:START-END in this repository that it is about. pending: queue it for the user's review, for what you inferred or
-    extracted. Rules, preferences and guesses (confidence under 0.5) always wait for the user."""
+    rule... scope: a folder, "/" for global, by default the current project. confidence, importance: 0 to 1.
+    related, supersedes: note ids. code: each PATH or PATH:START-END in this repository that it is about.
+    pending: queue it for the user's review, for what you inferred or extracted. Rules, preferences and
+    guesses (confidence under 0.5) always wait for the user."""
     saved = caller.vault.remember(
         text,
         title=title,
@@ -131,9 +133,11 @@ def update(
     code: Names = (),
     expected: str = "",
 ) -> Result:
-    """Change a note. text replaces its body, append adds to it, set and unset change frontmatter keys, code ties it anew. Pass
-    show's version as expected, so that no one else's edit is overwritten."""
-    changed = caller.vault.update(id, text, append=append, set=set, unset=unset, code=code or None, expected=expected or None)
+    """Change a note. text replaces its body, append adds to it, set and unset change frontmatter keys, code
+    ties it anew. Pass show's version as expected, so that no one else's edit is overwritten."""
+    changed = caller.vault.update(
+        id, text, append=append, set=set, unset=unset, code=code or None, expected=expected or None
+    )
     return {**jsonable(changed), "next": _WAITS if changed.lifecycle == "pending" else None}
 
 
