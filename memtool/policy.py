@@ -228,6 +228,11 @@ def may_open(ws: Caller, path: str, data: bytes) -> bool:
     return not is_agent(ws) or not (is_out_of_reach(ws, path) or is_withheld(parse_note(path, data)))
 
 
+def may_read_turn(ws: Caller, role: str, *, own_project: bool) -> bool:
+    """Of past conversations, an agent gets only what the user said in the project that it works in."""
+    return not is_agent(ws) or (role == "user" and own_project)
+
+
 def is_out_of_reach(ws: Caller, path: str) -> bool:
     """Whether its path alone hides a note from agents. A symlink is judged by its target too."""
     real = (ws.root / path).resolve()
@@ -534,6 +539,9 @@ _LOOSENS: dict[str, Callable[[Any, Any], bool]] = {
     "capture.corrections": _is_set,
     "capture.projects": lambda old, new: not set(new) <= set(old),
     "extract.model": _is_set,
+    "extract.also_from": lambda old, new: not set(new) <= set(old),
+    "extract.automatic": _is_set,
+    "extract.daily_calls": lambda old, new: new > old,
     "extract.every_minutes": _is_set,
     "extract.accept_above": lambda old, new: new < old,
 }
