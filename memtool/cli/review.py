@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from memtool.cli.declare import argument, command
-from memtool.cli.terminal import Terminal
+from memtool.cli.declare import argument, command, flag
+from memtool.cli.terminal import Terminal, counted
 from memtool.errors import MemtoolError, UsageError
 
 if TYPE_CHECKING:
@@ -19,11 +19,13 @@ _KEYS = {
     "pending": _SINGLE_NOTE_KEYS,
     "rule": _SINGLE_NOTE_KEYS,
     "captured": _SINGLE_NOTE_KEYS,
+    "stale": {"a": "still true", "e": "edit and confirm", "r": "archive"},
     "duplicate": {"a": "merge into 1", "2": "merge into 2", "e": "edit and merge", "r": "keep both"},
     "contradiction": {"a": "1 is right", "2": "2 is right", "e": "edit 1 and keep it", "r": "keep both"},
     "clash": {"a": "keep 1", "2": "keep 2", "e": "edit", "r": "keep both"},
 }
 _ALWAYS = {"s": "skip", "q": "quit"}
+_MANY = {"m": "accept many"}
 _ALIASES = {"1": "a", " ": "s", "": "q", "\x04": "q", "\x03": "q"}
 
 
@@ -31,8 +33,13 @@ _ids = argument(
     "ids", nargs="+", metavar="ID", help="an item's id from `review list`, or a pending note's name"
 )
 _kind = argument(
-    "--kind", action="append", help="only clash, pending, rule, contradiction, duplicate or captured"
+    "--kind", action="append", help="only clash, pending, rule, stale, contradiction, duplicate or captured"
 )
+_scope = argument("--scope", help="only what is in this folder or project; / for what is in no project")
+_some_ids = argument(
+    "ids", nargs="*", metavar="ID", help="an item's id from `review list`, or a pending note's name"
+)
+_all = flag("--all", "every waiting note and rule that is not sensitive and supersedes nothing", dest="every")
 _keep = argument(
     "--keep",
     choices=("first", "second", "both"),
@@ -44,21 +51,24 @@ _text = argument("--text", help="accept it with this text instead; - reads stand
 
 @command("review")
 @_kind
-def review(terminal: Terminal, kind: list[str] | None) -> None:
+@_scope
+def review(terminal: Terminal, kind: list[str] | None, scope: str | None) -> None:
     """Go through what awaits your decision.
 
-    On a terminal it asks about each item. Elsewhere it lists them.
+    On a terminal it asks about each item, best first. Elsewhere it lists them.
 
     examples:
       memtool review
+      memtool review --scope shop
+      memtool review accept --all --scope shop
       memtool review list --kind pending --json
       memtool review accept staging-listens-on-9090
       memtool review accept 3fa9c1d2e4-77b2e0aa10 --keep second
       memtool review reject 3fa9c1d2e4-77b2e0aa10      # of a pair, this keeps both
     """
-    if terminal.wants_json or not (terminal.interactive and terminal.out.isatty()):
-        list_items(terminal, kind)
-    elif items := terminal.vault().review(kind):
+    if not _can_ask(terminal):
+        list_items(terminal, kind, scope)
+    elif items := terminal.vault().review(kind, scope=scope or ""):
         _go_through(terminal, items)
     else:
         terminal.say(_NOTHING)
@@ -66,9 +76,10 @@ def review(terminal: Terminal, kind: list[str] | None) -> None:
 
 @command("review list")
 @_kind
-def list_items(terminal: Terminal, kind: list[str] | None) -> None:
+@_scope
+def list_items(terminal: Terminal, kind: list[str] | None, scope: str | None) -> None:
     """List what awaits review, one item to a line."""
-    items = terminal.vault().review(kind)
+    items = terminal.vault().review(kind, scope=scope or "")
     terminal.report({"items": items}, *[_line(terminal, item) for item in items] or [_NOTHING])
 
 
@@ -81,13 +92,28 @@ def show_items(terminal: Terminal, ids: list[str]) -> None:
 
 
 @command("review accept")
-@_ids
+@_some_ids
+@_all
+@_kind
+@_scope
 @_keep
 @_text
-def accept(terminal: Terminal, ids: list[str], keep: str, text: str | None) -> None:
+def accept(
+    terminal: Terminal,
+    ids: list[str],
+    every: bool,
+    kind: list[str] | None,
+    scope: str | None,
+    keep: str,
+    text: str | None,
+) -> None:
     """Accept items."""
-    if text is not None and len(ids) > 1:
+    if every == bool(ids) or (ids and (kind or scope)):
+        raise UsageError("name the items, or give --all, which --kind and --scope narrow")
+    if text is not None and len(ids) != 1:
         raise UsageError("--text goes with one item")
+    if every:
+        ids = _routine(terminal, terminal.vault().review(kind or ("pending", "rule"), scope=scope or ""))
     vault, text = terminal.vault(), terminal.text_or_input(text)
     _decide_each(terminal, ids, lambda item: vault.review_accept(item.id, keep=keep, text=text))
 
@@ -101,7 +127,7 @@ def edit(terminal: Terminal, ids: list[str], keep: str, text: str | None) -> Non
     if text is None:
         _decide_each(terminal, ids, lambda item: _edit(terminal, item, keep))
     else:
-        accept(terminal, ids, keep, text)
+        accept(terminal, ids, False, None, None, keep, text)
 
 
 @command("review reject")
@@ -109,6 +135,32 @@ def edit(terminal: Terminal, ids: list[str], keep: str, text: str | None) -> Non
 def reject(terminal: Terminal, ids: list[str]) -> None:
     """Reject items. Of a pair, this keeps both."""
     _decide_each(terminal, ids, lambda item: terminal.vault().review_reject(item.id))
+
+
+@command("review reopen")
+@argument("id", metavar="ID", help="what `review reject` named")
+def reopen(terminal: Terminal, id: str) -> None:
+    """Put back a rejected proposal that is only on this machine."""
+    terminal.vault().reopen_overheard(id)
+    terminal.report({"id": id}, f"Reopened {id}")
+
+
+def _routine(terminal: Terminal, items: "list[ReviewItem]") -> list[str]:
+    """The ids of those that may be accepted together. On a terminal, they are first shown and asked about."""
+    chosen = [item for item in items if item.is_routine]
+    if left := len(items) - len(chosen):
+        terminal.notice(f"left out, as each needs a decision of its own: {counted(left, 'item')}")
+    if not items:
+        terminal.notice(_NOTHING)
+    if chosen and _can_ask(terminal):
+        terminal.say("\n\n".join(_describe(terminal, item) for item in chosen) + "\n")
+        if _ask(terminal, {"y": f"accept these {len(chosen)}", "n": "no", "q": "quit"}) != "y":
+            return []
+    return [item.id for item in chosen]
+
+
+def _can_ask(terminal: Terminal) -> bool:
+    return not terminal.wants_json and terminal.interactive and terminal.out.isatty()
 
 
 def _decide_each(
@@ -144,6 +196,10 @@ def _describe(terminal: Terminal, item: "ReviewItem", position: str = "") -> str
     lines += _side(terminal, "1  " * is_pair + item.note, item.title, item.fields, item.text)
     if is_pair and item.other:
         lines += _side(terminal, f"2  {item.other}", item.other_title, item.other_fields, item.other_text)
+    if item.kind == "stale":
+        lines += _side(terminal, "its code", None, {}, item.other_text)
+    if item.quotes:
+        lines += _side(terminal, "you said", None, {}, "\n".join(item.quotes[:5]))
     for old in item.supersedes:
         remark = " (protected: unprotect it first)" if old.protected else ""
         lines += _side(terminal, f"in place of {old.id}{remark}", old.title, {}, old.text)
@@ -169,20 +225,29 @@ def _go_through(terminal: Terminal, items: "list[ReviewItem]") -> None:
         except MemtoolError:
             continue  # an earlier decision settled this one too
         terminal.say("\n" + _describe(terminal, item, f"[{number}/{len(items)}] ") + "\n")
-        if _settle(terminal, item, decided) == "q":
+        if _settle(terminal, item, items[number:], decided) == "q":
             break
     hint = " `memtool undo` reverses the last." if decided and decided[-1].commit else ""
     terminal.say(f"\nDecided {len(decided)} of {len(items)}.{hint}")
 
 
-def _settle(terminal: Terminal, item: "ReviewItem", decided: "list[Decision]") -> str:
+def _settle(
+    terminal: Terminal, item: "ReviewItem", rest: "list[ReviewItem]", decided: "list[Decision]"
+) -> str:
     """Ask until something is added to `decided` or passed over, and return that key."""
-    vault, keys = terminal.vault(), _KEYS[item.kind] | _ALWAYS
+    vault, keys = terminal.vault(), _KEYS[item.kind] | (_MANY if rest and item.is_routine else {}) | _ALWAYS
     while True:
         key = _ask(terminal, keys)
         if key in _ALWAYS:
             return key
         try:
+            if key == "m":
+                for id in (many := _routine(terminal, [item, *rest])):
+                    decided.append(vault.review_accept(id))
+                    terminal.say(terminal.paint(_done(decided[-1]), "green"))
+                if many:
+                    return key
+                continue
             if key == "e":
                 decision = _edit(terminal, item, "first")
             elif key == "r":

@@ -16,6 +16,9 @@ from memtool.recall.projects import project_of
 from memtool.workspace import Workspace
 
 NEVER_PROPOSED = (JOURNAL, "correction", "persona")
+_CLOSE = 0.55  # a cosine; short instructions in other words are further apart than notes
+_READABLE = 0.7
+_MOST_ENCODED = 12
 
 
 def new_draft(ws: Workspace, items: Mapping[str, Item], text: str, type: str, scope: str) -> Item:
@@ -59,10 +62,25 @@ def _contradicts(text: str, said: Sequence[str]) -> bool:
     return "disagrees" in verdicts and verdicts.isdisjoint(("same", "alike"))
 
 
-def cosines(ws: Workspace, text: str, others: Sequence[str]) -> Sequence[float | None]:
+def cosines(ws: Workspace, text: str, others: Sequence[str], *, keep: bool = True) -> Sequence[float | None]:
+    """How close each of the others is in meaning; None without an encoder that can read the text."""
+    from memtool.recall import vectors
+
+    if others and vectors.known(ws, text) >= _READABLE:
+        own = vectors.of_texts(ws, [text], keep="overheard" if keep else "")
+        if own is not None and (rest := vectors.of_texts(ws, others, keep="overheard")) is not None:
+            return [float(cosine) for cosine in rest @ own[0]]
     return [None] * len(others)
 
 
 def paraphrases(ws: Workspace, text: str, others: Sequence[str]) -> list[bool]:
-    """Which of the others ask for what this text does, in whatever words."""
-    return [likeness.agree(text, other) for other in others]
+    """Which of the others ask for what this text does. Only those that share a word with it are encoded."""
+    near = [other for other in dict.fromkeys(others) if likeness.overlap(text, other)]
+    near = sorted(near, key=lambda other: -likeness.overlap(text, other))[:_MOST_ENCODED]
+    alike = {
+        other
+        for other, cosine in zip(near, cosines(ws, text, near), strict=True)
+        if likeness.agree(text, other)
+        or ((cosine or 0) >= _CLOSE and likeness.agree(text, other, 1.0))  # close, so the words decide
+    }
+    return [other in alike for other in others]

@@ -20,7 +20,13 @@ from memtool.workspace import Workspace
 
 _TOKENS = 400
 _MOST_WITH_A_PROMPT = 2
-_COMPARED = 100  # of the latest corrections
+_COMPARED = 60  # of the latest corrections
+_READ, _CONTEXT = 600, 200  # characters of a prompt, and of the message that was corrected
+# The cosine that makes a prompt like a correction, by itself and with a word in common. The message that
+# was corrected is about more than the mistake, so it counts for less.
+_CLOSE, _NEAR, _CONTEXT_DISCOUNT = 0.35, 0.2, 0.1
+_GENERAL = """add again always change code do file fix forward future instead just keep last let make need
+never new now one other please put remove revert run stop thing try undo use want work wrong"""
 _PREFACE = (
     "The user's own words, from earlier conversations in this project. Follow them where they bear on the "
     "task; some were meant only for that moment. The later wins, and approved rules come first."
@@ -116,8 +122,29 @@ def _when(item: Item) -> datetime:
 
 
 def _like(ws: Workspace, prompt: str, said: Sequence[Item]) -> list[Item]:
-    asked = likeness.terms(prompt[:2000])
-    return [item for item in said if asked & likeness.terms(item.text)][:_MOST_WITH_A_PROMPT]
+    """The closest few. One that names no subject, such as "revert those changes", is like nothing."""
+    prompt, general = prompt[:_READ], likeness.terms(_GENERAL)
+    asked = likeness.terms(prompt) - general
+    said = [item for item in said if asked and likeness.terms(item.text) - general]
+    contexts = [item.context[:_CONTEXT] for item in said]
+    found = drafts.cosines(ws, prompt, [*(item.text for item in said), *contexts], keep=False)
+    scored = []
+    for item, context, own, around in zip(said, contexts, found, found[len(said) :], strict=False):
+        shared = _shared(asked, likeness.terms(item.text) - general)
+        if own is None or around is None:
+            score = shared + len(asked & likeness.terms(context)) / 2
+        else:
+            cosine = max(own, around - _CONTEXT_DISCOUNT if context else 0)
+            score = max(cosine / (_NEAR if shared else _CLOSE), shared / 2)
+        scored += [(score, item)] if score >= 1 else []
+    return [item for _, item in sorted(scored, key=lambda pair: -pair[0])[:_MOST_WITH_A_PROMPT]]
+
+
+def _shared(asked: Collection[str], said: Collection[str]) -> int:
+    """A word counts if it begins one of the others: "print" for "println", "log" for "logger"."""
+    return sum(
+        any(word == each or (len(word) > 2 and each.startswith(word)) for each in said) for word in asked
+    )
 
 
 def _present(said: Sequence[Item], budget: int) -> Briefing:

@@ -15,7 +15,7 @@ from memtool import credentials
 from memtool.errors import MemtoolError
 from memtool.learning import drafts, overheard, typed
 from memtool.learning.overheard import Item
-from memtool.learning.signals import instruction
+from memtool.learning.signals import gist, instruction
 from memtool.notes import likeness
 from memtool.notes.names import slug
 from memtool.notes.note import Note
@@ -33,7 +33,6 @@ _REPEAT = "repeat"  # the kind of item, and of use, that counts the repeats of a
 _OPEN_STATUS = {"pending": "pending", "active": "kept"}
 _LONGEST_TEXT = 1500
 _LONGEST_CONTEXT = 600
-_COMPARED = 200  # wordings of the latest drafts
 
 
 @dataclass(frozen=True)
@@ -240,7 +239,11 @@ def _draft_from_words(ws: Workspace, items: dict[str, Item], known: Mapping[str,
         for note in overheard.notes_of_type(ws, "rule")
         if note.lifecycle not in ("archived", "superseded") and project_of(note.scope) in applying
     ]
-    if any(drafts.paraphrases(ws, text, [said for n in rules for said in (n.title, snapshot.text(n))])):
+    if any(
+        drafts.paraphrases(
+            ws, gist(text), [gist(said) for n in rules for said in (n.title, snapshot.text(n))]
+        )
+    ):
         return
     if not (old := drafts.contradicted(ws, text, new.item.scope)):
         draft_rule(ws, items, [new], text, global_=False, origin="noticed")
@@ -254,7 +257,7 @@ def _draft_alike(
     ws: Workspace, items: Mapping[str, Item], known: Mapping[str, Record], new: Record
 ) -> Item | None:
     """The draft that asks for the same, and has nothing behind it that asks for the opposite."""
-    text, wordings = instruction(new.item.text), {}
+    text, wordings = gist(new.item.text), {}
     for draft in reversed(overheard.drafts(items)):
         sources = [known[source] for source in draft.sources if source in known]
         outcome = next((source.rule for source in sources if source.rule), None)
@@ -263,8 +266,8 @@ def _draft_alike(
         may_widen = draft.origin == "noticed" and not draft.supersedes and outcome and outcome.unasked
         applies = project_of(draft.scope) in (None, project_of(new.item.scope))
         if (sources or draft.place) and (applies or (may_widen and draft.status == "pending")):
-            wordings[draft.id] = [draft.text, *(instruction(source.item.text) for source in sources[-8:])]
-    latest = [(id, said) for id, all_said in wordings.items() for said in dict.fromkeys(all_said)][:_COMPARED]
+            wordings[draft.id] = [gist(draft.text), *(gist(source.item.text) for source in sources[-8:])]
+    latest = [(id, said) for id, all_said in wordings.items() for said in dict.fromkeys(all_said)]
     alike = drafts.paraphrases(ws, text, [said for _, said in latest])
     for (id, _), is_alike in zip(latest, alike, strict=True):
         if is_alike and not any(likeness.opposed(text, said) for said in wordings[id]):

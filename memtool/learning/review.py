@@ -30,7 +30,7 @@ from memtool.recall.projects import PROJECTS, project_of
 from memtool.workspace import Workspace
 from memtool.write import Change
 
-KINDS = ("clash", "pending", "rule", "contradiction", "duplicate", "captured")
+KINDS = ("clash", "pending", "rule", "stale", "contradiction", "duplicate", "captured")
 # What comes first, by an item's kind or by the reason for a draft. One with a confidence goes by that.
 _PRIORITY = {
     "clash": 9.0,
@@ -75,7 +75,7 @@ class ReviewItem:
     note: str  # an id; for a clash, a path
     text: str | None  # None for the side of a clash that is deleted or is not text
     other: str | None = None  # the second of a pair or clash, or the first note in `supersedes`
-    other_text: str | None = None
+    other_text: str | None = None  # for a stale memory, what has changed in its code
     similarity: float | None = None
     sensitive: bool = False
     title: str | None = None  # None for a clash, whose texts are whole files
@@ -87,6 +87,11 @@ class ReviewItem:
     local: bool = False  # it is only on this machine until it is accepted
     quotes: tuple[str, ...] = ()  # the user's words that it rests on, which accepting does not save
     priority: float = 0.0  # the queue's order, highest first; 0 leaves that to its kind
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it may be accepted among many: it is not sensitive, and nothing gives way to it."""
+        return self.kind in ("pending", "rule", "captured") and not (self.sensitive or self.supersedes)
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,7 @@ def _items(ws: Workspace, wanted: set[str]) -> list[ReviewItem]:
         items += [_note_item(ws, texts, kind, note) for note in notes if kind in wanted]
     heard = overheard.load(ws)
     items += [_draft_item(ws, draft, heard) for draft in reversed(_drafts(ws))]
+    items += _stale_items(ws, texts) if "stale" in wanted else []
     if wanted & {"duplicate", "contradiction"}:
         found = pairs.find_pairs(ws, snapshot, texts, pairs.active_memories(snapshot, ws.clock()))
         items += [_pair_item(snapshot, texts, pair) for pair in found]
@@ -151,7 +157,7 @@ def _items(ws: Workspace, wanted: set[str]) -> list[ReviewItem]:
 
 
 def review_counts(ws: Workspace) -> ReviewCounts:
-    """How many of each kind wait, but for duplicates and contradictions, which take a search."""
+    """How many of each kind wait, but for pairs and stale memories, which take a search."""
     counts = {kind: len(notes) for kind, notes in waiting(ws).items()}
     for draft in overheard.waiting(ws):
         counts["rule" if draft.kind == "rule" else "pending"] += 1
@@ -177,6 +183,8 @@ def _find(ws: Workspace, texts: NoteTexts, name: str) -> ReviewItem:
             for note in notes:
                 if name.startswith(name_mark(note)) and texts.mark(note) == name:
                     return _note_item(ws, texts, kind, note)
+        if stale := next((item for item in _stale_items(ws, texts) if item.id == name), None):
+            return stale
         raise _gone(name)
     if clash := clashes.find(ws, name):
         return _clash_item(clash)
@@ -186,6 +194,8 @@ def _find(ws: Workspace, texts: NoteTexts, name: str) -> ReviewItem:
     for kind, notes in waiting(ws).items():
         if any(each.id == note.id for each in notes):
             return _note_item(ws, texts, kind, note)
+    if stale := next((item for item in _stale_items(ws, texts) if item.note == note.id), None):
+        return stale
     raise NotFoundError(f"{note.id} does not await review; a pair goes by its id in `memtool review list`")
 
 
@@ -215,6 +225,8 @@ def review_accept(ws: Workspace, id: str, *, keep: str = "first", text: str | No
         if item.local:
             return _accept_draft(ws, item, text)
         note = snapshot.find(item.note)
+        if item.kind == "stale":
+            return _confirm(ws, texts, item, note, text)
         if is_pair and item.other:
             other = snapshot.find(item.other)
             kept, dropped = (note, other) if keep == "first" else (other, note)
@@ -224,7 +236,7 @@ def review_accept(ws: Workspace, id: str, *, keep: str = "first", text: str | No
 
 
 def review_reject(ws: Workspace, id: str) -> Decision:
-    """Keep a note, entry or rule out for good. Of a pair or a clash, keep both sides."""
+    """Keep a note, entry or rule out, or archive a stale memory. Of a pair or a clash, keep both."""
     policy.require_person(ws, "accept or reject")
     with write.lock(ws):
         texts = NoteTexts(ws)
@@ -242,7 +254,8 @@ def review_reject(ws: Workspace, id: str) -> Decision:
                 items[item.note] = replace(items[item.note], status="rejected")
             return Decision(item.id, item.kind, outcome, None)
         note = ws.snapshot().find(item.note)
-        planned = lifecycle.plan(texts, [note], "reject")
+        verb, outcome = ("archive", f"Archived {note.id}") if item.kind == "stale" else ("reject", outcome)
+        planned = lifecycle.plan(texts, [note], verb)
         return Decision(item.id, item.kind, outcome, _write(ws, outcome, planned))
 
 
@@ -404,6 +417,26 @@ def _provenance(draft: overheard.Item, times: int) -> str:
     return f"{times} corrections" if times > 1 else "a correction"
 
 
+def _stale_items(ws: Workspace, texts: NoteTexts) -> list[ReviewItem]:
+    """The memories whose code, in the current repository, has changed or gone."""
+    from memtool.operations.check import check, describe
+
+    found = [(ws.snapshot().find(each.id), each) for each in check(ws).doubtful]
+    return [
+        ReviewItem(
+            texts.mark(note),
+            "stale",
+            f"{note.title} (its code has {checked.state})",
+            note.id,
+            texts.body(note),
+            other_text=describe(checked),
+            title=note.title,
+            scope=note.scope,
+        )
+        for note, checked in found
+    ]
+
+
 def _pair_item(snapshot: Snapshot, texts: NoteTexts, pair: pairs.Pair) -> ReviewItem:
     first, second = snapshot.find(pair.first), snapshot.find(pair.second)
     return ReviewItem(
@@ -443,6 +476,18 @@ def _accept_draft(ws: Workspace, item: ReviewItem, text: str | None) -> Decision
     planned = note_from(ws, replace(draft, text=(text or draft.text).strip()), {})
     outcome = f"Accepted {note_id(planned[0].path)}"
     return _accepted(item, outcome, _write(ws, outcome, planned))
+
+
+def _confirm(ws: Workspace, texts: NoteTexts, item: ReviewItem, note: Note, text: str | None) -> Decision:
+    from memtool.operations.check import confirm
+    from memtool.operations.update import revised
+
+    if text is not None:
+        before = texts.data(note)
+        _write(ws, f"Rewrote {note.id}", [Change(note.path, before, revised(ws, note.path, before, text))])
+    done = confirm(ws, note.id)
+    effects = tuple(f"Untied it from {place}, which is gone" for place in done.dropped)
+    return Decision(item.id, item.kind, f"Confirmed {note.id}", done.commit, (), effects)
 
 
 def _keep_both(ws: Workspace, texts: NoteTexts, item: ReviewItem) -> Decision:

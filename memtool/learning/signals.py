@@ -41,6 +41,7 @@ _FAULTY = "(?:(?:still|just|all|also|completely|totally|plain|simply) )?" + _any
 _HABIT = _any(  # of an agent: "stop polling" is about the program
     "add|us|chang|(?:re)?writ|mak|creat|touch|do|try|putt|edit|committ|push|renam|(?:re)?formatt|refactor",
     "apologi[sz]|ask|guess|explain|say|repeat|suggest|summari[sz]|invent|assum|wrapp|leav|delet|remov|tell|be",
+    "print|runn|call|mock|hard-?cod|duplicat|copy|skipp|ignor",
 )
 _ORDER = _any(
     "use|don'?t|do not|never|always|put|keep|stop|run|call|make|revert|undo|not(?! really| that i)",
@@ -80,6 +81,7 @@ _STATED = _any(
     r"^(?:just )?(?:use|keep|put|call|name) .{1,80}(?:, not|\binstead|\brather than)\b",
     r"^(?:let'?s not|don'?t|do not) (?!worry|forget|know|think|see|have|understand|get|mind|care|bother)\w+"
     r"(?!.*\b(?:yet|for now|anything|any (?:code|changes))\b)",
+    r"^(?!try|run|do|once|thanks|check|let|hi|hello|start|look|test|read)\S+(?: \S+)? again!",
     r"^your (?:\w+ ){1,3}(?:is (?:wrong|incorrect)|broke)",
     r"(?:^|, )i (?:said (?!i\b|we'(?:d|ll))|meant (?!to )|asked for )",
     rf"^(?:stop|quit) {_HABIT}ing\b(?!.*\b(?:when|if|once|after|until)\b)",
@@ -229,6 +231,16 @@ def instruction(correction: str) -> str:
         r"(?:use|do|don|never|always|stop|put|keep|run|revert|we|you|the|it|this|that|please)\b", rest
     )
     return rest[0].upper() + rest[1:] if plain else rest
+
+
+def gist(correction: str) -> str:
+    """For comparing: a complaint becomes a denial, so "why did you use npm" is "not use npm"."""
+    text = re.sub(
+        r"(?i)\bwhy (?:did|do|are|would) you(?: still| keep)?\b|\bstop(?= \w+ing)",
+        "not",
+        instruction(correction),
+    )
+    return re.sub(r"(?i)^(?:you )?((?:(?!\b(?:not|never|don't|forgot)\b).){1,60}?) again\b", r"not \1", text)
 
 
 def without_no(prompt: str) -> str:

@@ -12,7 +12,14 @@ from memtool.web.routing import PAGE, Routes, paged
 
 route = Routes()
 
-_USUAL_KINDS = ("pending", "clash", "contradiction", "duplicate")  # rules have a view of their own
+_USUAL_KINDS = (
+    "clash",
+    "pending",
+    "rule",
+    "stale",
+    "contradiction",
+    "duplicate",
+)  # captures can wait
 _LONGEST_SOURCE = 600  # characters
 
 
@@ -33,8 +40,8 @@ def _recent_commands(vault: Vault) -> list[str]:
 
 
 @route("GET", "review", slow=True)
-def review(vault: Vault, *, kind: str = "", offset: int = 0, limit: int = PAGE) -> object:
-    return paged(vault.review(kind.split(",") if kind else _USUAL_KINDS), offset, limit)
+def review(vault: Vault, *, kind: str = "", scope: str = "", offset: int = 0, limit: int = PAGE) -> object:
+    return paged(vault.review(kind.split(",") if kind else _USUAL_KINDS, scope=scope), offset, limit)
 
 
 @route("POST", "review/accept")

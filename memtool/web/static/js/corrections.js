@@ -14,8 +14,7 @@ const TRIGGERS = { user: "you said", "tool-error": "tool error", "agent-error": 
 const header = ({ status = "pending" }) => [
   pageHeader(
     "Corrections",
-    "What you had to tell an agent. Five alike become a proposed rule; you can make one sooner. " +
-      "They stay on this machine.",
+    "What you had to tell an agent. It stays on this machine, and what it asks for waits in Review.",
   ),
   tabs(
     "Statuses",
@@ -67,7 +66,8 @@ function draw({ id, path, text, context, trigger, count, status, scope, last_see
       status !== "promoted" && button("Make a rule", propose, { kind: "primary" }),
       status === "pending" &&
         button("Ignore", () => act("correction/ignore", { id }, "Ignored, with its repeats", { revert })),
-      rule && h("a.button", { href: address("rules") }, "See the rule"),
+      rule && status === "pending" && h("a.button", { href: address("review") }, "Review it"),
+      status === "promoted" && h("a.button", { href: address("rules") }, "See the rule"),
       path
         ? h("a.button.quiet", { href: address("memories", id) }, "Open note")
         : button("Delete", () => remove(id), { kind: "quiet" }),

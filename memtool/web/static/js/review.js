@@ -1,17 +1,19 @@
 // Review: what waits for a person's decision.
 
-import { act } from "./actions.js";
-import { get } from "./api.js";
+import { act, complain, toast } from "./actions.js";
+import { get, post } from "./api.js";
 import { sideBySide } from "./compare.js";
 import { askForText } from "./dialogs.js";
 import { h } from "./dom.js";
 import { plural } from "./format.js";
 import { listView } from "./loading.js";
-import { address } from "./route.js";
+import { address, go } from "./route.js";
 import { badge, button, empty, pageHeader, tabs, verbatim } from "./widgets.js";
 
 const KINDS = {
   pending: { tab: "Pending", label: "pending memory", tone: "accent" },
+  rule: { tab: "Rules", label: "proposed rule", tone: "accent" },
+  stale: { tab: "Stale", label: "stale memory", tone: "warn" },
   duplicate: {
     tab: "Duplicates",
     label: "duplicate",
@@ -30,31 +32,81 @@ const KINDS = {
 
 const noteLink = (id) => h("a", { href: address("memories", id) }, id);
 
+const cards = () => [...document.querySelectorAll("article[data-item]:not([hidden])")];
+const beside = (card, step) => cards()[cards().indexOf(card) + step];
+const selected = new Set(); // the ids of ticked items, which outlive a redrawing
+let focused = null; // the id of the card that keys act on
+
 /** The card goes at once, since looking for pairs again takes seconds in a large vault. */
 async function decide(verdict, item, body = {}, options = {}) {
   const card = document.getElementById(`item-${item.id}`);
   const done = ({ outcome, effects }) => [outcome, ...effects];
   const decision = await act(`review/${verdict}`, { id: item.id, ...body }, done, {
     ...options,
+    revert: () => item.local && ["overheard/reopen", { id: item.note }],
     onundone: () => card?.removeAttribute("hidden"),
   });
   if (decision && card) {
-    (card.nextElementSibling ?? card.previousElementSibling)?.focus({ preventScroll: true });
+    (beside(card, 1) ?? beside(card, -1))?.focus({ preventScroll: true });
     card.hidden = true;
   }
   return decision;
 }
 
-function header({ kind = "" }) {
+/** One after the other, each in a commit of its own. It stops at the first that fails. */
+async function acceptSelected() {
+  const ids = cards().map((card) => card.dataset.item).filter((id) => selected.has(id));
+  if (!ids.length) return void toast("Tick the items to accept first", "warn");
+  const outcomes = [];
+  try {
+    for (const id of ids) outcomes.push((await post("review/accept", { id })).outcome);
+  } catch (error) {
+    complain(error);
+  }
+  if (outcomes.length) toast(`Accepted ${plural(outcomes.length, "item")}`);
+  dispatchEvent(new Event("vaultchange"));
+}
+
+function selectAll() {
+  const boxes = cards().flatMap((card) => [...card.querySelectorAll("input[type=checkbox]")]);
+  const wanted = boxes.some((box) => !box.checked);
+  for (const box of boxes) if (box.checked !== wanted) box.click();
+}
+
+/** Keys decide only the card that has the focus, and one that is held down decides nothing more. */
+function onkeydown(event) {
+  const isTyping = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !cards().length) return;
+  const card = event.target.closest("article[data-item]");
+  const step = { j: 1, k: -1 }[event.key];
+  if (step) (card ? beside(card, step) : cards()[0])?.focus();
+  else if (!event.repeat && /^[aerx]$/.test(event.key)) card?.querySelector(`[data-key=${event.key}]`)?.click();
+  else return;
+  event.preventDefault();
+}
+
+const keyed = (key, element) => Object.assign(element.dataset, { key }) && element;
+
+function header({ kind = "", scope = "" }) {
   const choices = Object.entries({ "": { tab: "All" }, ...KINDS });
   return [
-    pageHeader(
-      "Review",
-      "Nothing guessed becomes a memory, and nothing kept twice is dropped, until you say so.",
-    ),
+    pageHeader("Review", "All that waits for you, best first. Keys: j and k move, a accepts, e edits, r rejects, x ticks."),
     tabs(
       "Kinds",
-      choices.map(([name, { tab }]) => [tab, address("review", "", { kind: name }), name === kind]),
+      choices.map(([name, { tab }]) => [tab, address("review", "", { kind: name, scope }), name === kind]),
+    ),
+    h(
+      ".row.wrap",
+      null,
+      h("input.grow", {
+        type: "search",
+        value: scope,
+        placeholder: "Only this project or folder",
+        "aria-label": "Scope",
+        onchange: ({ target }) => go(address("review", "", { kind, scope: target.value.trim() })),
+      }),
+      button("Select all", selectAll),
+      button("Accept selected", acceptSelected),
     ),
   ];
 }
@@ -90,9 +142,11 @@ function retired({ id, title, text, protected: isProtected }) {
 }
 
 function single(item) {
-  const [fields, replaced] = [fieldLines(item.fields), item.supersedes];
+  const [fields, replaced, isStale] = [fieldLines(item.fields), item.supersedes, item.kind === "stale"];
   return [
     h(".statement", null, verbatim(titled(item.title, item.text))),
+    item.kind === "stale" && h("pre", null, item.other_text),
+    item.quotes.slice(0, 5).map((quote) => h("blockquote.muted", null, verbatim(`You said: ${quote}`))),
     fields.length > 0 && h("p.small.muted", null, fields.join(" · ")),
     replaced.length > 0 && [
       h("p", null, `Accepting it supersedes ${plural(replaced.length, "note")}:`),
@@ -101,9 +155,9 @@ function single(item) {
     h(
       ".row.wrap",
       null,
-      button("Accept", () => decide("accept", item), { kind: "primary" }),
-      item.kind === "pending" && editing(item, "Edit"),
-      button("Reject", () => decide("reject", item)),
+      keyed("a", button(isStale ? "Still true" : "Accept", () => decide("accept", item), { kind: "primary" })),
+      keyed("e", editing(item, "Edit")),
+      keyed("r", button(isStale ? "Archive" : "Reject", () => decide("reject", item))),
     ),
   ];
 }
@@ -140,18 +194,30 @@ function draw(item) {
   const { label, tone, about } = KINDS[item.kind];
   const likeness =
     item.similarity && h("span.small.muted", null, `${Math.round(100 * item.similarity)}% alike`);
+  const isSingle = ["pending", "rule", "stale", "captured"].includes(item.kind);
+  const isRoutine = isSingle && item.kind !== "stale" && !item.sensitive && !item.supersedes.length;
+  const tick = h("input", {
+    type: "checkbox",
+    "aria-label": "Select",
+    checked: selected.has(item.id),
+    onchange: () => selected[tick.checked ? "add" : "delete"](item.id),
+  });
+  // Drawing the list again drops the focus, which keys need.
+  const refocus = () => document.activeElement === document.body && document.getElementById(`item-${focused}`)?.focus({ preventScroll: true });
+  if (item.id === focused) queueMicrotask(refocus);
   return h(
     "article.card.stack",
-    { id: `item-${item.id}`, tabindex: -1 },
+    { id: `item-${item.id}`, "data-item": item.id, tabindex: -1, onfocusin: () => (focused = item.id) },
     h(
       ".row",
       null,
+      isRoutine && keyed("x", tick),
       badge(label, tone),
       item.sensitive && badge("sensitive", "warn"),
-      h("span.grow", null, about ?? noteLink(item.note)),
+      h("span.grow", null, about ?? (item.local ? "Only on this machine until you accept it" : noteLink(item.note))),
       likeness,
     ),
-    ["pending", "captured"].includes(item.kind) ? single(item) : pair(item),
+    isSingle ? single(item) : pair(item),
   );
 }
 
@@ -159,7 +225,10 @@ const nothing = () =>
   empty(
     "check",
     "Nothing to review",
-    "Memories from `memtool extract`, near-duplicates and clashes from a sync wait here.",
+    "Your corrections, proposed memories and rules, near-duplicates and clashes from a sync wait here.",
   );
 
-export const openReview = () => listView("review", { header, draw, nothing });
+export function openReview() {
+  addEventListener("keydown", onkeydown);
+  return listView("review", { header, draw, nothing });
+}
