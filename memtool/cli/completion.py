@@ -146,7 +146,7 @@ def _ids(root: Path, typed: str) -> list[str]:
     nearby = [note_id(name) for name in _listing(root, typed) if name.lower().endswith(("/", ".md"))]
     if nearby or "/" in typed:
         return nearby
-    from memtool.operations.doctor import visible_files
+    from memtool.operations.lookup import visible_files
 
     return sorted(note_name(path) for path in visible_files(root) if path.lower().endswith(".md"))
 

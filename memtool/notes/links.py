@@ -5,8 +5,10 @@ the browser hands its tokens to `read_wikilink` and `read_address`. Code is mask
 """
 
 import html
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
@@ -51,6 +53,7 @@ _URI = re.compile(
     r"(?P<target>(?:(?!%23)[^&#])+)(?:(?:%23|#)(?P<anchor>[^&]*))?"
 )
 _LABEL = r"\[(?:[^\[\]\r\n]|\[[^\[\]\r\n]{0,500}+\]){0,500}+"
+_CANVAS_VALUE = re.compile(r'"(file|background|text|url)"\s*:\s*("(?:[^"\\]|\\.)*+")')
 _CONCEALED = "(a private note)"
 
 
@@ -94,6 +97,20 @@ def find_links(
         yield LinkSpan(link, counted + start, counted + end, form, match.span())
 
 
+def is_canvas(path: str) -> bool:
+    return path.lower().endswith(".canvas")
+
+
+def canvas_values(text: str) -> Iterator[tuple[str, str, tuple[int, int]]]:
+    """The keys of a canvas that may link, each with its value and where that stands in the JSON.
+
+    `file` and `background` are paths from the top of the vault; `text` and `url` are read as Markdown.
+    """
+    for found in _CANVAS_VALUE.finditer(text):
+        with suppress(ValueError):
+            yield found[1], json.loads(found[2]), found.span(2)
+
+
 def read_wikilink(inner: str, dialect: Dialect) -> tuple[Link, str]:
     """The link in the `inner` group of WIKILINK, and its label."""
     target, anchor, _, _ = _read_wiki(inner, dialect) or ("", "", 0, 0)
@@ -104,6 +121,8 @@ def read_wikilink(inner: str, dialect: Dialect) -> tuple[Link, str]:
 
 def read_address(address: str, dialect: Dialect) -> Link | None:
     """The link in a Markdown or HTML address; None if that leads out of the vault."""
+    if page := WIKILINK.fullmatch(unquote(address)):  # Logseq's [label]([[page]])
+        return read_wikilink(page["inner"], dialect)[0]
     is_uri = address.startswith("obsidian://")
     read = (_read_uri if is_uri else _read_path)(address, dialect)
     return Link(read[0], read[1], "", 0, not is_uri) if read else None

@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from memtool.errors import UsageError
 from memtool.notes.dates import day_in_name, day_names, parse_date
@@ -124,6 +124,19 @@ class Files:
             if dialect.named_pages and path != note_id(path) and path not in self._unsearched:
                 for name in self._page_names(path):
                     self._pages[name].append(path)
+
+    def __iter__(self) -> Iterator[str]:
+        return (path for paths in self._by_stem.values() for path in paths)
+
+    def renamed(self, moved: Callable[[str], str]) -> "Files":
+        """The same files under other paths."""
+        searched = (moved(path) for path in self if path not in self._unsearched)
+        return Files(
+            searched,
+            self.dialect,
+            lambda name: [*map(moved, self.titled(name))],
+            map(moved, self._unsearched),
+        )
 
     @staticmethod
     def _page_names(path: str) -> set[str]:

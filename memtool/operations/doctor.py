@@ -4,9 +4,10 @@ import os
 import posixpath
 import re
 import shlex
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -14,21 +15,27 @@ from pathlib import Path
 from memtool import files, locations, settings, write
 from memtool.errors import Collector, MemtoolError, explain
 from memtool.git import checkout, driver, remotes
+from memtool.git.kinds import is_content
 from memtool.git.repository import GitError, Repository, split_fields
 from memtool.git.screening import has_conflict_markers, is_per_machine
 from memtool.models.library import describe
-from memtool.notes import header, names
-from memtool.notes.blocks import find_blocks
+from memtool.notes import anchors, header, names
+from memtool.notes.blocks import mask_code
 from memtool.notes.dates import parse_date
-from memtool.notes.note import LARGEST_NOTE, LIFECYCLES, Link, Note, Problem, fraction
-from memtool.notes.parse import find_entries
+from memtool.notes.dialects import Dialect
+from memtool.notes.links import canvas_values, find_links, is_canvas
+from memtool.notes.note import LARGEST_NOTE, LIFECYCLES, Link, Note, Problem, fraction, note_id
 from memtool.operations import backup, clashes
 from memtool.operations.disclosure import HiddenPaths, masked
 from memtool.operations.edges import edge_problems
+from memtool.operations.lookup import all_files, visible_files
 from memtool.operations.watcher import watcher_state
 from memtool.text import read_text
 from memtool.workspace import Workspace
 
+# Kinds that put no text at risk, the least harmful last. Every other kind is listed before them.
+_HARMLESS = ("value", "name", "edge", "ambiguous-link", "broken-link", "broken-anchor")
+_FEW = 5
 _HOOK_DAYS, _HOOK_LINES = 7, 5
 _FRACTION = (lambda text: fraction(text) is not None, "a number from 0 to 1, or high, medium or low")
 _DATE = (lambda text: parse_date(text) is not None, "a date such as 2026-03-01")
@@ -45,7 +52,7 @@ _VALUES: dict[str, tuple[Callable[[str], bool], str]] = {
 
 
 def doctor(ws: Workspace) -> tuple[Problem, ...]:
-    """What is wrong, by file and line. Paths are relative to the vault, except for this machine's files."""
+    """What is wrong, the worst first. Paths are relative to the vault, except for this machine's files."""
     snapshot = ws.snapshot()
     notes, paths = snapshot.notes(), list(visible_files(ws.root))
     hidden = HiddenPaths(ws)
@@ -53,7 +60,7 @@ def doctor(ws: Workspace) -> tuple[Problem, ...]:
     paths = [path for path in paths if path not in unseen]
     problems = [
         *ws.snapshot(whole=True).problems,
-        *_link_problems(ws.root, notes, paths),
+        *_link_problems(ws.root, notes, all_files(snapshot, paths)),
         *edge_problems(snapshot),
         *_value_problems(ws.root, notes),
         *_name_problems(paths),
@@ -63,7 +70,8 @@ def doctor(ws: Workspace) -> tuple[Problem, ...]:
         *_hook_problems(ws),
         *_unfinished_write(ws),
     ]
-    ordered = sorted(dict.fromkeys(problems), key=lambda problem: (problem.path, problem.line))
+    rank = {kind: place for place, kind in enumerate(_HARMLESS, 1)}
+    ordered = sorted(dict.fromkeys(problems), key=lambda each: (rank.get(each.kind, 0), each.path, each.line))
     unseen = hidden.among(problem.path for problem in ordered)
     shown = [problem for problem in ordered if problem.path not in unseen]
     if len(shown) < len(ordered):
@@ -72,34 +80,51 @@ def doctor(ws: Workspace) -> tuple[Problem, ...]:
     return masked(ws, tuple(shown))
 
 
-def visible_files(root: Path) -> Iterator[str]:
-    """Notes and attachments alike, outside hidden folders."""
-    for folder, folders, found in os.walk(root):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        prefix = f"{Path(folder).relative_to(root).as_posix()}/".removeprefix("./")
-        yield from (prefix + name for name in found if not name.startswith("."))
+def abridged(problems: Sequence[Problem]) -> tuple[list[Problem], dict[str, int]]:
+    """All that endangers data and the first few of each other kind, with how many more there are of those."""
+    counts: Counter[str] = Counter()
+    shown = []
+    for problem in problems:
+        counts[problem.kind] += problem.kind in _HARMLESS
+        if counts[problem.kind] <= _FEW:
+            shown.append(problem)
+    return shown, {kind: count - _FEW for kind, count in counts.items() if count > _FEW}
 
 
-def _link_problems(root: Path, notes: Sequence[Note], paths: Iterable[str]) -> Iterator[Problem]:
-    """`paths` are all the visible files, since an attachment or an ignored note is a good target too."""
-    on_disk = names.Files(paths)
+def _link_problems(root: Path, notes: Sequence[Note], on_disk: names.Files) -> Iterator[Problem]:
     aliases = {names.fold(alias): note for note in notes for alias in note.aliases}
-    anchors = cache(lambda path: _anchors(root, path))
-    for note in notes:
-        for link in note.links:
-            found, shown = on_disk.resolve(link, note.path), _as_written(link)
-            if len(found) > 1:
-                choices = ", ".join(sorted(found)[:5]) + (", ..." if len(found) > 5 else "")
-                yield Problem(note.path, link.line, "ambiguous-link", f"{shown} could mean {choices}")
-            elif not found and (reason := _why_missing(root, note, link)):
-                if named := aliases.get(names.fold(link.target)):
-                    reason = f"names an alias; write [[{on_disk.shortest(named.path)}|{link.target}]]"
-                yield Problem(note.path, link.line, "broken-link", f"{shown} {reason}")
-            elif found and link.anchor and not _has_anchor(anchors(found[0]), link.anchor):
-                what = "block" if link.anchor.startswith("^") else "heading"
-                yield Problem(
-                    note.path, link.line, "broken-anchor", f"{shown}: {found[0]} has no such {what}"
-                )
+    text_of = cache(lambda path: _text(root, path))
+    body_of = cache(lambda path: header.split(text_of(path)).body)
+    links = [(note.path, link) for note in notes for link in note.links]
+    for path in filter(is_canvas, on_disk):
+        links += [(path, link) for link in _canvas_links(text_of(path), on_disk.dialect)]
+    anchored = []
+    for path, link in links:
+        found, shown = on_disk.resolve(link, path), _as_written(link)
+        if len(found) > 1:
+            choices = ", ".join(sorted(found)[:5]) + (", ..." if len(found) > 5 else "")
+            yield Problem(path, link.line, "ambiguous-link", f"{shown} could mean {choices}")
+        elif not found and (reason := _why_missing(root, path, link, on_disk.dialect)):
+            if named := aliases.get(names.fold(link.target)):
+                reason = f"names an alias; write [[{on_disk.shortest(named.path)}|{link.target}]]"
+            yield Problem(path, link.line, "broken-link", f"{shown} {reason}")
+        elif found and link.anchor and found[0] != note_id(found[0]):  # anything may follow a PDF's name
+            anchored.append((found[0], path, link))
+    for target, path, link in sorted(anchored, key=lambda each: each[0]):  # so that each is parsed once
+        if text_of(target) and not anchors.section(body_of(target), link.anchor):
+            what = "block" if link.anchor.startswith("^") else "heading"
+            yield Problem(
+                path, link.line, "broken-anchor", f"{_as_written(link)}: {target} has no such {what}"
+            )
+
+
+def _canvas_links(text: str, dialect: Dialect) -> Iterator[Link]:
+    for key, value, (start, _) in canvas_values(text):
+        line = text.count("\n", 0, start) + 1
+        if key in ("text", "url"):
+            yield from (replace(found.link, line=line) for found in find_links(mask_code(value), dialect))
+        else:
+            yield Link(value, "", "", line, False)
 
 
 def _as_written(link: Link) -> str:
@@ -107,45 +132,28 @@ def _as_written(link: Link) -> str:
     return f"the link to {target}" if link.markdown else f"[[{target}]]"
 
 
-def _why_missing(root: Path, note: Note, link: Link) -> str | None:
-    """None if it leads to a folder or a hidden file, which a Markdown link may."""
-    path = posixpath.normpath(posixpath.join(note.scope, link.target)).lstrip("/")
+def _why_missing(root: Path, source: str, link: Link, dialect: Dialect) -> str | None:
+    """None for what needs no file: a folder or a hidden file, a page yet to be written, Dendron's `a.*`."""
+    if not link.markdown:
+        is_placeholder = dialect.placeholders and not is_content(link.target)
+        return (
+            None
+            if is_placeholder or (dialect.label_first and link.target.endswith("*"))
+            else "leads to no file"
+        )
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(source), link.target)).lstrip("/")
     try:
-        return None if link.markdown and os.path.lexists(files.inside(root, path)) else "leads to no file"
+        return None if path == "." or os.path.lexists(files.inside(root, path)) else "leads to no file"
     except MemtoolError:
         return "leads outside the vault"
 
 
-def _anchors(root: Path, path: str) -> set[str] | None:
-    """What may follow `#` in a link to a file; None if anything may, as with a PDF's pages."""
-    try:
-        file = files.inside(root, path)
-        if not path.lower().endswith(".md") or not file.is_file() or file.stat().st_size > LARGEST_NOTE:
-            return None
-        body = header.split(read_text(file.read_bytes())).body
-    except (MemtoolError, OSError):
-        return None
-    blocks, found = find_blocks(body), set()
-    for block in blocks:
-        if block.level:
-            words, repeats = _letters(block.heading), 0
-            while f"{words}{repeats or ''}" in found:  # GitHub numbers repeated headings
-                repeats += 1
-            found.add(f"{words}{repeats or ''}")
-    found |= {_letters(entry.anchor) for entry in find_entries(body.split("\n"), blocks)}
-    return found | {mark.lower() for mark in re.findall(r"(?m)(\^[\w-]+)[ \t|]*$", body)}
-
-
-def _has_anchor(anchors: set[str] | None, anchor: str) -> bool:
-    if anchors is None or _letters(anchor) in anchors:
-        return True
-    parts = (part.lower() if part.startswith("^") else _letters(part) for part in anchor.split("#"))
-    return all(part in anchors for part in parts if part)
-
-
-def _letters(heading: str) -> str:
-    """Obsidian and GitHub differ in the punctuation that they keep, so none is compared."""
-    return names.anchor(re.sub(r"\]\([^()]*\)", "", heading)).replace("-", "")
+def _text(root: Path, path: str) -> str:
+    """Empty if it cannot be read, which is a problem of another kind."""
+    with suppress(MemtoolError, OSError):
+        if (file := files.inside(root, path)).is_file() and file.stat().st_size <= LARGEST_NOTE:
+            return read_text(file.read_bytes()) or "\n"
+    return ""
 
 
 def _name_problems(paths: Sequence[str]) -> Iterator[Problem]:

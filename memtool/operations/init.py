@@ -1,6 +1,7 @@
 """`init`: making a folder a vault, or cloning one."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from memtool import files, locations, write
@@ -9,7 +10,7 @@ from memtool.git import driver, remotes
 from memtool.git.repository import SOURCE_CODE, GitError, Repository, git_installed, run, run_remote
 from memtool.notes.names import stem
 from memtool.operations import obsidian_exclusions
-from memtool.operations.lookup import namesake
+from memtool.operations.lookup import namesake, version_of
 from memtool.text import decode
 from memtool.workspace import Workspace
 from memtool.write import Change, Receipt
@@ -35,10 +36,27 @@ def prepare(ws: Workspace) -> Receipt:
         # A program's .gitignore and .gitattributes are not ours to edit.
         paths = [locations.VAULT_FILE] if ws.repository.unmanaged() == SOURCE_CODE else _TEMPLATES
         wanted = [_with_template(ws.root, path, _TEMPLATES[path]) for path in paths]
+        if wanted[0].before is None and not ws.repository.unmanaged() and git_installed():
+            wanted += _adoption_dates(ws)
         receipt = write.save(ws, wanted, operation="init", message="Set up the vault", automatic=True)
         obsidian_exclusions.make_private(ws)
         ws.repository.unmanaged()  # settles that a new repository holds notes, so that no hook has to ask
         return receipt
+
+
+def _adoption_dates(ws: Workspace) -> list[Change]:
+    """The record of when the notes were written that git does not hold yet; see `git/dates.py`."""
+    from memtool.index.scan import scan
+
+    if not (notes := scan(ws.root, ws.settings.ignore, {}).paths):
+        return []
+    from memtool.git import dates
+
+    with suppress(MemtoolError, OSError):
+        if record := dates.adoption_record(ws.repository, notes):
+            path = f"{dates.ADOPTED}/{version_of(record)}.json"
+            return [Change(path, files.read_if_present(ws.root / path), record)]
+    return []
 
 
 def clone(url: str, root: Path, reporter: Reporter, *, interactive: bool | None = None) -> None:

@@ -1,26 +1,30 @@
-"""`move`: a new id for a note, with every link still meaning what it meant."""
+"""`move`: a new place for a note, an attachment or a folder, with every link still meaning what it meant."""
 
 import os
 import posixpath
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from urllib.parse import quote
 
-from memtool import policy, write
+from memtool import files, patterns, policy, write
 from memtool.errors import ConflictError, MemtoolError, UsageError
-from memtool.notes import header
+from memtool.git.repository import split_fields
+from memtool.git.transaction import remove_empty_folders
 from memtool.notes.approval import is_approved
-from memtool.notes.blocks import mask_code
 from memtool.notes.edits import transform
-from memtool.notes.links import find_links
-from memtool.notes.names import Files, clean_scope, fold, stem, unportable
-from memtool.notes.note import Link, note_id
+from memtool.notes.links import is_canvas
+from memtool.notes.names import clean_scope, fold, unportable
+from memtool.notes.note import LARGEST_NOTE, Problem, note_id
 from memtool.notes.parse import parse_file, parse_note
+from memtool.notes.relinking import Relinker
 from memtool.operations import lookup
 from memtool.recall import usage
+from memtool.text import read_text
 from memtool.workspace import Workspace
 from memtool.write import Change
+
+_LISTED = 20  # links that could not be rewritten, each with a notice
 
 
 @dataclass(frozen=True)
@@ -28,100 +32,162 @@ class Moved:
     id: str
     path: str
     previous: str  # the id it had
-    relinked: tuple[str, ...]  # the other notes whose links were rewritten
+    relinked: tuple[str, ...]  # the other notes and canvases whose links were rewritten
     dry_run: bool
     commit: str | None
-
-
-@dataclass(frozen=True)
-class _Move:
-    """The two paths, and the vault's files before and after, by which links are resolved."""
-
-    root: Path
-    old: str
-    new: str
-    before: Files
-    after: Files
-
-    def moved(self, path: str) -> str:
-        return self.new if path == self.old else path
+    left: tuple[Problem, ...] = ()  # what names the old place and could not be rewritten
 
 
 def move(ws: Workspace, id: str, destination: str, *, dry_run: bool = False) -> Moved:
-    """Give a note a new id, or with a trailing `/` a new scope, and rewrite the links to it."""
+    """Rename a note, an attachment or a folder, or with a trailing `/` put it in a folder. Links follow."""
     with write.lock(ws), ws.one_scan():
-        old = lookup.locate(ws, id)
-        new, snapshot = _destination(ws, old, destination), ws.snapshot()
-        others = [path for path in snapshot.paths if path != old]
-        plan = _Move(ws.root, old, new, Files([*others, old]), Files([*others, new]))
-        data = lookup.read(ws, old)
-        relocated = _relinked(ws, plan, old, data)
-        # Links to a namesake of the new id are looked at too: they could become ambiguous.
-        names = {stem(old), stem(new)}
-        sources = {n.path for n in snapshot.notes() if any(stem(link.target) in names for link in n.links)}
-        if policy.is_agent(ws) and _has_hidden_links(ws, names):
-            policy.require_person(ws, f"move {note_id(old)}, since links that agents cannot see might break")
-        rewrites = []
-        for path in sorted(path for path in sources - {old} if not (ws.root / path).is_symlink()):
-            before = lookup.read(ws, path)
-            if (after := _relinked(ws, plan, path, before)) != before:
-                rewrites.append(Change(path, before, after))
-        receipt = write.save(
-            ws,
-            [Change(new, None, relocated), *rewrites, Change(old, data, None)],
-            operation="move",
-            message=f"Move {note_id(old)} to {note_id(new)}",
-            dry_run=dry_run,
+        old = _source(ws, id)
+        new = _destination(ws, old, destination)
+        moves = _folder_moves(ws, old, new) if (ws.root / old).is_dir() else {old: new}
+        snapshot, visible = ws.snapshot(whole=True), list(lookup.visible_files(ws.root))
+        relinker = Relinker(ws.root, lookup.all_files(snapshot, visible), old, new)
+        linking = {note.path for note in snapshot.notes() if relinker.bears_on(note)}
+        linking |= {path for path in visible if is_canvas(path) and _is_plain_file(ws, path)}
+        if policy.is_agent(ws):
+            _refuse_hidden_links(ws, relinker, linking)
+        rewritable = linking.union(snapshot.paths)
+        changes, relinked = [], []
+        for path in sorted(linking | moves.keys()):
+            before = lookup.read(ws, path) if path in rewritable else (ws.root / path).read_bytes()
+            after = _relinked(ws, relinker, path, before) if path in linking else before
+            if path in moves:
+                changes += [Change(moves[path], None, after), Change(path, before, None)]
+            elif after != before:
+                changes.append(Change(path, before, after))
+                relinked.append(note_id(path))
+        left = relinker.left
+        if not policy.is_agent(ws):
+            left += _other_mentions(ws, relinker, set(visible) - rewritable)
+        is_exposed = (
+            old in moves
+            and policy.is_private(ws, old)
+            and not policy.is_private(ws, new, (ws.root / old).read_bytes())
         )
-    if policy.is_private(ws, old, data) and not policy.is_private(ws, new, data):
+        states = {path: os.stat(ws.root / path) for path in moves}
+        message = f"Move {note_id(old)} to {note_id(new)}"
+        receipt = write.save(ws, changes, operation="move", message=message, dry_run=dry_run)
+        if not dry_run:
+            _keep_file_states(ws, old, new, moves, states)
+            usage.carry(
+                ws, {note_id(path): note_id(to) for path, to in moves.items() if path != note_id(path)}
+            )
+    if is_exposed:
         ws.reporter.notice(f"{old} is private by its path, and {new} is not: agents can read it there")
-    if not dry_run:
-        usage.carry(ws, {note_id(old): note_id(new)})
-    relinked = tuple(note_id(change.path) for change in rewrites)
-    return Moved(note_id(new), new, note_id(old), relinked, dry_run, receipt.commit)
+    for problem in left[:_LISTED]:
+        ws.reporter.notice(f"not rewritten: {problem}")
+    if left[_LISTED:]:
+        ws.reporter.notice(f"{len(left) - _LISTED} more are not rewritten; --json lists them all")
+    return Moved(note_id(new), new, note_id(old), tuple(relinked), dry_run, receipt.commit, tuple(left))
 
 
-def _has_hidden_links(ws: Workspace, names: set[str]) -> bool:
-    """Whether text that is hidden from the caller links to one of these file names."""
-    seen, whole = (
-        {(note.id, link) for note in view.notes() for link in note.links if stem(link.target) in names}
-        for view in (ws.snapshot(), ws.snapshot(whole=True))
-    )
-    return bool(whole - seen)
+def _source(ws: Workspace, name: str) -> str:
+    """The path of what is to move. If a note and a folder share a name, a trailing `/` means the folder."""
+    if path := lookup.exact_path(ws, name):
+        return path
+    path = name.strip().replace("\\", "/").removeprefix("./").rstrip("/")
+    is_other = path and path == note_id(path) and not any(part[:1] in ("", ".") for part in path.split("/"))
+    if is_other and not policy.is_agent(ws) and lookup.namesake(ws.root, path) == path:
+        if files.inside(ws.root, path).resolve() != ws.root / path:
+            raise UsageError(f"{path} is a symlink, or lies behind one; nothing was changed")
+        return path
+    if name.endswith("/"):
+        policy.require_person(ws, "move a folder")
+    return lookup.locate(ws, name)
 
 
 def _destination(ws: Workspace, old: str, destination: str) -> str:
     text = destination.strip().replace("\\", "/")
     if not text:
-        raise UsageError("give the note a new id, or a scope that ends with /")
+        raise UsageError("give it a new name, or a folder that ends with /")
     folder, name = posixpath.split(text)
-    if name in ("", ".") or (ws.root / clean_scope(text)).is_dir():
+    is_folder = (ws.root / old).is_dir()
+    if name in ("", ".") or ((ws.root / clean_scope(text)).is_dir() and fold(text) != fold(old)):
         folder, name = text, posixpath.basename(old)
-    name = name if name.lower().endswith(".md") else f"{name}.md"
+    ending = "" if is_folder else posixpath.splitext(old)[1].lower()
+    name = name if name.lower().endswith(ending) else name + ending
     if reason := unportable(name) or (re.search(r"[\[\]]", name) and "links cannot hold a bracket"):
-        raise UsageError(f"{name!r} cannot be a note's name: {reason}")
+        raise UsageError(f"{name!r} cannot be its name: {reason}")
+    if name.startswith("."):
+        raise UsageError(f"{name!r} cannot be its name: it would be hidden")
     new = posixpath.join(lookup.spelt_as_on_disk(ws.root, clean_scope(folder)), name)
     if new == old:
         raise UsageError(f"{old} is there already")
+    if fold(new).startswith(f"{fold(old)}/"):
+        raise UsageError(f"{old} cannot be moved into itself")
     if (taken := lookup.namesake(ws.root, new)) and taken != old:
         raise ConflictError(f"{taken} already exists; nothing was changed")
     return new
 
 
-def _relinked(ws: Workspace, plan: _Move, path: str, data: bytes) -> bytes:
+def _folder_moves(ws: Workspace, old: str, new: str) -> dict[str, str]:
+    """Every file in a folder, with its new path. Nothing that is kept from agents or git may come out."""
+    moves = {}
+    for file in sorted((ws.root / old).rglob("*")):
+        path = file.relative_to(ws.root).as_posix()
+        if file.is_symlink() or file.name == ".git":
+            raise MemtoolError(
+                f"{path} is a symlink or a repository, which cannot be moved; nothing was changed"
+            )
+        if file.is_file():
+            moves[path] = new + path.removeprefix(old)
+    if not moves:
+        raise UsageError(f"the folder {old} holds no files")
+    before, after = list(moves), list(moves.values())
+    for what, kept in (("private", policy.private_paths), ("ignored", _ignored)):
+        was, will_be = kept(ws, before), kept(ws, after)
+        if exposed := [path for path in before if path in was and moves[path] not in will_be]:
+            raise MemtoolError(
+                f"{exposed[0]} is {what} by its path, and {moves[exposed[0]]} would not be; add a pattern "
+                "for the new path first, or take that file out of the folder. Nothing was changed"
+            )
+    return moves
+
+
+def _ignored(ws: Workspace, paths: list[str]) -> set[str]:
+    found = set(patterns.ignored(ws.root, ws.settings.ignore, paths))
+    if not (repository := ws.repository).unmanaged():
+        feed = os.fsencode("".join(f"./{repository.prefix}{path}\0" for path in paths))
+        names = split_fields(repository.attempt("check-ignore", "-z", "--stdin", feed=feed).output)
+        found |= {name.removeprefix(f"./{repository.prefix}") for name in names}
+    return found
+
+
+def _is_plain_file(ws: Workspace, path: str) -> bool:
+    file = ws.root / path
+    return not file.is_symlink() and file.is_file() and file.stat().st_size <= LARGEST_NOTE
+
+
+def _refuse_hidden_links(ws: Workspace, relinker: Relinker, linking: set[str]) -> None:
+    """An agent may not change links in text that is hidden from it. Such files are taken out of `linking`."""
+    seen, whole = (
+        {
+            (note.id, link)
+            for note in view.notes()
+            for link in note.links
+            if relinker.names_it(link, note.path)
+        }
+        for view in (ws.snapshot(), ws.snapshot(whole=True))
+    )
+    closed = {path for path in linking if not policy.may_open(ws, path, (ws.root / path).read_bytes())}
+    texts = {path: read_text((ws.root / path).read_bytes()) for path in closed}
+    if whole - seen or any(relinker.rewritten(path, text) != text for path, text in texts.items()):
+        policy.require_person(
+            ws, f"move {note_id(relinker.old)}, since links that agents cannot see might break"
+        )
+    linking -= closed
+    relinker.left.clear()
+
+
+def _relinked(ws: Workspace, relinker: Relinker, path: str, data: bytes) -> bytes:
     """A file with each link rewritten that the move would break or redirect."""
-
-    def rewrite(text: str) -> str:
-        parts = header.split(text)
-        pieces, position = [], 0
-        for found in find_links(parts.head + mask_code(parts.body)):
-            if (target := _new_target(plan, path, found.link)) is not None:
-                pieces += [text[position : found.start], target]
-                position = found.end
-        return "".join([*pieces, text[position:]])
-
-    if b"[" not in data or (after := transform(data, path, rewrite)) == data:
-        return data
+    after = transform(data, path, lambda text: relinker.rewritten(path, text))
+    if after == data or is_canvas(path):
+        return after
     if len(parse_file(path, after)[1]) > len(parse_file(path, data)[1]):
         raise MemtoolError(f"{path}: the new name would break its frontmatter; nothing was changed")
     if is_approved(parse_note(path, data)) and not is_approved(parse_note(path, after)):
@@ -131,46 +197,36 @@ def _relinked(ws: Workspace, plan: _Move, path: str, data: bytes) -> bytes:
     return after
 
 
-def _new_target(plan: _Move, source: str, link: Link) -> str | None:
-    """What a link must say after the move, in its own style; None if it can stay as it is."""
-    meant = _meaning(plan, source, link)
-    if meant is None:
-        return None
-    target, home = plan.moved(meant), plan.moved(source)
-    is_relative = link.markdown or link.target.startswith(("./", "../"))
-    if is_relative and _is_path(_beside(source, link), meant):
-        if _is_path(_beside(home, link), target):
-            return None
-        written = posixpath.relpath(f"/{target}", posixpath.dirname(f"/{home}"))
-        written = f"./{written}" if link.target.startswith(".") and written[0] != "." else written
-    elif plan.after.resolve(link, home) == [target] or not target.lower().endswith(".md"):
-        return None
-    elif "/" in link.target:
-        written = f"/{target}" if link.target.startswith("/") else target
-    else:
-        written = plan.after.shortest(target) + target[-3:]
-    if written.lower().endswith(".md") and not link.target.lower().endswith(".md"):
-        written = note_id(written)
-    return re.sub(r"[\s%()<>]", lambda odd: quote(odd[0]), written) if link.markdown else written
+def _other_mentions(ws: Workspace, relinker: Relinker, unsearched: set[str]) -> Iterator[Problem]:
+    """Files that name the old place and are not edited: ignored notes, bases and Obsidian's settings."""
+    old = re.escape(note_id(relinker.old))
+    name = re.escape(posixpath.basename(note_id(relinker.old)))
+    settings = [f".obsidian/{each}.json" for each in ("app", "bookmarks", "daily-notes", "templates")]
+    for path in [*sorted(unsearched), *settings]:
+        is_note = path != note_id(path)
+        if not (is_note or path.endswith(".base") or path in settings) or not _is_plain_file(ws, path):
+            continue
+        with suppress(OSError):
+            text = read_text((ws.root / path).read_bytes())
+            if is_note:
+                if relinker.would_rewrite(path, text):
+                    yield Problem(path, 0, "ignored", "this note is ignored, so its links are not changed")
+            elif found := re.search(
+                rf"""(?:["'](?:{old}(?:\.md|/[^"']*)?)["']|(?:link\(["']|\[\[){name}\b)""", text
+            ):
+                yield Problem(path, text.count("\n", 0, found.start()) + 1, "mention", f"it says {found[0]}")
 
 
-def _meaning(plan: _Move, source: str, link: Link) -> str | None:
-    """The one note that a link means now, or the attachment that the moving note names relatively."""
-    if not link.target:
-        return None
-    if found := plan.before.resolve(link, source):
-        return found[0] if len(found) == 1 else None
-    beside = _beside(source, link)
-    is_attachment = (
-        source == plan.old and not link.target.startswith("/") and os.path.exists(plan.root / beside)
-    )
-    return beside if is_attachment else None
-
-
-def _beside(source: str, link: Link) -> str:
-    """The path that a link names if it is read from the folder of `source`."""
-    return posixpath.normpath(posixpath.join(posixpath.dirname(source), link.target))
-
-
-def _is_path(written: str, path: str) -> bool:
-    return note_id(fold(written)) == note_id(fold(path))
+def _keep_file_states(
+    ws: Workspace, old: str, new: str, moves: dict[str, str], states: dict[str, os.stat_result]
+) -> None:
+    """As after a rename, files keep their permissions and times, and empty folders go along."""
+    for path, state in states.items():
+        with suppress(OSError):
+            os.chmod(ws.root / moves[path], state.st_mode)
+            os.utime(ws.root / moves[path], ns=(state.st_atime_ns, state.st_mtime_ns))
+    for folder, subfolders, names in list(os.walk(ws.root / old)) if fold(old) != fold(new) else ():
+        if not subfolders and not names:
+            (ws.root / new / os.path.relpath(folder, ws.root / old)).mkdir(parents=True, exist_ok=True)
+            remove_empty_folders(ws.root, ws.root / folder)
+    write.files_changed(ws)
