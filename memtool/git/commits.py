@@ -68,6 +68,11 @@ class Intent:
         return f"{message}\n\n{block}".replace("\0", "").encode("utf-8", "replace")
 
 
+def is_move(operation: str, message: str) -> bool:
+    """Whether a command is a `move`, or the undoing of one."""
+    return operation == "move" or (operation == "undo" and message.replace("Undo: ", "").startswith("Move "))
+
+
 def timestamp(now: datetime) -> str:
     return (now if now.tzinfo else now.astimezone()).isoformat(timespec="seconds")
 

@@ -120,7 +120,8 @@ def _replayed(
     output = os.fsdecode(repository.run("log", *options, *revisions, *repository.pathspecs()))
     for record in re.split(r"\0\0+(?=\d+\0)", output)[1:]:
         seconds, message, *raw = record.rstrip("\0").split("\0")
-        is_move = f"\n{commits.OPERATION}: move\n" in message or re.match("(?:Undo: )+Move ", message)
+        operation = message.rpartition(f"\n{commits.OPERATION}: ")[2].partition("\n")[0].strip()
+        is_move = commits.is_move(operation, message)
         for source, name, old, new in parse_differences(raw):
             if not new or name[-3:].lower() != ".md":
                 continue

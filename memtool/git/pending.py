@@ -42,7 +42,8 @@ class Committed:
 def commit(repository: Repository, wanted: PendingCommit) -> Committed:
     """Commit those of a command's files that changed and may be committed."""
     status = commits.ready_status(repository, wanted.paths)
-    free, held = screening.screen(repository, status.edits, allow_secrets=wanted.allow_secrets, chosen=True)
+    chosen = not commits.is_move(wanted.intent.operation, wanted.intent.message)  # a folder may hold anything
+    free, held = screening.screen(repository, status.edits, allow_secrets=wanted.allow_secrets, chosen=chosen)
     paths = tuple(edit.path for edit in free)
     made = commits.commit(repository, status.head, paths, wanted.intent) if paths else None
     replaced = tuple(edit.path for edit in free if edit.committed)

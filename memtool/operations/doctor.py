@@ -33,7 +33,7 @@ from memtool.operations.watcher import watcher_state
 from memtool.text import read_text
 from memtool.workspace import Workspace
 
-# Kinds that put no text at risk, the least harmful last. Every other kind is listed before them.
+# Kinds that put no text at risk. Every other kind is listed before them.
 _HARMLESS = ("value", "name", "edge", "ambiguous-link", "broken-link", "broken-anchor")
 _FEW = 5
 _HOOK_DAYS, _HOOK_LINES = 7, 5
@@ -70,8 +70,7 @@ def doctor(ws: Workspace) -> tuple[Problem, ...]:
         *_hook_problems(ws),
         *_unfinished_write(ws),
     ]
-    rank = {kind: place for place, kind in enumerate(_HARMLESS, 1)}
-    ordered = sorted(dict.fromkeys(problems), key=lambda each: (rank.get(each.kind, 0), each.path, each.line))
+    ordered = sorted(dict.fromkeys(problems), key=lambda each: (each.kind in _HARMLESS, each.path, each.line))
     unseen = hidden.among(problem.path for problem in ordered)
     shown = [problem for problem in ordered if problem.path not in unseen]
     if len(shown) < len(ordered):

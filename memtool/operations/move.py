@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from memtool import files, patterns, policy, write
 from memtool.errors import ConflictError, MemtoolError, UsageError
-from memtool.git.repository import split_fields
+from memtool.git.screening import ignored_among
 from memtool.git.transaction import remove_empty_folders
 from memtool.notes.approval import is_approved
 from memtool.notes.edits import transform
@@ -50,6 +50,8 @@ def move(ws: Workspace, id: str, destination: str, *, dry_run: bool = False) -> 
         linking |= {path for path in visible if is_canvas(path) and _is_plain_file(ws, path)}
         if policy.is_agent(ws):
             _refuse_hidden_links(ws, relinker, linking)
+        else:  # the index has no links to other vaults, and this one may have had another name
+            linking |= {path for path in snapshot.paths if b"obsidian://" in _bytes(ws, path)}
         rewritable = linking.union(snapshot.paths)
         changes, relinked = [], []
         for path in sorted(linking | moves.keys()):
@@ -150,16 +152,21 @@ def _folder_moves(ws: Workspace, old: str, new: str) -> dict[str, str]:
 
 def _ignored(ws: Workspace, paths: list[str]) -> set[str]:
     found = set(patterns.ignored(ws.root, ws.settings.ignore, paths))
-    if not (repository := ws.repository).unmanaged():
-        feed = os.fsencode("".join(f"./{repository.prefix}{path}\0" for path in paths))
-        names = split_fields(repository.attempt("check-ignore", "-z", "--stdin", feed=feed).output)
-        found |= {name.removeprefix(f"./{repository.prefix}") for name in names}
+    if not ws.repository.unmanaged():
+        found.update(held.path for held in ignored_among(ws.repository, paths))
     return found
 
 
 def _is_plain_file(ws: Workspace, path: str) -> bool:
     file = ws.root / path
     return not file.is_symlink() and file.is_file() and file.stat().st_size <= LARGEST_NOTE
+
+
+def _bytes(ws: Workspace, path: str) -> bytes:
+    """Empty for a file that cannot be read as a note."""
+    with suppress(OSError):
+        return (ws.root / path).read_bytes() if _is_plain_file(ws, path) else b""
+    return b""
 
 
 def _refuse_hidden_links(ws: Workspace, relinker: Relinker, linking: set[str]) -> None:
@@ -173,8 +180,8 @@ def _refuse_hidden_links(ws: Workspace, relinker: Relinker, linking: set[str]) -
         }
         for view in (ws.snapshot(), ws.snapshot(whole=True))
     )
-    closed = {path for path in linking if not policy.may_open(ws, path, (ws.root / path).read_bytes())}
-    texts = {path: read_text((ws.root / path).read_bytes()) for path in closed}
+    closed = {path for path in linking if not policy.may_open(ws, path, _bytes(ws, path))}
+    texts = {path: read_text(_bytes(ws, path)) for path in closed}
     if whole - seen or any(relinker.rewritten(path, text) != text for path, text in texts.items()):
         policy.require_person(
             ws, f"move {note_id(relinker.old)}, since links that agents cannot see might break"
@@ -203,16 +210,13 @@ def _other_mentions(ws: Workspace, relinker: Relinker, unsearched: set[str]) -> 
     name = re.escape(posixpath.basename(note_id(relinker.old)))
     settings = [f".obsidian/{each}.json" for each in ("app", "bookmarks", "daily-notes", "templates")]
     for path in [*sorted(unsearched), *settings]:
-        is_note = path != note_id(path)
-        if not (is_note or path.endswith(".base") or path in settings) or not _is_plain_file(ws, path):
-            continue
-        with suppress(OSError):
-            text = read_text((ws.root / path).read_bytes())
-            if is_note:
-                if relinker.would_rewrite(path, text):
-                    yield Problem(path, 0, "ignored", "this note is ignored, so its links are not changed")
-            elif found := re.search(
-                rf"""(?:["'](?:{old}(?:\.md|/[^"']*)?)["']|(?:link\(["']|\[\[){name}\b)""", text
+        if path != note_id(path):
+            if relinker.would_rewrite(path, read_text(_bytes(ws, path))):
+                yield Problem(path, 0, "ignored", "this note is ignored, so its links are not changed")
+        elif path.endswith(".base") or path in settings:
+            text = read_text(_bytes(ws, path))
+            if found := re.search(
+                rf"""["']{old}(?:\.md|/[^"']*)?["']|(?:[lL]ink\(["']|\[\[){name}\b""", text
             ):
                 yield Problem(path, text.count("\n", 0, found.start()) + 1, "mention", f"it says {found[0]}")
 

@@ -16,6 +16,7 @@ from memtool.text import read_text
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:
+    from memtool.code.ties import Place
     from memtool.index.snapshot import Snapshot
 
 
@@ -49,6 +50,7 @@ class Shown:
     superseded_by: str | None
     awaits_review: bool  # it is, or holds, a captured entry that nobody has reviewed
     saved_by: str | None = None  # the agent that saved it
+    code: tuple[Place, ...] = ()  # the code that it is tied to
 
 
 def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None = None) -> Shown:
@@ -61,6 +63,7 @@ def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None =
             path, data, policy.Visible(read_text(data), parse_file(path, data)[0]), None, section
         )
     from memtool.recall import usage
+    from memtool.recall.code import places
 
     with ws.one_scan():
         snapshot = ws.snapshot()
@@ -80,6 +83,7 @@ def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None =
             shown,
             saved_by=policy.saved_by(ws, note),
             confidence=usage.confidence(ws, snapshot, note),
+            code=places(ws, note),
             links=links,
             backlinks=backlinks,
             superseded_by=_successor(snapshot, note),

@@ -57,10 +57,20 @@ def test_names_that_other_systems_refuse_or_confuse(folder, write):
         write(path, "text")
     assert [(path, kind) for path, _, kind in found(folder)] == [
         ("art", "case-clash"),
-        ("nul", "name"),
         ("plan.md", "case-clash"),
+        ("nul", "name"),
         ("why?.md", "name"),
     ]
+
+
+def test_what_endangers_data_comes_first_and_the_rest_is_counted(cli, write):
+    write("a.md", "".join(f"[[gone-{number}]]\n" for number in range(40)))
+    for number in range(7):
+        write(f"z{number}.md", "---\ntitle: a: b\n---\n")
+    lines = cli("doctor").stdout.splitlines()
+    assert [line.rpartition("[")[2][:6] for line in lines] == ["header"] * 7 + ["broken"] * 6
+    assert lines[-1].startswith("and 35 more [broken-link]")
+    assert len(cli("doctor", "--all").stdout.splitlines()) == 47
 
 
 def test_settings_are_reported_once_in_their_own_file(cli, write):

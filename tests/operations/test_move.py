@@ -121,7 +121,7 @@ def test_a_folder_is_not_moved_out_from_under_a_pattern(vault, write, contents, 
     write("work/hr/pay.md", "Pay.\n")
     write(file, f"{text}\n")
     before = contents()
-    with pytest.raises(MemtoolError, match="work/hr/pay.md is"):
+    with pytest.raises(MemtoolError, match=r"work/hr/pay\.md is"):
         Vault(vault.path).move("work", "job")
     assert contents() == before
 
