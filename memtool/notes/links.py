@@ -149,7 +149,7 @@ def _read_path(address: str, dialect: Dialect) -> _Read:
         return None
     path, _, anchor = address.partition("#")
     path = re.sub(r"\?\w+=.*", "", path)  # as in picture.png?raw=true
-    target = re.sub(r"\\([^\w\s])|&#?\w+;", lambda odd: odd[1] or html.unescape(odd[0]), path)
+    target = re.sub(r"\\([^\w\s]|_)|&#?\w+;", lambda odd: odd[1] or html.unescape(odd[0]), path)
     return unquote(target), unquote(anchor), start, start + len(path)
 
 

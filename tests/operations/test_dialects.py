@@ -30,7 +30,8 @@ def test_logseq(plain, write):
 def test_dendron(plain, write):
     write("main/a.kiln.md", "## Start\nHot.\n## Next\n")
     write("other/a.kiln.md", "A namesake.\n")
-    text = "[[The kiln|{0}]] [[dendron://main/{0}#start]] ![[Label|dendron://main/{0}#start,1:#*]] ![[a.*]] #a.b.\n"
+    text = "[[The kiln|{0}]] [[dendron://main/{0}#start]] "
+    text += "![[Label|dendron://main/{0}#start,1:#*]] ![[a.*]] #a.b.\n"
     user = write("main/user.md", text.format("a.kiln"))
     assert plain.doctor()
     write("dendron.yml", "version: 5\n")  # what was indexed before is read again
