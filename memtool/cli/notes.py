@@ -78,6 +78,9 @@ def init(terminal: Terminal, path: str | None, starter: bool, source: str | None
 )
 @argument("--importance", metavar="LEVEL", help="0 to 1, or high, medium, low", heading="trust")
 @argument("--source", help="where it comes from", heading="trust")
+@argument(
+    "--quote", metavar="TEXT", help="the user's own words that an instruction rests on", heading="trust"
+)
 @argument("--related", action="append", metavar="ID", help="link it to this note", heading="trust")
 @argument(
     "--supersedes",
@@ -123,6 +126,12 @@ def remember(
     else:
         body = terminal.read_input() if text in ([], ["-"]) else " ".join(text)
         saved = vault.remember(body, fields=fields, **options)
+    if not saved.path:
+        effect = "the quote is not whole sentences lately typed here, so nothing applies yet"
+        if saved.quoted:
+            effect = "agents in this project get the quote now"
+        terminal.report(saved, f"Kept {saved.id} on this machine for `memtool review`; {effect}")
+        return
     terminal.report(saved, f"Saved {saved.id}", *(f"It supersedes {old}" for old in saved.superseded))
     for other in saved.similar:
         if not other.difference:

@@ -9,6 +9,7 @@ from memtool.notes import header
 from memtool.notes.dates import UNIT_DAYS, parse_date, stamp
 from memtool.notes.names import clean_tags
 from memtool.notes.note import LIFECYCLES, fraction
+from memtool.notes.tags import writable
 from memtool.settings import BOOLEANS
 
 
@@ -57,7 +58,8 @@ def _lifecycle(key: str, value: object, now: datetime) -> str:
 
 
 def _tags(key: str, value: object, now: datetime) -> tuple[str, ...]:
-    return clean_tags(map(str, value) if isinstance(value, list | tuple) else str(value))
+    given = clean_tags(map(str, value) if isinstance(value, list | tuple) else str(value))
+    return clean_tags(map(writable, given))
 
 
 def _aliases(key: str, value: object, now: datetime) -> list[str]:

@@ -16,6 +16,7 @@ from memtool.notes.note import LARGEST_NOTE, note_id, strings
 from memtool.notes.parse import Parsed, parse_note
 from memtool.operations import lookup, templates
 from memtool.operations.tying import tied
+from memtool.recall import vectors
 from memtool.recall.projects import claim_scope
 from memtool.text import is_binary, plain
 from memtool.workspace import Workspace
@@ -38,6 +39,7 @@ class Remembered:
     similar: tuple[Similar, ...]  # notes that say much the same, or disagree
     superseded: tuple[str, ...]
     commit: str | None
+    quoted: bool = False  # its quote was verified, and agents in this project get that at once
 
 
 def remember(
@@ -56,6 +58,7 @@ def remember(
     protected: bool = False,
     expires: str | datetime | None = None,
     supersedes: str | Sequence[str] | None = None,
+    quote: str | None = None,
     code: str | Sequence[str] | None = None,
     fields: Mapping[str, object] | None = None,
     global_: bool = False,
@@ -65,6 +68,7 @@ def remember(
 
     It never replaces a note. `fields` are further frontmatter keys. A rule is saved as pending.
     `code` ties it to `PATH` or `PATH:START-END` in the current repository; so does naming a file in `text`.
+    With a `quote` of the user's words, an instruction waits on this machine, outside git.
     """
     if global_ and scope:
         raise UsageError("a note is either global or in a scope; give only one of them")
@@ -79,6 +83,14 @@ def remember(
     with ws.one_scan():
         snapshot, similar = _consult_index(ws, parsed, scope)
         linked = {"related": _paths(ws, related), "supersedes": _paths(ws, supersedes)}
+    if quote and quote.strip():
+        from memtool.learning.quotes import save_quoted
+
+        if lesson := save_quoted(ws, parsed, quote, scope, linked["supersedes"]):
+            kind, is_verified = lesson.fields["type"], bool(lesson.place)
+            return Remembered(
+                lesson.id, "", parsed.note.title, kind, "pending", similar, (), None, is_verified
+            )
     with write.lock(ws):
         scope, claims = claim_scope(ws) if scope is None else (scope, [])
         path = lookup.NewPaths(ws.root, snapshot).take(scope, parsed.note.title)
@@ -99,6 +111,7 @@ def remember(
             message=f"Remember {note.id}",
             allow_secrets=allow_secrets,
         )
+    vectors.fill_few(ws)
     if retired:
         from memtool.learning import agents_md
 

@@ -14,6 +14,7 @@ from memtool.notes.note import note_id, strings
 from memtool.notes.parse import parse_file, parse_note
 from memtool.operations import lookup
 from memtool.operations.tying import tied
+from memtool.recall import vectors
 from memtool.text import plain
 from memtool.workspace import Workspace
 from memtool.write import Change
@@ -78,6 +79,7 @@ def update(
             allow_secrets=allow_secrets,
         )
     agents_md.warn_of_stale_copies(ws, [Change(path, before, after)])
+    vectors.fill_few(ws)
     parsed, problems = parse_file(path, after)
     if content is not None:
         for problem in problems:
@@ -105,7 +107,7 @@ def revised(
     automatic: dict[str, object] = {}
     if body is not None and old.note.text("title") == titles.title_from(old.body):
         automatic |= titles.derived_keys(titles.title_from(body))  # it was the old text's first sentence
-    if (body is not None or append) and {"created", "updated"} & old.note.fields.keys():
+    if (body is not None or append) and (old.note.updated or {"created", "updated"} & old.note.fields.keys()):
         automatic["updated"] = ws.clock()
     return edit(data, path, body=body, append=append, assign={**automatic, **assign}, unset=unset)
 

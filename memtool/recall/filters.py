@@ -12,6 +12,7 @@ from memtool.index.columns import Columns
 from memtool.notes.dates import parse_moment
 from memtool.notes.names import clean_tags, fold
 from memtool.notes.note import LIFECYCLES, Note
+from memtool.notes.tags import writable
 from memtool.workspace import Workspace
 
 STATES = (*LIFECYCLES[1:], "expired")
@@ -65,7 +66,7 @@ def passing(columns: Columns, filters: Filters, now: datetime, *, reviewed_only:
     if types := _items(filters.get("type")):
         chosen &= _with_any(columns, (label("key", "type", each) for each in types))
     for tag in clean_tags(filters.get("tags")):
-        chosen &= _with_any(columns, [label("tag", fold(tag).strip("/"))])
+        chosen &= _with_any(columns, {label("tag", fold(each).strip("/")) for each in (tag, writable(tag))})
     for key, value in where.items():
         parts = () if value is None else (fold(str(value).strip()),)
         chosen &= _with_any(columns, [label("key", key, *parts)])

@@ -1,0 +1,247 @@
+"""How often `check` is wrong on real histories, and what it costs: python benchmarks/code_ties.py FOLDER
+
+Releases are downloaded into FOLDER with pip. The judge is Python's `ast`, which the checker does not use.
+"""
+
+import argparse
+import ast
+import json
+import os
+import random
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import tempfile
+import zipfile
+from collections import Counter
+from io import BytesIO
+from itertools import pairwise
+from pathlib import Path
+
+from processes import MEMTOOL
+
+from memtool.code.checker import Checker
+from memtool.code.ties import Tie
+
+CHECKOUT = Path(__file__).parents[1]
+RELEASES = {"click": "7.0 7.1.2 8.0.0 8.1.0 8.1.7 8.2.0", "django": "3.2 4.0 4.1 4.2"}
+STEP = 30  # commits of this repository between tying and checking
+
+
+def git(*arguments, cwd):
+    identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com", "-c", "gc.auto=0")
+    return subprocess.check_output(["git", *identity, *arguments], cwd=cwd)
+
+
+def releases(folder, package):
+    for version in RELEASES[package].split():
+        if not (
+            wheels := list(folder.glob(f"[{package[0]}{package[0].upper()}]{package[1:]}-{version}-*.whl"))
+        ):
+            download = ["download", "-q", "--no-deps", "-d", folder / "new", f"{package}=={version}"]
+            subprocess.run([sys.executable, "-m", "pip", *download], check=True)
+            wheels = [file.rename(folder / file.name) for file in (folder / "new").iterdir()]
+        with zipfile.ZipFile(wheels[0]) as wheel:
+            yield {name: wheel.read(name) for name in wheel.namelist() if name.endswith(".py")}
+
+
+def history():
+    for commit in git("rev-list", "--reverse", "HEAD", cwd=CHECKOUT).decode().split()[STEP::STEP]:
+        with tarfile.open(fileobj=BytesIO(git("archive", commit, cwd=CHECKOUT))) as archive:
+            yield {
+                each.name: archive.extractfile(each).read() for each in archive if each.name.endswith(".py")
+            }
+
+
+def functions(path, data):
+    """By file, qualified name and turn: each function's tree and lines. Docstrings count word by word."""
+    found, turns = {}, Counter()
+
+    def visit(node, names):
+        is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+        if is_function or isinstance(node, ast.ClassDef):
+            names = (*names, node.name)
+            if text := ast.get_docstring(node):
+                node.body[0].value.value = " ".join(text.split())
+        for child in ast.iter_child_nodes(node):
+            if not isinstance(child, ast.expr):
+                visit(child, names)
+        if is_function:
+            turns[names] += 1
+            start = min(each.lineno for each in (node, *node.decorator_list))
+            found[path, names, turns[names]] = (ast.dump(node), start, node.end_lineno)
+
+    try:
+        visit(ast.parse(data), ())
+    except (SyntaxError, ValueError):
+        return {}
+    return found
+
+
+def lay_out(top, files):
+    for file in top.rglob("*.py"):
+        if file.relative_to(top).as_posix() not in files:
+            file.unlink()
+    for path, data in files.items():
+        if not (top / path).exists() or (top / path).read_bytes() != data:
+            (top / path).parent.mkdir(parents=True, exist_ok=True)
+            (top / path).write_bytes(data)
+    git("add", "-A", cwd=top)
+    git("commit", "-qm", "Next", "--allow-empty", cwd=top)
+
+
+def replay(versions, top, most, verbose):
+    """Tie functions of one version and check them in the next. Files that stayed the same are left out."""
+    top.mkdir()
+    git("init", "-q", cwd=top)
+    counts = Counter()
+    for old, new in pairwise(versions):
+        differing = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+        before, after = (
+            {key: each for path in differing for key, each in functions(path, files.get(path, b"")).items()}
+            for files in (old, new)
+        )
+        # A function has moved if its tree now stands under a name that did not have it.
+        arrived = {}
+        for key, (tree, *_) in after.items():
+            if before.get(key, [None])[0] != tree:
+                arrived.setdefault(tree, []).append(key)
+        keys = random.Random(0).sample(sorted(before), min(most, len(before)))
+        lay_out(top, old)
+        checker = Checker(str(top))
+        ties = [Tie.parse(str(checker.tie(Tie(key[0], *before[key][1:])))) for key in keys]
+        lay_out(top, new)
+        for key, tie, place in zip(keys, ties, Checker(str(top)).check(ties), strict=True):
+            tree, lines = before[key][0], (place.path, place.start, place.end)
+            homes = [key] if after.get(key, [None])[0] == tree else []
+            if not homes and (key not in after or key[2] > 1):
+                homes = arrived.get(tree, [])
+            is_wrong = (place.state == "fresh") != bool(homes)
+            if homes:
+                counts.update(unchanged=1, moved=homes[0][0] != key[0], false_alarms=is_wrong)
+                counts["misplaced"] += not is_wrong and lines not in [(at[0], *after[at][1:]) for at in homes]
+            else:
+                counts.update(changed=1, missed=is_wrong)
+                if key in after and not is_wrong:
+                    counts.update(edited=1, edited_called_gone=place.state == "gone")
+                    counts["edited_exact_lines"] += lines == (key[0], *after[key][1:])
+            if is_wrong and verbose:
+                print("alarm" if homes else "miss", key, tie.start, place.state, place, file=sys.stderr)
+    return counts
+
+
+def cpu(*command, cwd, runs=7, before=None, stdin=b""):
+    """The median CPU milliseconds of a process and its children."""
+    times = []
+    for _ in range(runs):
+        if before:
+            before()
+        start = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, check=True)
+        end = resource.getrusage(resource.RUSAGE_CHILDREN)
+        times.append(end.ru_utime + end.ru_stime - start.ru_utime - start.ru_stime)
+    return round(1000 * statistics.median(times), 1)
+
+
+def speed(scratch):
+    """5,000 installed Python files, and 1,000 memories that are each tied to a function of another file."""
+    top, vault, chance = scratch / "shop", scratch / "vault", random.Random(0)
+    installed = [
+        file for name in ("stdlib", "purelib") for file in Path(sysconfig.get_path(name)).rglob("*.py")
+    ]
+    texts = list(
+        dict.fromkeys(file.read_bytes() for file in sorted(installed) if file.stat().st_size < 40_000)
+    )
+    files = {f"p{number % 100}/m{number}.py": texts[number % len(texts)] for number in range(5000)}
+    top.mkdir()
+    git("init", "-q", cwd=top)
+    lay_out(top, files)
+    os.environ |= {"HOME": str(scratch), "MEMTOOL_VAULT": str(vault)}
+    for name in ("XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"):
+        os.environ.pop(name, None)
+    (scratch / ".config/memtool").mkdir(parents=True)
+    (scratch / ".config/memtool/config.toml").write_text('encoder = "none"\n')
+    cpu(MEMTOOL, "init", cwd=scratch, runs=1)
+    cpu(MEMTOOL, "remember", "The first", cwd=top, runs=1)
+    checker, ties = Checker(str(top)), {}
+    for path in chance.sample(sorted(files), len(files)):
+        if len(ties) < 1000 and (found := functions(path, files[path])):
+            key = chance.choice(sorted(found))
+            ties[checker.tie(Tie(path, *found[key][1:]))] = key[1][-1].replace("_", " ")
+
+    def write_notes(key):
+        for number, (tie, name) in enumerate(ties.items()):
+            text = (
+                f'---\n{key}: ["{tie}"]\n---\nThe function {name} must be called before payment {number}.\n'
+            )
+            (vault / f"projects/shop/{number}.md").write_text(text)
+
+    def measure(check=True):
+        prompt = json.dumps({"prompt": "Which function must be called before payment?", "cwd": str(top)})
+        figures = {
+            "recall": cpu(MEMTOOL, "recall", "called before payment", cwd=top),
+            "prompt hook": cpu(
+                MEMTOOL, "hook", "prompt", "--agent", "claude", cwd=top, stdin=prompt.encode()
+            ),
+        }
+        if check:
+            figures["first check"] = cpu(MEMTOOL, "check", cwd=top, runs=3, before=forget_verdicts)
+            figures["check"] = cpu(MEMTOOL, "check", cwd=top)
+        return figures
+
+    def forget_verdicts():
+        for folder in scratch.glob(".cache/memtool/vaults/*/code-*"):
+            shutil.rmtree(folder)
+
+    write_notes("other")
+    results = {"without ties": measure(check=False)}
+    write_notes("code")
+    results["nothing edited"] = measure()
+    for number, tie in enumerate(list(ties)[:100]):
+        lines = files[tie.path].split(b"\n")
+        if number < 5:
+            del files[tie.path]
+            continue
+        if number < 10:
+            files[f"moved{number}.py"] = b"\n".join(lines[tie.start - 1 : tie.end])
+            del lines[tie.start - 1 : tie.end]
+        elif number < 40:
+            lines[tie.end - 1] += b"; edited()"
+        files[tie.path] = b"\n".join([b"import more", *lines])
+    lay_out(top, files)
+    results["100 files edited: 30 ties changed, 5 moved, 5 gone"] = measure()
+    untied = top / next(path for path in files if path not in {tie.path for tie in ties} and "/" in path)
+    read = json.dumps({"tool_name": "Read", "tool_input": {"file_path": str(untied)}, "cwd": str(top)})
+    results["a file with no memory"] = {
+        "bare Python": cpu(sys.executable, "-c", "pass", cwd=top, runs=21),
+        "file hook": cpu(MEMTOOL, "hook", "file", "--agent", "claude", cwd=top, runs=21, stdin=read.encode()),
+    }
+    return results
+
+
+def main():
+    parts = ("memtool", *RELEASES, "speed")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", action="append", choices=parts)
+    parser.add_argument("--most", type=int, default=1500, help="functions tied in each version")
+    parser.add_argument("--verbose", action="store_true", help="name each wrong verdict")
+    options = parser.parse_args()
+    for part in options.only or parts:
+        with tempfile.TemporaryDirectory() as name:
+            scratch = Path(name).resolve()
+            if part == "speed":
+                print("CPU milliseconds:", json.dumps(speed(scratch), indent=2))
+                continue
+            versions = history() if part == "memtool" else releases(options.folder, part)
+            counts = replay(versions, scratch / part, options.most, options.verbose)
+        alarms, misses = counts["false_alarms"] / counts["unchanged"], counts["missed"] / counts["changed"]
+        print(f"{part}: {alarms:.2%} false alarms, {misses:.2%} missed; {dict(counts)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
