@@ -214,6 +214,22 @@ def test_a_turn_is_journaled_once_redacted_and_committed_at_the_end(
     assert "deploy.md" in git("status", "--short")
 
 
+def test_a_turn_waits_while_the_vault_is_on_no_branch_or_locked(vault, hook, folder, state, configure, git):
+    configure("[capture]\nall = true\n")
+    vault.jot("The journal is in git already.")
+    git("switch", "-q", "--detach")
+    hook("stop", agent="codex", prompt="Fix the import", last_assistant_message=REPLY)
+    hook("session-end", agent="codex")
+    git("switch", "-q", "-")
+    with files.locked(state / "write.lock", 0):
+        hook("stop", "s2")
+    assert "byte order mark" not in journal(folder)
+    hook("session-start", "s3")
+    hook("session-end", "s3")
+    assert journal(folder).count("byte order mark") == 1
+    assert len(vault.history(actor="agent:codex")) == 1
+
+
 def test_junk_is_never_captured(vault, hook, folder, configure, tmp_path):
     configure("[capture]\nall = true\n")
     told = hook("session-start")

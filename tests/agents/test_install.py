@@ -2,6 +2,7 @@ import codecs
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -9,7 +10,7 @@ import tomllib
 import pytest
 
 from memtool import ConflictError, MemtoolError
-from memtool.agents import catalog, installer, jsonc
+from memtool.agents import catalog, entries, installer, jsonc
 from memtool.text import read_text
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and shells")
@@ -30,6 +31,9 @@ THEIRS = {
     ".codex/config.toml": '# mine\nmodel = "x"  # why\n\n[mcp_servers.db]\ncommand = "db"\n\n[tui]\nx = 1\n',
     ".codex/AGENTS.md": "",
     ".cursor/mcp.json": '{\n  "mcpServers": {}\n}\n',
+    ".cursor/hooks.json": '{"version": 1, "hooks": {"sessionStart": [{"command": "./mine.sh"}]}}',
+    ".copilot/mcp-config.json": '{"mcpServers": {"db": {"command": "db"}}}',
+    ".config/opencode/opencode.jsonc": '{\n  // mine\n  "mcp": {}\n}\n',
     ".gemini/settings.json": '{\n\t/* theme */\n\t"ui": {"theme": "dark"}\n}\n',
     ".gemini/GEMINI.md": "Answer in French.\n",
 }
@@ -85,6 +89,11 @@ def test_installing_twice_then_uninstalling_restores_every_byte(home, folder, st
     assert (
         read_json(home / ".gemini/settings.json")["hooks"]["BeforeAgent"][0]["hooks"][0]["timeout"] == 10_000
     )
+    foreign, ours = read_json(home / ".cursor/hooks.json")["hooks"]["sessionStart"]
+    assert (foreign, ours["timeout"]) == ({"command": "./mine.sh"}, 10)
+    assert read_json(home / ".copilot/hooks/memtool.json")["version"] == 1
+    assert read_json(home / ".config/opencode/opencode.jsonc")["mcp"]["memtool"]["command"][1] == "mcp"
+    assert not (home / ".config/opencode/AGENTS.md").exists()  # it would hide CLAUDE.md from OpenCode
     if "crlf" in style:
         for name in (".claude/settings.json", ".codex/config.toml", ".gemini/GEMINI.md"):
             assert b"\n" not in (home / name).read_bytes().replace(b"\r\n", b"")
@@ -154,6 +163,7 @@ def test_every_way_of_writing_toml_servers_is_kept(home, folder, text):
         (".gemini/settings.json", "[]", "JSON object"),
         (".gemini/settings.json", '{"hooks": {"SessionStart": {}}}', "must be a list"),
         (".cursor/mcp.json", '{"mcpServers": []}', "must be an object"),
+        (".config/opencode/plugins/memtool.js", "export const Mine = 1;", "did not write"),
         (".codex/config.toml", "model = \n", "not valid TOML"),
         (".gemini/GEMINI.md", "<!-- memtool:agent:start -->\nmine\n", "repair or delete"),
     ],
@@ -212,6 +222,42 @@ def test_moved_homes_and_the_override_file_are_followed(home, folder, monkeypatc
     )
     assert "memtool" in (home / "x/AGENTS.override.md").read_text()
     assert not (home / "x/AGENTS.md").exists()
+
+
+def test_installing_again_brings_the_hooks_of_the_first_release_up_to_date(home, folder):
+    def group(event, matcher):
+        command = f"/old/bin/memtool hook {event} --agent gemini --vault /old"
+        return {"matcher": matcher, "hooks": [{"type": "command", "command": command, "timeout": 10_000}]}
+
+    old = [group("skill", "activate_skill"), group("tool-failure", "run_shell_command")]
+    place(home, {".gemini/settings.json": json.dumps({"hooks": {"AfterTool": old}})})
+    install(folder, "gemini")
+    now = commands(home / ".gemini/settings.json", "AfterTool")
+    assert [shlex.split(command)[2] for command in now] == ["skill", "tool"]
+    assert "/old" not in "".join(now)
+
+
+def test_on_windows_commands_are_written_for_powershell_and_found_again(home, folder, monkeypatch):
+    monkeypatch.setattr(installer, "_ON_WINDOWS", True)
+    monkeypatch.setattr(installer, "_program", lambda: ["C:/Users/Ren\u00e9 O'Hara/memtool.exe"])
+    install(folder, "all")
+    (command,) = commands(home / ".gemini/settings.json", "BeforeAgent")
+    assert command.startswith("& 'C:/Users/Ren\u00e9 O''Hara/memtool.exe' hook prompt ")
+    assert commands(home / ".claude/settings.json", "Stop")[0].startswith("'C:/")  # it uses Git Bash
+    assert not install(folder, "all")
+    uninstall("all")
+    assert tree(home) == {}
+
+
+@posix_only
+@pytest.mark.skipif(not shutil.which("pwsh"), reason="needs PowerShell")
+def test_powershell_runs_a_command_with_any_path(tmp_path):
+    odd = "Ren\u00e9 O'Hara\u2019s $x, `y` & (z)"
+    (program := tmp_path / odd).symlink_to(shutil.which("echo"))
+    line = entries.command_line([str(program), "hook", "--vault", odd], "powershell")
+    for script in (line, f"'{{}}' | & {{ $input | {line} }}"):  # as Gemini CLI and Cursor run it
+        printed = subprocess.check_output(["pwsh", "-NoProfile", "-Command", script], encoding="utf-8")
+        assert printed == f"hook --vault {odd}\n"
 
 
 def test_a_dry_run_shows_the_diff_and_what_is_recorded_and_writes_nothing(home, cli):
