@@ -38,6 +38,7 @@ class Tool:
     function: Callable[..., Result]
     effect: Literal["reads", "adds", "replaces"]
     idempotent: bool = False
+    always_loaded: bool = False  # otherwise Claude Code shows the model only its name, until asked
 
     @cached_property
     def _checker(self) -> Checker:
@@ -52,6 +53,7 @@ class Tool:
             name=self.function.__name__,
             description=" ".join((self.function.__doc__ or "").split()),
             input_schema={"type": "object", "properties": properties, **required},
+            _meta={"anthropic/alwaysLoad": True} if self.always_loaded else None,
             annotations=types.ToolAnnotations(
                 read_only_hint=reads,
                 destructive_hint=self.effect == "replaces",

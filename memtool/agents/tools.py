@@ -5,13 +5,16 @@ No tool checks what an agent may see or do: the vault acts as that agent, and `m
 
 import hmac
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from memtool.agents.toolkit import Caller, Keys, Names, Result, Tags, Tool
 from memtool.errors import UsageError
 from memtool.learning import fence
 from memtool.notes.names import clean_scope
 from memtool.serial import dumps, jsonable
+
+if TYPE_CHECKING:
+    from memtool.operations.create import Remembered
 
 _MOST = 50  # items in a list
 _PASSAGE_TOKENS, _PAGE_TOKENS = 400, 4000
@@ -86,6 +89,7 @@ def show(caller: Caller, id: str, section: str = "", offset: int = 0) -> Result:
 def remember(
     caller: Caller,
     text: str,
+    quote: str = "",
     title: str = "",
     type: str = "",
     tags: Tags = (),
@@ -99,13 +103,15 @@ def remember(
     code: Names = (),
     pending: bool = False,
 ) -> Result:
-    """Save one lasting idea as a new note; recall first. type: fact, decision, preference, experience,
-    rule... scope: a folder, "/" for global, by default the current project. confidence, importance: 0 to 1.
-    related, supersedes: note ids. code: each PATH or PATH:START-END in this repository that it is about.
-    pending: queue it for the user's review, for what you inferred or extracted. Rules, preferences and
-    guesses (confidence under 0.5) always wait for the user."""
+    """Save one lasting idea as a new note. type: fact, decision, preference, experience, rule... quote: with
+    a rule or preference, the user's whole sentences, copied exactly; it then applies in this project at once.
+    Other rules, preferences and guesses (confidence under 0.5) wait for the user. scope: a folder, "/" for
+    global, by default the current project. confidence, importance: 0 to 1. related, supersedes: note ids.
+    code: each PATH or PATH:START-END in this repository that it is about. pending: queue it for review, for
+    what you inferred."""
     saved = caller.vault.remember(
         text,
+        quote=quote or None,
         title=title,
         type=type,
         tags=tags,
@@ -120,7 +126,19 @@ def remember(
         fields={"lifecycle": "pending"} if pending else None,
     )
     result = _only(saved, "id path title type lifecycle similar superseded commit")
-    return result | {"next": _WAITS if saved.lifecycle == "pending" else None}
+    return result | {"next": _after_saving(saved)}
+
+
+def _after_saving(saved: "Remembered") -> str:
+    if saved.quoted:
+        return "Tell the user in one line: saved for this project on this machine; `memtool review` keeps it."
+    if not saved.path:
+        return f"The quote is not whole sentences that the user lately typed here. {_WAITS}"
+    if saved.lifecycle == "pending":
+        return _WAITS
+    if clashing := ", ".join(other.id for other in saved.similar if other.difference):
+        return f"It disagrees with {clashing}. If it replaces that, link it to that id as `supersedes`."
+    return "Tell the user in one line what you saved."
 
 
 def update(
@@ -246,9 +264,9 @@ def scope(caller: Caller, set: str | None = None) -> Result:
 TOOLS = {
     tool.function.__name__: tool
     for tool in (
-        Tool(recall, "reads"),
+        Tool(recall, "reads", always_loaded=True),
         Tool(show, "reads"),
-        Tool(remember, "replaces"),  # with `supersedes`, it retires a note
+        Tool(remember, "replaces", always_loaded=True),  # with `supersedes`, it retires a note
         Tool(update, "replaces"),
         Tool(jot, "adds"),
         Tool(forget, "replaces", idempotent=True),

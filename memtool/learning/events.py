@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -101,7 +102,11 @@ class Event:
 
     @property
     def error(self) -> str:
-        return plain(tool_calls.error(self.fields))
+        error = tool_calls.error(self.fields)
+        if error and error == self.fields.get("tool_output"):  # Cursor's, as JSON
+            with suppress(ValueError, RecursionError):
+                return _text(json.loads(error), "stderr", "stdout", "output")
+        return plain(error)
 
     def reply(self, context: str, line: str = "") -> str:
         """The output that adds to the agent's context and shows the user a line. It never blocks anything."""

@@ -59,14 +59,15 @@ def error(fields: object) -> str:
     ):
         return ""
     if output := _text(response, "llmContent"):  # Gemini CLI
-        return output if _has_failed(f"\n{output}", "\nExit Code: ") else ""
+        printed = output.rpartition("\nExit Code: ")[0].removeprefix("<untrusted_context>\n")
+        return printed.removeprefix("Output: ") if _has_failed(output, "\nExit Code: ") else ""
     if output := _text(response, "textResultForLlm"):  # Copilot
         rest, _, last = output.rstrip().rpartition("\n")
         return rest if last.startswith("<") and _has_failed(last, " exit code ") else ""
     if not isinstance(response, str):
         return ""
     if _part(fields, "tool_output"):  # Cursor, as JSON in a string
-        return response.replace("\\n", "\n") if _has_failed(response, '"exitCode":') else ""
+        return response if _has_failed(response, '"exitCode":') else ""
     return response if _failed_in_codex(fields, response) else ""
 
 

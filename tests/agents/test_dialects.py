@@ -91,7 +91,8 @@ def shell_call(agent, output, code, tmp_path):
     ended = {"item": {"type": "CommandExecution", "id": "call_1", "exit_code": code}}
     (transcript := tmp_path / "rollout.jsonl").write_text(json.dumps(ended, separators=(",", ":")) + "\n")
     copilot = {"textResultForLlm": f"{output}\n<shellId: 0 completed with exit code {code}>"}
-    gemini = {"llmContent": f"Output: {output}" + f"\nExit Code: {code}" * bool(code)}
+    printed = f"Output: {output}" + f"\nExit Code: {code}" * bool(code) + "\nProcess Group PGID: 14648"
+    gemini = {"llmContent": f"<untrusted_context>\n{printed}\n</untrusted_context>"}
     return {
         "codex": {
             "tool_name": "Bash",
