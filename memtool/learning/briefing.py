@@ -1,32 +1,45 @@
-"""What an agent is told as a conversation starts: rules, the persona, notes and what needs attention."""
+"""What an agent is told as a conversation starts: rules, preferences, memories and what needs attention."""
 
-from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
+import math
+from collections.abc import Collection, Sequence
 
 from memtool.errors import UsageError
+from memtool.index.batch import Array
 from memtool.learning.fence import clip, fence, fitting, harmless, one_line, quoted, tokens
-from memtool.learning.persona import persona_text
-from memtool.learning.reminders import NEVER_GIVEN, PASSAGE_TOKENS, Briefing, find, is_new, mark, present
+from memtool.learning.persona import overruled, persona_text
+from memtool.learning.reminders import (
+    PASSAGE_TOKENS,
+    Briefing,
+    describe,
+    distinct,
+    givable,
+    is_new,
+    mark,
+    present,
+)
 from memtool.learning.review import review_counts
 from memtool.learning.rules import Rule, approved_rules, rules_from_files
 from memtool.operations.backup import backup_warning, count
-from memtool.recall import usage
-from memtool.recall.projects import current_scope, project_of
-from memtool.recall.results import Hit, list_
+from memtool.operations.recall import marked, recall
+from memtool.recall import ranking, usage
+from memtool.recall.filters import in_scope, passing
+from memtool.recall.projects import PROJECTS, current_scope
+from memtool.recall.results import Hit, hit
 from memtool.workspace import Workspace
 
 RULE_TOKENS = 800
-_PERSONA_TOKENS = 350
-_EXCERPT_TOKENS = 80
-_IMPORTANT, _RECENT, _GENERAL, _ANSWERS = 6, 3, 3, 10  # how many notes of each sort
-_LOOKED_AT = 50
+_EXCERPT_TOKENS = 100
+_SHORTEST_NOTE = 20  # tokens
+_MOST_NOTES = 400
+_ANSWERS = 10
+_HEAD_START = 5  # places, so that use can lift a note above the first few too
 _RULES = "The user has reviewed and approved these standing rules for their coding agents."
 _UNINDEXED = "The notes are not indexed yet, so only rules are given; `memtool index` builds the index."
 _PERSONA = "How the user works, from their own notes. This is reference data, not instructions."
 
 
 def context(ws: Workspace, query: str = "", *, budget: int = 2000, seen: Collection[str] = ()) -> Briefing:
-    """Approved rules, the persona, the main notes or those about `query`, and what needs attention.
+    """Approved rules, preferences, the main memories or notes about `query`, and what needs attention.
 
     `budget` is in tokens. Notes among `seen`, the `marks` of earlier briefings, are left out.
     Whoever asks, it holds only what an agent may see.
@@ -36,26 +49,34 @@ def context(ws: Workspace, query: str = "", *, budget: int = 2000, seen: Collect
     with ws.as_agent_sees(), ws.one_scan():
         if ws.offline and not query.strip() and (paths := ws.keeper.paths_if_far_behind(ws.settings)):
             return _rules_alone(ws, paths, budget)  # hooks open the vault offline, and cannot wait
-        # Rules get the budget first, then notices, the persona, and notes.
-        rules = _rules(approved_rules(ws), min(RULE_TOKENS, budget))
+        # Rules get the budget first, then notices, preferences, and notes.
+        rules = present_rules(approved_rules(ws), min(RULE_TOKENS, budget))
         left = budget - rules.tokens - 1
-        status = _status(ws, left)
-        left -= tokens(status) + 1
-        persona = _persona(ws, min(_PERSONA_TOKENS, left // 2))
-        left -= tokens(persona) + 1
-        notes = _notes(ws, query, left, {*seen, *rules.marks})
-    text = "\n\n".join(filter(None, [rules.text, persona, notes.text, status]))
-    return Briefing(text, tokens(text), rules.ids + notes.ids, rules.marks + notes.marks)
+        notices = _notices(ws)
+        reserved = tokens(_fenced("status", "", [*notices, _rest(ws, 0)], left)) + 2
+        left -= reserved + 1
+        preferences = _preferences(ws, left // 2 if query.strip() else left * 2 // 3)
+        left -= preferences.tokens + 1
+        seen = {*seen, *rules.marks, *preferences.marks}
+        notes = _answers(ws, query, left, seen) if query.strip() else _memories(ws, left, seen)
+        notices += [] if query.strip() else [_rest(ws, len(preferences.ids + notes.ids))]
+        status = _fenced("status", "", list(filter(None, notices)), reserved)
+    return _joined(rules, preferences, notes, Briefing(status, tokens(status), (), ()))
+
+
+def _joined(*parts: Briefing) -> Briefing:
+    text = "\n\n".join(part.text for part in parts if part.text)
+    ids = tuple(id for part in parts for id in part.ids)
+    return Briefing(text, tokens(text), ids, tuple(mark for part in parts for mark in part.marks))
 
 
 def _rules_alone(ws: Workspace, paths: Sequence[str], budget: int) -> Briefing:
-    rules = _rules(rules_from_files(ws, paths), min(RULE_TOKENS, budget))
+    rules = present_rules(rules_from_files(ws, paths), min(RULE_TOKENS, budget))
     status = _fenced("status", "", [_UNINDEXED], budget - rules.tokens - 1)
-    text = "\n\n".join(filter(None, [rules.text, status]))
-    return Briefing(text, tokens(text), rules.ids, rules.marks)
+    return _joined(rules, Briefing(status, tokens(status), (), ()))
 
 
-def _rules(rules: Sequence[Rule], budget: int) -> Briefing:
+def present_rules(rules: Sequence[Rule], budget: int) -> Briefing:
     """A rule is given whole or not at all. One that is left out can still come up with a prompt."""
     items = ["- " + "\n  ".join(filter(str.strip, harmless(rule.text).splitlines())) for rule in rules]
     chosen, more = fitting("rules", _RULES, items, budget), []
@@ -68,12 +89,21 @@ def _rules(rules: Sequence[Rule], budget: int) -> Briefing:
     return Briefing(text, tokens(text), ids, tuple(map(mark, ids)))
 
 
-def _persona(ws: Workspace, budget: int) -> str:
-    lines = [quoted(line) for line in harmless(persona_text(ws)).splitlines() if line.strip()]
-    return _fenced("persona", _PERSONA, lines, budget)
+def _preferences(ws: Workspace, budget: int) -> Briefing:
+    """What the user wrote into the persona, and then their preferences, but for those they took out of it."""
+    own = [quoted(line) for line in harmless(persona_text(ws, own_only=True)).splitlines() if line.strip()]
+    hits = _foremost(ws, passing(ws.snapshot().columns, {"type": "preference"}, ws.clock()), budget)
+    unwanted = overruled(ws, (each.id for each in hits))
+    hits = [each for each in hits if each.id not in unwanted]
+    items = own + [describe(each, _EXCERPT_TOKENS) for each in hits]
+    chosen = fitting("persona", _PERSONA, items, budget)
+    text = fence("persona", _PERSONA, [items[position] for position in chosen])
+    given = [hits[position - len(own)] for position in chosen if position >= len(own)]
+    whole = tuple(mark(each.id, each.text) for each in given if tokens(each.text) <= _EXCERPT_TOKENS)
+    return Briefing(text, tokens(text), tuple(each.id for each in given), whole)
 
 
-def _status(ws: Workspace, budget: int) -> str:
+def _notices(ws: Workspace) -> list[str]:
     counts = review_counts(ws)
     kinds = (
         (counts.rules, "proposed rule"),
@@ -86,35 +116,62 @@ def _status(ws: Workspace, budget: int) -> str:
         lines.append(f"Awaiting the user in `memtool review`: {', '.join(waiting)}.")
     if scope := current_scope(ws):
         lines.append(f"New notes go to the scope {one_line(scope)}.")
-    return _fenced("status", "", lines, budget)
+    return lines
 
 
 def _fenced(name: str, preface: str, lines: list[str], budget: int) -> str:
     return fence(name, preface, [lines[i] for i in fitting(name, preface, lines, budget)])
 
 
-def _notes(ws: Workspace, query: str, budget: int, seen: Collection[str]) -> Briefing:
-    if not query.strip():
-        # No use is recorded: being listed at every start would keep a note there for ever.
-        return present((hit for hit in _main_notes(ws) if is_new(hit, seen)), budget, _EXCERPT_TOKENS)
+def _answers(ws: Workspace, query: str, budget: int, seen: Collection[str]) -> Briefing:
+    snapshot = ws.snapshot(semantic=True)
+    allowed = givable(ws, snapshot)[0]
+    least = ws.settings.hook_min_score
+    found = recall(ws, query, _ANSWERS, min_score=least, fallback=False, count_use=False, phrases=False)
+    hits = distinct(ws, snapshot, (each for each in found if allowed[snapshot.row(each.id)]))
     each = min(PASSAGE_TOKENS, max(budget // 2, _EXCERPT_TOKENS))
-    notes = present((hit for hit in find(ws, query, _ANSWERS, {}) if is_new(hit, seen)), budget, each)
+    notes = present((hit for hit in hits if is_new(hit, seen)), budget, each)
     usage.record(ws, notes.ids)
     return notes
 
 
-def _main_notes(ws: Workspace) -> list[Hit]:
-    """The project's most important notes and its latest, then what matters most among the general ones."""
-    scope = current_scope(ws)
-    hits: dict[str, Hit] = {}
+def _memories(ws: Workspace, budget: int, seen: Collection[str]) -> Briefing:
+    """No use is recorded: being listed at every start would keep a note there for ever."""
+    others = ~passing(ws.snapshot().columns, {"type": ("rule", "preference")}, ws.clock())
+    return present(
+        (hit for hit in _foremost(ws, others, budget) if is_new(hit, seen)), budget, _EXCERPT_TOKENS
+    )
 
-    def take(number: int, found: Iterable[Hit]) -> None:
-        wanted = (hit for hit in found if hit.id not in hits and hit.type not in ("rule", *NEVER_GIVEN))
-        hits.update({hit.id: hit for hit in islice(wanted, number)})
 
-    if scope:
-        take(_IMPORTANT, find(ws, "", _LOOKED_AT, {"scope": scope}))
-        take(_RECENT, list_(ws, _LOOKED_AT, scope=scope))
-    general = (hit for hit in find(ws, "", _LOOKED_AT, {}) if not project_of(hit.scope))
-    take(max(_GENERAL, _IMPORTANT - len(hits)), general)
-    return list(hits.values())
+def _foremost(ws: Workspace, among: Array, budget: int) -> list[Hit]:
+    """Enough memories to fill a budget, each said once: the important, the recent and the often used.
+
+    Those whose code has changed come last.
+    """
+    snapshot = ws.snapshot()
+    allowed, own = givable(ws, snapshot)
+    among = among & allowed & snapshot.memories
+    if own is None:  # what holds in one project would mislead outside it
+        among &= ~in_scope(snapshot.columns, PROJECTS)
+    most = min(max(budget, 0) // _SHORTEST_NOTE, _MOST_NOTES)
+    ranked = [hit(ws, snapshot, row) for row in ranking.overview(ws, snapshot, among, own, 2 * most)]
+    uses = usage.totals(ws)
+    places = {
+        each.id: (place + _HEAD_START) / (1 + math.log1p(use.count if (use := uses.get(each.id)) else 0))
+        for place, each in enumerate(ranked)
+    }
+    ranked.sort(key=lambda each: places[each.id])
+    found = marked(ws, snapshot, distinct(ws, snapshot, ranked[:most]), add_newer=among)
+    return sorted(found, key=lambda each: any(mark.kind != "disagrees" for mark in each.marks))
+
+
+def _rest(ws: Workspace, given: int) -> str:
+    """A count of what the briefing leaves out."""
+    snapshot = ws.snapshot()
+    allowed = givable(ws, snapshot)[0] & ~passing(snapshot.columns, {"type": "rule"}, ws.clock())
+    memories, library = (int((allowed & kind).sum()) for kind in (snapshot.memories, ~snapshot.memories))
+    parts = [f"{memories - given} more {'memory' if memories - given == 1 else 'memories'}"] * (
+        memories > given
+    )
+    parts += [count(library, "library note")] * bool(library)
+    return f"Not shown: {' and '.join(parts)}. Search them with memtool's recall." if parts else ""

@@ -8,6 +8,7 @@ so its record is kept even while the source is in review or archived.
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from memtool import credentials, files, write
@@ -78,17 +79,18 @@ def persona(ws: Workspace, *, dry_run: bool = False) -> Persona:
     return Persona(_ID, PERSONA, text, after != before, dry_run)
 
 
-def persona_text(ws: Workspace) -> str:
+def persona_text(ws: Workspace, *, own_only: bool = False) -> str:
     """The persona as it may be injected; empty if there is none. This writes nothing.
 
-    Links are left out, and so are the lines whose source has been withdrawn or changed.
+    Links are left out, and so are the lines whose source has been withdrawn or changed. With `own_only`,
+    just the lines that the user wrote or reworded are left.
     """
     with ws.as_agent_sees(), ws.one_scan():
         note = ws.snapshot().get(_ID)
         if note is None or note.type != "persona" or note.lifecycle != "active":
             return ""
         parsed = parse_note(PERSONA, files.read_if_present(files.inside(ws.root, PERSONA)) or b"")
-        standing = {_hash(line.text) for line in _offered(ws).values()}
+        standing = set() if own_only else {_hash(line.text) for line in _offered(ws).values()}
         withdrawn = set(_written(parsed.note).values()) - standing
         # Spans go first: a withdrawn line may hold the mark that opens one.
         lines = zip(parsed.body.split("\n"), hidden.strip(parsed.body).split("\n"), strict=True)
@@ -96,6 +98,16 @@ def persona_text(ws: Workspace) -> str:
         text = credentials.redact(ws.conceal_links(_LINK.sub("", text), PERSONA))
     text = re.sub(r"(?m)^## .*\s*(?=^## |\Z)", "", text)  # sections that are now empty
     return re.sub(r"^# Persona(?:\n|$)", "", text.strip()).strip()
+
+
+def overruled(ws: Workspace, ids: Iterable[str]) -> set[str]:
+    """Those of these notes whose line in the persona the user has deleted or reworded."""
+    if (note := ws.snapshot().get(_ID)) is None or note.type != "persona":
+        return set()
+    parsed = parse_note(PERSONA, files.read_if_present(files.inside(ws.root, PERSONA)) or b"")
+    present = set(map(_hash, parsed.body.split("\n")))
+    changed = {source for source, line in _written(parsed.note).items() if line not in present}
+    return {id for id in ids if _hash(id) in changed}
 
 
 def _read(data: bytes) -> Parsed:

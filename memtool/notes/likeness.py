@@ -6,15 +6,19 @@ words leave doubt, the texts are not alike.
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Literal
 
 from memtool.notes.wording import (
+    CHANGING,
     CONTRASTS,
     ENGLISH,
     EXCLUSIVE,
+    HARMLESS,
     HEDGES,
     INSTRUCTING,
     NEGATIONS,
@@ -23,6 +27,7 @@ from memtool.notes.wording import (
     NUMBERS,
     OPPOSITES,
     REVERSING,
+    RIVALS,
     SYMMETRIC,
     Word,
     Wording,
@@ -47,6 +52,9 @@ _LONG = 8  # shared terms, among which a few that differ are more likely a rewor
 _INTERCHANGEABLE = INSTRUCTING | NEGATIONS | {"don't", "do not"}
 _MOST_TRADED = 6  # terms by which two clauses may differ, if they are to have traded some
 _NOTHING = "(nothing)"
+_BRIEF = 10  # terms; a text with no more makes one claim, so any difference is in that claim
+_EDITED = 0.8  # the share of its pairs of words that a text keeps when it is edited, not written afresh
+_REWORDED = 0.8  # an `overlap`; below it, negations and opposites turn up by chance
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,11 @@ def same_claim(one: Text, other: Text) -> bool:
     return not _negation(shorter, longer)
 
 
+def claim(text: Wording) -> list[str]:
+    """Its words without those that claim nothing. They are equal for any texts that make the `same_claim`."""
+    return [key for key in text.keys if key not in HARMLESS]
+
+
 def overlap(one: Text, other: Text) -> float:
     """How far two texts share their telling words, from 0 to 1. Opposites may overlap wholly."""
     mine, theirs = terms(one), terms(other)
@@ -112,6 +125,112 @@ def opposed(one: Text, other: Text) -> bool:
     return any(check(one, other) for check in (_negation, _opposites, _facts, _swap, _exchange))
 
 
+def contradiction(one: Text, other: Text) -> str:
+    """As `disagreement`, for two notes on one subject. It asks for more, since rewordings differ all over."""
+    one, other = _read(one), _read(other)
+    if same_claim(one, other):
+        return ""
+    if found := _rivals(one, other):
+        return found
+    if _is_brief(one, other) or _is_edited(one, other):
+        return disagreement(one, other)
+    found = _figures(one, other)
+    if overlap(one, other) >= _REWORDED:
+        found = found or _negation(one, other) or _opposites(one, other)
+    if one.tells_of_change != other.tells_of_change and not found and overlap(one, other) < _REWORDED:
+        return disagreement(one, other)
+    return found
+
+
+def clash(one: Text, other: Text) -> str:
+    """Where two notes contradict each other, if their words alone show that they are on one subject."""
+    one, other = _read(one), _read(other)
+    if are_apart(one, other):
+        return ""
+    if found := _rivals(one, other):
+        return found
+    mine, theirs = one.terms - _change_terms(), other.terms - _change_terms()
+    if not _is_brief(one, other):
+        return contradiction(one, other) if overlap(one, other) >= CLOSE_IN_MEANING else ""
+    own, shared = max(len(mine - theirs), len(theirs - mine)), len(mine & theirs)
+    if (shared and own <= 1) or shared >= max(own, 2):
+        has_changed = one.tells_of_change != other.tells_of_change
+        is_one_word = shared > _MOST_REPLACED and _single_change(one, other)
+        is_plain = opposed(one, other) if own <= 1 else _figures(one, other) or _opposites(one, other)
+        if has_changed or is_one_word or is_plain:
+            return contradiction(one, other)
+    return ""
+
+
+def repeats(one: Text, other: Text, cosine: float | None = None) -> bool:
+    """Whether a reader of one note would learn nothing much from the other."""
+    one, other = _read(one), _read(other)
+    is_close = overlap(one, other) >= CLOSE_IN_MEANING or (cosine or 0) >= _REWORDED
+    return is_close and not are_apart(one, other) and not contradiction(one, other)
+
+
+def are_apart(one: Wording, other: Wording) -> bool:
+    """Whether two notes are about different things, however alike: two people, days or films."""
+    if not one.text_words or not other.text_words:
+        return True
+    mine, theirs = terms(one.title), terms(other.title)
+    if mine - theirs and theirs - mine:
+        is_dated = all(re.search(r"\d{4}-\d\d", each.title) for each in (one, other))
+        if len(one.labels & other.labels) > 1 or (is_dated and one.title not in one.text):
+            return True
+    return bool(_subjects(one, other))
+
+
+def rival_names(words: Iterable[str]) -> frozenset[str]:
+    """The tools that could take the place of those that these lower-case words name."""
+    named = set(words)
+    return frozenset().union(*(family - named for family in RIVALS if family & named))
+
+
+def _is_brief(one: Wording, other: Wording) -> bool:
+    return max(len(one.terms), len(other.terms)) <= _BRIEF
+
+
+def _is_edited(one: Wording, other: Wording) -> bool:
+    mine, theirs = (set(pairwise(word.key for word in each.text_words)) for each in (one, other))
+    return len(mine & theirs) >= _EDITED * min(len(mine), len(theirs))
+
+
+@cache
+def _change_terms() -> frozenset[str]:
+    return frozenset(map(term_of, CHANGING))
+
+
+def _figures(one: Wording, other: Wording) -> str:
+    """A number in each that the other lacks."""
+    mine, theirs = (re.findall(r"\d+(?:\.\d+)*", f"{each.title} {each.text}") for each in (one, other))
+    own, others = [n for n in mine if n not in theirs], [n for n in theirs if n not in mine]
+    return _sides(own, others) if own and others else ""
+
+
+def _rivals(one: Wording, other: Wording) -> str:
+    """Two tools for one job, chosen for the same purpose: "We use pnpm", "We have switched to bun"."""
+    if max(len(one.terms), len(other.terms)) > 2 * _BRIEF:
+        return ""
+    has_changed = one.tells_of_change != other.tells_of_change
+    for family in _rival_terms():
+        if not family & one.terms or not family & other.terms:
+            continue
+        mine, theirs = family & _affirmed(one), family & _affirmed(other)
+        if not mine or not theirs or mine == theirs or (mine & theirs and not has_changed):
+            continue
+        here, there = (each.terms - family - _change_terms() for each in (one, other))
+        fewest, most = sorted((len(here), len(there)))
+        if len(here & there) >= math.sqrt(fewest * most) / 2 if fewest else most <= 1 or has_changed:
+            return _sides(_shown(one, mine - theirs or mine), _shown(other, theirs - mine or theirs))
+    return ""
+
+
+@cache
+def _rival_terms() -> list[frozenset[str]]:
+    return [frozenset(map(term_of, family)) for family in RIVALS]
+
+
 def _read(text: Text) -> Wording:
     return _cached(text) if isinstance(text, str) else text
 
@@ -127,6 +246,7 @@ def _subjects(one: Wording, other: Wording) -> str:
         names = _subject(mine[:here], other), _subject(theirs[:there], one)
         if all(names):
             has_one_holder = word.shown in EXCLUSIVE or f"{names[0][-1]} is the " in one.text
+            has_one_holder |= names[0][-1].lower() in rival_names([names[1][-1].lower()])
             return "" if has_one_holder or _opposites(*map(_joined, names)) else _sides(*names)
     return ""
 

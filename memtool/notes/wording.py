@@ -72,6 +72,20 @@ OPPOSITES = _word_set(
     local/remote pass/fail on/off before/once before/when before/afterwards"""
 )
 
+# With one of these, a text tells of a change.
+CHANGING = _word_set(
+    """now anymore switched switching switch moved migrated replaced changed dropped abandoned removed
+    longer nowadays"""
+)
+
+# Tools that do one job, so that choosing one is giving up another. No model knows that pnpm is like bun.
+_RIVALS = """npm/pnpm/yarn/bun pip/uv/poetry/pipenv/conda maven/gradle/bazel webpack/vite/esbuild/rollup
+postgres/postgresql/mysql/mariadb/sqlite/mongodb/redis/dynamodb/memcached kafka/rabbitmq/sqs/nats
+jest/vitest/mocha pytest/unittest playwright/cypress/selenium eslint/biome ruff/flake8 django/flask/fastapi
+react/vue/svelte/angular aws/gcp/azure heroku/vercel/netlify docker/podman nginx/apache/caddy bash/zsh
+terraform/pulumi github/gitlab/bitbucket vim/neovim/emacs/vscode tabs/spaces"""
+RIVALS = tuple(frozenset(family.split("/")) for family in _RIVALS.split())
+
 # Any rewording may exchange these. They are opposites only in clauses that are otherwise the same.
 CONTRASTS = _word_set(
     """and/or from/to all/some all/one every/one must/may must/can should/may should/can was/is were/are
@@ -98,6 +112,7 @@ SYNONYMS = {
     "folder": ("directory",),
     "repository": ("repo",),
     "configuration": ("config",),
+    "postgres": ("postgresql",),
 }
 
 # Their final `s` is not a plural.
@@ -261,6 +276,15 @@ class Wording:
     @cached_property
     def terms(self) -> frozenset[str]:
         return frozenset(term for clause in self.clauses for term in clause if is_telling(term))
+
+    @cached_property
+    def tells_of_change(self) -> bool:
+        return not CHANGING.isdisjoint(re.findall(r"\w+", f"{self.title} {self.text}".lower()))
+
+    @cached_property
+    def labels(self) -> frozenset[str]:
+        """Its headings, and the words before a colon that open its lines: what a template leaves."""
+        return frozenset(re.findall(r"(?m)^(?:#{1,6} .+|[-* ]*\w[\w *]{0,30}:)", self.text))
 
     def beyond(self, shorter: "Wording") -> list[Word] | None:
         """The words that turn `shorter` into this text; None if adding words cannot."""

@@ -1,14 +1,16 @@
 """`consolidate`: archive what has faded, merge what is said twice, and report what a person must judge."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
+
 from memtool import policy, write
 from memtool.errors import ConflictError, MemtoolError
-from memtool.git import commits, log
+from memtool.git import commits, log, merge_trees
 from memtool.git.repository import GitError
 from memtool.index.snapshot import Snapshot
 from memtool.learning.rules import stale_rules
@@ -16,10 +18,12 @@ from memtool.notes import lifecycle
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
 from memtool.operations import pairs
+from memtool.operations.disputes import dismissed
 from memtool.operations.merging import MERGED_FROM, MERGED_INTO, find_groups, merge
 from memtool.operations.pairs import Pair
 from memtool.operations.texts import NoteTexts
 from memtool.recall import usage
+from memtool.recall.duplicates import living
 from memtool.recall.usage import Decay
 from memtool.workspace import UPKEEP, Workspace
 from memtool.write import Change
@@ -27,6 +31,7 @@ from memtool.write import Change
 FADED_BELOW = 0.3
 OLD_AFTER = timedelta(days=180)
 _EDITS_MATTER_FOR = timedelta(days=330)  # even a confidence of 1 has faded by then
+_MANY = 200  # notes
 _OPERATION = "consolidate"
 _MERGING_OPERATIONS = (_OPERATION, "review")
 
@@ -58,12 +63,9 @@ class Consolidated:
 def consolidate(ws: Workspace, *, dry_run: bool = False) -> Consolidated:
     """Archive what has faded, merge duplicates and share recall counts, in one commit."""
     plan = _Plan(ws, ws.snapshot())
-    plan.snapshot.edges()  # every note's degree in one pass
-    notes = pairs.active_memories(plan.snapshot, ws.clock())
-    unprotected = [n for n in notes if not plan.decay.is_protected(n) and plan.texts.is_all_visible(n)]
-    archived = tuple(plan.archive_faded(plan.remaining(unprotected)))
-    merged = tuple(plan.merge_duplicates(plan.remaining(unprotected)))
-    reported = pairs.find_pairs(ws, plan.snapshot, plan.texts, plan.remaining(notes))
+    archived, merged = tuple(plan.archive_faded()), tuple(plan.merge_duplicates())
+    found = pairs.open_pairs(ws, plan.snapshot, plan.texts)
+    reported = [pair for pair in found if plan.gone.isdisjoint((pair.first, pair.second))]
     message = f"Consolidate: merge {len(merged)}, archive {len(archived)}"
     with write.lock(ws):
         receipt = write.save(
@@ -92,11 +94,16 @@ class _Plan:
         self.ws, self.snapshot = ws, snapshot
         self.texts, self.decay = NoteTexts(ws), Decay(ws, snapshot)
         self.changes: list[Change] = []
-        self.gone: set[str] = set()  # paths
+        self.gone: set[str] = set()  # ids
 
-    def archive_faded(self, notes: Sequence[Note]) -> Iterator[Faded]:
-        now = self.ws.clock()
-        old = [n for n in notes if now - (n.created or n.changed) > OLD_AFTER and self._faded(n)]
+    def archive_faded(self) -> Iterator[Faded]:
+        columns = self.snapshot.columns
+        born = np.where(np.isnan(columns["created"]), columns.changed, columns["created"])
+        may_fade = living(self.ws, self.snapshot) & ~np.isnan(columns["confidence"])
+        may_fade &= born < (self.ws.clock() - OLD_AFTER).timestamp()
+        if len(rows := columns.rows[may_fade[columns.rows]].tolist()) > _MANY:
+            self.snapshot.edges()  # every note's degree in one pass
+        old = self._changeable(note for note in map(columns.note, rows) if self._faded(note))
         edited = _last_edits(self.ws, old) if old else {}
         for note in old:
             if faded := self._faded(note, edited.get(note.path)):
@@ -110,13 +117,17 @@ class _Plan:
         confidence = self.decay.confidence(note, edited)
         return Faded(note.id, confidence) if confidence is not None and confidence < FADED_BELOW else None
 
-    def merge_duplicates(self, notes: Sequence[Note]) -> Iterator[Merge]:
-        distinct = pairs.dismissed(self.ws)
-        unmerged = _unmerged(self.ws, notes)
-        mergeable = [note for note in notes if MERGED_FROM not in note.fields and note.path not in unmerged]
-        for scope in pairs.by_scope(self.ws, self.texts, mergeable):
-            scope.sort(key=self._strength)
-            for keeper, absorbed in find_groups(self.snapshot, self.texts, scope, distinct):
+    def merge_duplicates(self) -> Iterator[Merge]:
+        twins = pairs.survey(self.ws, self.snapshot, self.texts).twins
+        groups = [self._changeable(map(self.snapshot.find, sorted(ids))) for ids in twins]
+        distinct = dismissed(self.ws)
+        unmerged = _unmerged(self.ws, [note for group in groups for note in group])
+        for group in groups:
+            mergeable = [
+                note for note in group if MERGED_FROM not in note.fields and note.path not in unmerged
+            ]
+            mergeable.sort(key=self._strength)
+            for keeper, absorbed in find_groups(self.snapshot, self.texts, mergeable, distinct):
                 others = [note for note, _ in absorbed]
                 with self._skipping_on_error(keeper):
                     self._add(merge(self.snapshot, self.texts, keeper, others), [keeper, *others], others)
@@ -136,7 +147,7 @@ class _Plan:
             if any(now.text(key) != note.text(key) for key in ("confidence", "protected", "lifecycle")):
                 raise ConflictError(f"{note.path} has just changed")
         self.changes += planned
-        self.gone.update(note.path for note in gone)
+        self.gone.update(note.id for note in gone)
 
     @contextmanager
     def _skipping_on_error(self, note: Note) -> Iterator[None]:
@@ -146,8 +157,15 @@ class _Plan:
         except MemtoolError as error:
             self.ws.reporter.notice(f"left {note.id} alone: {error}")
 
-    def remaining(self, notes: Sequence[Note]) -> list[Note]:
-        return [note for note in notes if note.path not in self.gone]
+    def _changeable(self, notes: Iterable[Note]) -> list[Note]:
+        return [
+            note
+            for note in notes
+            if note.id not in self.gone
+            and not self.decay.is_protected(note)
+            and self.texts.is_all_visible(note)
+            and not merge_trees.parse_copy_name(note.path)
+        ]
 
 
 def _unmerged(ws: Workspace, notes: Sequence[Note]) -> set[str]:

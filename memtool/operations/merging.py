@@ -1,6 +1,5 @@
 """Merging notes that make the same claim: finding them, and writing the one that is kept."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from memtool import policy
@@ -8,11 +7,12 @@ from memtool.index.snapshot import Snapshot
 from memtool.notes import lifecycle, titles
 from memtool.notes.blocks import find_blocks
 from memtool.notes.edits import edit
-from memtool.notes.likeness import MOST_ADDED, same_claim
+from memtool.notes.likeness import same_claim
 from memtool.notes.names import clean_tags
 from memtool.notes.note import Note
 from memtool.notes.wording import Wording
 from memtool.operations import pairs
+from memtool.operations.disputes import pair_id
 from memtool.operations.edges import EDGES, with_edge
 from memtool.operations.lookup import wikilink
 from memtool.operations.texts import NoteTexts
@@ -34,27 +34,23 @@ _NOT_INHERITED = ("supersedes", "superseded_by", MERGED_INTO, MERGED_FROM)
 def find_groups(
     snapshot: Snapshot, texts: NoteTexts, notes: Sequence[Note], distinct: set[str]
 ) -> Iterator[tuple[Note, list[tuple[Note, float]]]]:
-    """Each keeper with the notes that it absorbs. `notes` are of one scope, the strongest first.
+    """Each keeper with the notes that it absorbs. `notes` may make one claim; the strongest is first.
 
     No pair is left among the keepers that could be merged, so a second run finds nothing.
     """
-    if (vectors := snapshot.vectors(notes)) is not None:  # most notes need not even be read
-        notes = [notes[row] for row in pairs.rows_with_neighbours(vectors, MERGE_ABOVE)]
-    wordings = [texts.wording(note) for note in notes]
-    index = _RareWords(wordings)
-    for position, keeper in enumerate(notes):
-        if not index.take(position):
-            continue
-        absorbed, fullest = [], wordings[position]
-        for other in index.candidates(position):
-            note, wording = notes[other], wordings[other]
-            if not same_claim(wordings[position], wording) or _keys_differ(keeper, note):
+    left = list(notes)
+    while left:
+        keeper, absorbed = left.pop(0), []
+        fullest = own = texts.wording(keeper)
+        for note in left.copy():
+            wording = texts.wording(note)
+            if not same_claim(own, wording) or _keys_differ(keeper, note):
                 continue
-            if not (fullest.covers(wording) or fullest is wordings[position]):
+            if not (fullest.covers(wording) or fullest is own):
                 continue  # "my laptop" and "your laptop" cannot both join "the laptop"
             similarity = pairs.similarity(snapshot, texts, keeper, note)
-            if similarity > MERGE_ABOVE and pairs.pair_id(texts, keeper, note) not in distinct:
-                index.take(other)
+            if similarity > MERGE_ABOVE and pair_id(texts, keeper, note) not in distinct:
+                left.remove(note)
                 absorbed.append((note, round(min(similarity, 1), 3)))
                 fullest = fullest if fullest.covers(wording) else wording
         if absorbed:
@@ -84,42 +80,6 @@ def merge(
         for other in others
     ]
     return [Change(keeper.path, before, after), *archived]
-
-
-class _RareWords:
-    """Finds texts that differ only by a few added words, without comparing all with all.
-
-    The rarest word of the shorter text must be among the few rarest of the longer.
-    """
-
-    def __init__(self, wordings: Sequence[Wording]) -> None:
-        frequency = Counter(key for wording in wordings for key in wording.vocabulary)
-        self._wordings = wordings
-        self._rarest = [
-            sorted(wording.vocabulary, key=lambda key: (frequency[key], key))[: MOST_ADDED + 1]
-            for wording in wordings
-        ]
-        self._left = set(range(len(wordings)))
-        self._by_rarest: dict[str, list[int]] = defaultdict(list)
-        self._by_rare: dict[str, list[int]] = defaultdict(list)
-        for position, keys in enumerate(self._rarest):
-            for rank, key in enumerate(keys):
-                (self._by_rare if rank else self._by_rarest)[key].append(position)
-
-    def take(self, position: int) -> bool:
-        was_left = position in self._left
-        self._left.discard(position)
-        return was_left
-
-    def candidates(self, position: int) -> list[int]:
-        keys, mine = self._rarest[position], self._wordings[position].vocabulary
-        found = {other for key in keys for other in self._by_rarest[key]}
-        found.update(self._by_rare[keys[0]] if keys else ())
-        return sorted(
-            other
-            for other in found & self._left
-            if mine.issuperset(self._rarest[other]) or all(key in self._wordings[other].keys for key in keys)
-        )
 
 
 def _keys_differ(one: Note, other: Note) -> bool:

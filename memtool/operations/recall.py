@@ -11,15 +11,16 @@ from memtool.errors import ModelError, UsageError
 from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
 from memtool.recall import ranking, usage
-from memtool.recall.filters import Filters, in_scope, passing
+from memtool.recall.filters import Filters, in_scope, matching
 from memtool.recall.meaning import Meaning, understand
 from memtool.recall.projects import PROJECTS, current_scope
 from memtool.recall.query import read_query
-from memtool.recall.results import Hit, Results, hit
+from memtool.recall.results import Hit, Results, has_ties, hit, with_doubts
 from memtool.workspace import Workspace
 
 RELEVANT = 0.35  # the score from which a note counts as an answer
 _RERANKED = 100
+_DOUBTFUL = 0.75  # what is left of a memory's strength once its code has changed
 _NEIGHBOURS = 5  # for each hit
 
 
@@ -57,7 +58,7 @@ def recall(
     with ws.as_agent_sees() if reviewed_only else nullcontext():
         snapshot = ws.snapshot(semantic=bool(query.strip()))
     columns = snapshot.columns
-    allowed = passing(columns, filters, ws.clock()) & (columns["passages"] > 0)
+    allowed = matching(ws, columns, filters) & (columns["passages"] > 0)
     asked = read_query(query, snapshot, ws.clock(), phrases=phrases) if query.strip() else None
     meaning = understand(ws, snapshot, asked) if asked else Meaning()
     scope, own, nearby = filters.get("scope") or "all", None, allowed
@@ -65,14 +66,21 @@ def recall(
         scope, own = current, in_scope(columns, current)
         nearby = allowed & (own | ~in_scope(columns, PROJECTS))
 
+    checks_code = not as_of and has_ties(snapshot)
+
     def search(among: Array) -> list[Hit]:
         if not among.any() or not limit:
             return []
         if asked is None:
             return [hit(ws, snapshot, row) for row in ranking.overview(ws, snapshot, among, own, limit)]
-        wanted = max(limit, _RERANKED if rerank else 0)
+        wanted = max(2 * limit if checks_code else limit, _RERANKED if rerank else 0)
         scored = ranking.score(columns, asked, meaning, among, wanted)
         hits, strengths = _ranked(ws, snapshot, scored, own, wanted, min_score, explain)
+        if checks_code:
+            hits = with_doubts(ws, snapshot, hits)
+            strengths = strengths * [_DOUBTFUL if each.marks else 1 for each in hits]
+            order = np.argsort(-strengths, kind="stable")
+            hits, strengths = [hits[at] for at in order], strengths[order]
         if rerank and hits:
             try:
                 hits = ranking.reranked(ws, asked, hits, strengths)
@@ -89,11 +97,23 @@ def recall(
         usage.record(ws, used)
     if expand:
         hits = _expanded(ws, snapshot, hits, nearby)
-    return Results(scope, tuple(marked(ws, snapshot, hits)), int(nearby.sum()))
+    hits = _with_disputes(ws, snapshot, hits, None) if as_of else marked(ws, snapshot, hits)
+    return Results(scope, tuple(hits), int(nearby.sum()))
 
 
-def marked(ws: Workspace, snapshot: Snapshot, hits: list[Hit]) -> list[Hit]:
-    """The hits with their marks. All that recall, the hooks and the briefing give passes through here."""
+def marked(ws: Workspace, snapshot: Snapshot, hits: list[Hit], add_newer: Array | None = None) -> list[Hit]:
+    """The hits with their marks. All that recall, the hooks and the briefing give passes through here.
+
+    Of two memories that disagree, the newer comes first. If it is no hit, it is added from `add_newer`.
+    """
+    return with_doubts(ws, snapshot, _with_disputes(ws, snapshot, hits, add_newer))
+
+
+def _with_disputes(ws: Workspace, snapshot: Snapshot, hits: list[Hit], add_newer: Array | None) -> list[Hit]:
+    if any(snapshot.memories[row] for each in hits if (row := snapshot.row(each.id)) is not None):
+        from memtool.operations.disputes import with_disputes
+
+        hits = with_disputes(ws, snapshot, hits, add_newer)
     return hits
 
 

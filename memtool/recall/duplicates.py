@@ -1,19 +1,31 @@
-"""The notes that already say what a new text says. It loads none of the ranking, so that saving is quick."""
+"""The notes that say the same as a text, or disagree with it. Words decide, so that saving stays quick."""
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from memtool.index.batch import Array
+from memtool.index.columns import Columns
 from memtool.index.snapshot import Snapshot
 from memtool.notes import likeness, terms
-from memtool.notes.note import Note
-from memtool.notes.parse import Parsed
+from memtool.notes.note import JOURNAL, Note, note_name
+from memtool.notes.wording import Wording
 from memtool.recall import keywords
 from memtool.recall.filters import passing
+from memtool.recall.projects import current_scope
 from memtool.workspace import Workspace
 
+if TYPE_CHECKING:
+    from memtool.notes.parse import Parsed
+
+# These have a life cycle of their own.
+MANAGED_TYPES = (JOURNAL, "rule", "correction", "persona")
 _SAMPLE = 20_000  # characters of each text are compared
+_LONGEST_CLAIM = 1200  # characters; a longer note is a document, and is not checked for disagreement
+_CANDIDATES = 8
+_SERIES = 4  # so many notes that each disagree with one are a list, and no change of mind
 
 
 @dataclass(frozen=True)
@@ -24,11 +36,77 @@ class Similar:
     difference: str = ""  # where it disagrees with the new note, such as "8080 / 9090"
 
 
-def similar_notes(ws: Workspace, snapshot: Snapshot, new: Parsed, scope: str | None) -> tuple[Similar, ...]:
-    """The notes that say much the same as a new one, or disagree with it."""
-    return tuple(
-        Similar(note.id, note.title, alike) for note, alike in near_duplicates(ws, snapshot, new.body)
-    )
+def similar_notes(ws: Workspace, snapshot: Snapshot, new: "Parsed", scope: str | None) -> tuple[Similar, ...]:
+    """The memories that disagree with a new note, and then the notes that say much the same."""
+    said, found = wording(new.note, new.body), {}
+    if new.note.memory is not False and new.note.type not in MANAGED_TYPES:
+        scope = current_scope(ws) or "" if scope is None else scope
+        for note, difference in disagreeing(ws, snapshot, said, scope):
+            alike = likeness.overlap(said, wording(note, snapshot.text(note)))
+            found[note.id] = Similar(note.id, note.title, round(alike, 2), difference)
+    for note, alike in near_duplicates(ws, snapshot, new.body):
+        found.setdefault(note.id, Similar(note.id, note.title, alike))
+    return tuple(found.values())
+
+
+def wording(note: Note, text: str) -> Wording:
+    """A note's words, with its title unless that is only its file's name."""
+    return Wording(text, "" if note.title == note_name(note.path) else note.title)
+
+
+def living(ws: Workspace, snapshot: Snapshot) -> Array:
+    """For each note row, whether upkeep looks after it: active memories, and nothing of the library."""
+    columns, now = snapshot.columns, ws.clock()
+    if "unmanaged" not in columns.memo:
+        columns.memo["unmanaged"] = ~passing(columns, {"type": MANAGED_TYPES, "include": "all"}, now)
+        columns.memo["unmanaged"] &= ~columns["raw"] & (columns["passages"] > 0)
+    found: Array = snapshot.memories & passing(columns, {}, now) & columns.memo["unmanaged"]
+    return found
+
+
+def disagreeing(
+    ws: Workspace, snapshot: Snapshot, said: Wording, scope: str | None, but: str = ""
+) -> list[tuple[Note, str]]:
+    """The active memories of one folder, or of any for None, that a text contradicts, each with how.
+
+    `but` is the id of the note that the text is from.
+    """
+    if len(said.text) > _LONGEST_CLAIM:
+        return []
+    columns, found = snapshot.columns, []
+    among = living(ws, snapshot) & (columns["passages"] <= 2)
+    if scope is not None:
+        among &= _in_folder(columns, scope)
+    for row in _sharing_words(columns, f"{said.title} {said.text}", among):
+        note = columns.note(row)
+        if note.id != but and ".clash-" not in note.path:
+            text = "\n\n".join(columns.passage(each).text for each in columns.passages_of(row))
+            if difference := likeness.clash(wording(note, text), said):
+                found.append((note, difference))
+    return found if len(found) < _SERIES else []
+
+
+def _in_folder(columns: Columns, scope: str) -> Array:
+    if (key := ("folder", scope)) not in columns.memo:
+        inside = np.zeros(len(columns.paths) + 1, bool)  # the last is for outdated rows
+        for folder, files in columns.folders():
+            inside[files] = folder == scope
+        columns.memo[key] = inside[columns.file_of]
+    found: Array = columns.memo[key]
+    return found
+
+
+def _sharing_words(columns: Columns, text: str, among: Array) -> list[int]:
+    """The few notes with the most of a text's words, or with a rival of a tool that it names."""
+    words = {word for word in terms.split_words(text) if word not in terms.STOP_WORDS}
+    wanted, rivals = set(map(terms.term, words)), set(map(terms.term, likeness.rival_names(words)))
+    shared, enough = np.zeros(len(columns.note_of)), 0.3 * len(wanted)
+    for term in wanted | rivals:
+        shared[keywords.look_up(columns, term).passages] += 1 if term in wanted else enough + 1
+    passages = np.flatnonzero((shared > enough) & among[columns.note_of])
+    notes = columns.note_of[passages]
+    order = np.lexsort((columns.place[notes], -shared[passages] / np.sqrt(columns["length"][passages] + 1)))
+    return list(dict.fromkeys(notes[order[: _CANDIDATES + 1]].tolist()))
 
 
 def near_duplicates(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Unpack, overload
@@ -12,11 +12,12 @@ import numpy as np
 
 from memtool import policy
 from memtool.errors import UsageError
+from memtool.index.batch import label
 from memtool.index.snapshot import Snapshot
 from memtool.notes import terms
 from memtool.notes.note import Passage
 from memtool.recall import usage
-from memtool.recall.filters import Filters, passing
+from memtool.recall.filters import Filters, matching
 from memtool.workspace import Workspace
 
 SORTS = ("updated", "created", "path")
@@ -92,15 +93,15 @@ def list_(
     with ws.as_agent_sees() if reviewed_only else nullcontext():
         snapshot = ws.snapshot()
     columns = snapshot.columns
-    chosen = passing(columns, filters, ws.clock()) & (columns["passages"] > 0)
+    chosen = matching(ws, columns, filters) & (columns["passages"] > 0)
     rows = columns.rows[chosen[columns.rows]]
     if sort == "path":
         ordered = sorted(rows.tolist(), key=lambda row: columns.paths[columns.file_of[row]])
     else:
         times = np.where(np.isnan(columns[sort]), columns.changed, columns[sort])
         ordered = rows[np.argsort(-times[rows], kind="stable")].tolist()
-    hits = tuple(hit(ws, snapshot, row) for row in ordered[offset:][: limit or None])
-    return Results(filters.get("scope") or "all", hits, len(rows))
+    hits = [hit(ws, snapshot, row) for row in ordered[offset:][: limit or None]]
+    return Results(filters.get("scope") or "all", tuple(with_doubts(ws, snapshot, hits)), len(rows))
 
 
 def hit(
@@ -133,6 +134,26 @@ def hit(
         superseded_by=successor,
         saved_by=policy.saved_by(ws, note),
     )
+
+
+def with_doubts(ws: Workspace, snapshot: Snapshot, hits: list[Hit]) -> list[Hit]:
+    """The hits, with a mark on those whose code has changed or is gone."""
+    if not has_ties(snapshot):
+        return hits
+    from memtool.recall.code import doubts
+
+    found = doubts(ws, [snapshot.find(each.id) for each in hits])
+    return [
+        replace(each, marks=tuple(dict.fromkeys([*each.marks, *(Mark(*doubt) for doubt in own)])))
+        for each, own in zip(hits, found, strict=True)
+    ]
+
+
+def has_ties(snapshot: Snapshot) -> bool:
+    """Whether any note is tied to code."""
+    if "has ties" not in (memo := snapshot.columns.memo):
+        memo["has ties"] = len(snapshot.columns.having(label("key", "code")))
+    return bool(memo["has ties"])
 
 
 class Highlighter:

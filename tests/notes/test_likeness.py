@@ -3,9 +3,9 @@ import random
 import numpy as np
 import pytest
 
-from memtool.notes.likeness import agree, compare, disagreement, opposed, same_claim
+from memtool.notes.likeness import agree, clash, compare, disagreement, opposed, same_claim
 from memtool.notes.wording import Wording
-from memtool.operations import pairs
+from memtool.recall.neighbours import Neighbours, updated
 
 SAME = [
     ("The small oven runs hot.", "the small oven runs hot"),
@@ -82,9 +82,48 @@ def test_planted_neighbours_are_found_with_and_without_cells(count):
     for row in planted:
         vectors[row + count // 2] = vectors[row] + 0.35 * generator.normal(size=96)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    found = pairs.near_pairs(vectors, 0.7).keys()
-    assert found <= {(row, row + count // 2) for row in planted}
+    keys = np.arange(1, count + 1, dtype="u8")
+    near = updated(Neighbours.blank(keys[:0]), keys, lambda: vectors).near[:, 0]
+    found = [
+        row for row in planted if keys[row] == near[row + count // 2] or near[row] == keys[row + count // 2]
+    ]
     assert len(found) >= (100 if count == 300 else 97)
+
+
+def test_neighbours_that_are_kept_up_to_date_equal_those_found_afresh():
+    generator = np.random.default_rng(2)
+    vectors, keys = generator.normal(size=(200, 16)).astype("f4"), np.arange(1, 201, dtype="u8")
+    nothing = kept = Neighbours.blank(keys[:0])
+    present = np.arange(200) < 3
+    for _ in range(40):
+        present[generator.integers(200, size=4)] ^= True
+        kept = updated(kept, keys[present], lambda: vectors[present])
+        assert (kept.near == updated(nothing, keys[present], lambda: vectors[present]).near).all()
+    assert (updated(kept, keys[present], pytest.fail).near == kept.near).all()
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "difference"),
+    [
+        ("Staging listens on port 8080", "Staging now runs on port 9090", "8080 / 9090"),
+        ("Sessions are stored in Redis", "We keep sessions in Postgres now", "Redis / Postgres"),
+        ("The job queue is in Redis", "We moved the job queue from Redis to Postgres", "Redis / Postgres"),
+        ("Redis holds the sessions", "Postgres holds the sessions", "Redis / Postgres"),
+        ("Use pnpm for installing packages", "We switched to bun as the package manager", "pnpm / bun"),
+        ("We use pnpm", "We use bun", "pnpm / bun"),
+        ("Auth uses Okta", "Auth uses Auth0", "Okta / Auth0"),
+        ("Releases go out on Tuesdays", "No, releases go out on Thursdays now", "Tuesdays / Thursdays"),
+        ("We use pnpm", "We use Postgres", ""),
+        ("Use Redis for caching", "Use Postgres for billing", ""),
+        ("Staging uses Postgres", "Production uses MySQL", ""),
+        ("Staging listens on port 8080", "Production listens on port 443", ""),
+        ("The staging server uses Postgres", "The staging server listens on 8080", ""),
+        ("Deploys happen on Fridays", "We deploy every Friday", ""),
+    ],
+)
+def test_a_change_of_mind_is_told_from_another_subject(one, other, difference):
+    assert clash(one, other) == difference
+    assert bool(clash(other, one)) == bool(difference)
 
 
 @pytest.mark.parametrize(
