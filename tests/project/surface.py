@@ -46,6 +46,7 @@ jot: Fired [[what-is-not-there]]
 index:
 status:
 doctor:
+check:
 model:
 config:
 config get: model

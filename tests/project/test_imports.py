@@ -17,7 +17,7 @@ LAYERS = [
     "vault cli agents watch web",
     "operations learning exchange",
     "workspace recall write",
-    "notes policy models git index",
+    "notes policy models git index code",
     "errors locations files text credentials serial settings patterns marked_blocks arguments",
 ]
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row.split()}
