@@ -4,13 +4,14 @@ import json
 import os
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from memtool.notes import header
 from memtool.notes.blocks import mask_code
 from memtool.notes.links import LinkSpan, canvas_values, find_links, is_canvas
 from memtool.notes.names import DENDRON, Files, fold, in_dendron_vault, page_name, stem
-from memtool.notes.note import Link, Note, Problem, note_id
+from memtool.notes.note import Link, Note, Problem, note_id, note_name
 
 
 class Relinker:
@@ -87,37 +88,41 @@ class Relinker:
         if (meant := self._meaning(source, link)) is None:
             return None
         target = self.moved(meant)
-        is_relative = link.markdown or link.target.startswith(("./", "../"))
-        if is_relative and _is_path(_beside(source, link), meant):
-            if _is_path(_beside(home, link), target) and self._after.resolve(link, home) in ([], [target]):
-                return None
-            written = self._relative(target, home)
-            written = f"./{written}" if link.target.startswith(".") and written[0] != "." else written
-            choices = [written + "/" * link.target.endswith("/")]
-        elif self._after.resolve(link, home) == [target]:
-            return None
-        elif link.target.startswith(DENDRON):
-            named = f"{link.target.rpartition('/')[0]}/{posixpath.basename(target)}"
-            is_home = posixpath.dirname(meant) == posixpath.dirname(target)
-            choices = [*([named] if is_home else []), in_dendron_vault(target)]
-        elif link.target.startswith("/"):
-            choices = []
-        elif "/" in link.target and not (self._dialect.named_pages and not link.markdown):
-            choices = [target]
-        else:
-            choices = [self._after.shortest(target) + target.removeprefix(note_id(target))]
-        for written in [*choices, target] if link.target[0] != "/" else [f"/{target}"]:
-            written = written if link.target != note_id(link.target) else note_id(written)
-            leads = self._after.resolve(Link(written, "", "", 0, link.markdown), home)
-            if leads == [target] or (not leads and link.markdown):
-                if found.form == "wiki" and any(sign in written for sign in "[]|#"):
-                    break
-                return written
-        else:
-            if link.markdown:  # a path from the top would be read as one beside the note
-                return self._relative(target, home)
+        for choice in self._spellings(link, source, meant):
+            written = choice if link.target != note_id(link.target) else note_id(choice)
+            leads = self._after.resolve(replace(link, target=written), home)
+            is_sayable = found.form != "wiki" or written == link.target or not set(written) & set("[]|#")
+            if is_sayable and (leads == [target] or (not leads and not self._before.resolve(link, source))):
+                return None if written == link.target else written
         self._leave(source, link, "name", f"cannot be made to name {target}")
         return None
+
+    def _spellings(self, link: Link, source: str, meant: str) -> Iterator[str]:
+        """What the link might say, the nearest to its present style first.
+
+        An exact path stays exact, though a part of it would do here, since other programs need all of it.
+        """
+        target, home, written = self.moved(meant), self.moved(source), link.target
+        relative = self._relative(target, home) + "/" * written.endswith("/")
+        if (link.markdown or written.startswith(("./", "../"))) and _is_path(_beside(source, link), meant):
+            if _is_path(_beside(home, link), target):
+                yield written
+            yield f"./{relative}" if written[0] == "." and relative[0] != "." else relative
+        elif written.startswith(DENDRON):
+            if posixpath.dirname(meant) == posixpath.dirname(target):
+                yield written if meant == target else f"{written.rpartition('/')[0]}/{note_name(target)}"
+            yield in_dendron_vault(target)
+        elif written[0] == "/":  # from the top of the vault, or of a site or a Dendron vault inside it
+            top = "".join(f"{part}/" for part in meant.split("/")[: -written.count("/")])
+            yield written if meant == target else f"/{target.removeprefix(top)}"
+            yield f"/{target}"
+        else:
+            is_exact = "/" in written and _is_path(written, meant)
+            if meant == target or not is_exact:
+                yield written
+            if "/" not in written or (self._dialect.named_pages and not link.markdown):
+                yield self._after.shortest(target) + target.removeprefix(note_id(target))
+        yield from (target, relative)
 
     def _relative(self, target: str, home: str) -> str:
         """From the real root, since a link may lead to a file beside the vault."""

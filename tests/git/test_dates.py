@@ -28,7 +28,8 @@ def test_dates_come_from_history_and_survive_adoption_moves_and_cloning(
     vault = Vault.init(folder)
     assert years(vault) == {"old": 2015, "edited": 2017, "loose": 2019}
 
-    vault.sync()
+    git("add", ".")
+    git("commit", "-m", "Add the rest")
     vault.move("loose", "a/moved")
     expected = {"old": 2015, "edited": 2017, "a/moved": 2019}
     assert years(vault) == years(Vault.init(tmp_path / "second", source=str(folder))) == expected

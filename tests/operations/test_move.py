@@ -200,6 +200,13 @@ def test_recall_counts_follow_a_rename_in_an_editor_and_are_never_doubled(plain,
     assert usage.totals(plain.workspace)["furnace"].count == 2
 
 
+def test_a_path_from_the_top_stays_exact_for_other_programs(plain, write):
+    write("site/a/n.md", "N.\n")
+    file = write("user.md", "[x](/site/a/n.md) [y](/a/n.md) [[site/a/n]] [[n]]\n")
+    plain.move("site/a", "site/b/site/a")
+    assert file.read_text() == "[x](/site/b/site/a/n.md) [y](/b/site/a/n.md) [[site/b/site/a/n]] [[n]]\n"
+
+
 def test_a_move_may_change_only_letter_case(plain, write):
     write("plan.md", "Text.\n")
     assert plain.move("plan", "Plan").id == "Plan"
