@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 PASSAGE_WORDS = 70  # whole blocks are gathered until a passage has this many words
 _LONGEST = 900  # characters; a longer block is cut at a line, a sentence or a word
-_CODE_SPAN = re.compile(r"(?<![`\\])(`{1,8})(?!`)(?:[^\r\n]|\r?\n(?!\r?\n)){1,2000}?(?<!`)\1(?!`)")
+_CODE_SPAN = re.compile(
+    r"\[\[(?:[^\[\]\r\n`]|`[^\[\]\r\n`]{1,200}+`){1,500}+\]\]"  # code in a wikilink is a part of its name
+    r"|(?<![`\\])(`{1,8})(?!`)(?:[^\r\n]|\r?\n(?!\r?\n)){1,2000}?(?<!`)\1(?!`)"
+)
 _MARKUP = re.compile(r"^[^\w\n]|^\d+[.)]|^_", re.MULTILINE)
 _OUTLINE = re.compile(r"\t+-(?:\s|$)")
 _BREAKS = (re.compile(r"\n"), re.compile(r"[.!?]\s+|[。！？]"), re.compile(r"\s"))
@@ -77,7 +80,11 @@ def mask_code(body: str, blocks: Sequence[Block] | None = None) -> str:
             for index in range(2 * block.start, min(2 * block.end, len(pieces)), 2):
                 pieces[index] = " " * len(pieces[index])
         body = "".join(pieces)
-    return _CODE_SPAN.sub(lambda span: re.sub(r"[^\r\n]", "`", span[0]), body) if "`" in body else body
+    return _CODE_SPAN.sub(_blanked, body) if "`" in body else body
+
+
+def _blanked(span: re.Match[str]) -> str:
+    return re.sub(r"[^\r\n]", "`", span[0]) if span[1] else span[0]
 
 
 def cut_passages(lines: Sequence[str], blocks: Sequence[Block], first_line: int) -> Iterator[Passage]:

@@ -34,7 +34,7 @@ from memtool.text import is_binary, read_text
 _JOURNAL = re.compile(r"(?:^|/)journal/(\d{4}-\d\d-\d\d)\.md$", re.IGNORECASE)
 _HEADING = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?(?:\s+|$)(.*)")
 FIELD = re.compile(r"(\w[\w-]*)::[ \t]*(.*)")
-_PROPERTIES = re.compile(r"\s*(?:- )?((?:[ \t]*\w[\w-]*::.*(?:\n|$))+)")
+_PROPERTIES = re.compile(r"\s*+(?:- )?((?:[ \t]*\w[\w-]*::.*(?:\n|$))+)")
 _PAGE_KEYS = {"title", "alias", "tags", "description", *CREATED_KEYS, *UPDATED_KEYS}
 _BRACKETED = re.compile(r"\[\[([^\[\],\n]+)")
 

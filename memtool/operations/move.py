@@ -5,10 +5,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memtool import files, patterns, policy, write
-from memtool.errors import ConflictError, MemtoolError, UsageError
+from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
 from memtool.git.screening import ignored_among
 from memtool.git.transaction import remove_empty_folders
 from memtool.notes.approval import is_approved
@@ -63,7 +63,9 @@ def move(ws: Workspace, id: str, destination: str, *, dry_run: bool = False) -> 
                 changes.append(Change(path, before, after))
                 relinked.append(note_id(path))
         left = relinker.left
-        if not policy.is_agent(ws):
+        if policy.is_agent(ws):  # the link may be one that is concealed
+            left = [replace(problem, message="a link here could not be rewritten") for problem in left]
+        else:
             left += _other_mentions(ws, relinker, set(visible) - rewritable)
         is_exposed = (
             old in moves
@@ -94,6 +96,10 @@ def _source(ws: Workspace, name: str) -> str:
     path = name.strip().replace("\\", "/").removeprefix("./").rstrip("/")
     is_other = path and path == note_id(path) and not any(part[:1] in ("", ".") for part in path.split("/"))
     if is_other and not policy.is_agent(ws) and lookup.namesake(ws.root, path) == path:
+        with suppress(NotFoundError):
+            if "/" not in name and (note := lookup.locate(ws, name)) and (ws.root / path).is_dir():
+                ws.reporter.notice(f"{name} is taken to mean the note {note_id(note)}; the folder is {path}/")
+                return note
         if files.inside(ws.root, path).resolve() != ws.root / path:
             raise UsageError(f"{path} is a symlink, or lies behind one; nothing was changed")
         return path

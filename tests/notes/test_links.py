@@ -139,6 +139,10 @@ def test_a_row_or_an_item_joins_its_like(before, addition, between):
     assert edits.appended(before, addition) == f"{before.rstrip()}{between}{addition}\n"
 
 
+def test_code_in_a_wikilink_is_a_part_of_it():
+    assert [(link.target, link.anchor) for link in note("[[a#`b`]] `[[c]]` [[ `]]`").links] == [("a", "`b`")]
+
+
 def test_one_of_several_top_headings_is_no_title():
     assert note("# Monday\n\n# Tuesday\n", "plan.md").title == "plan"
 

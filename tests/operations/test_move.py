@@ -138,11 +138,8 @@ FORMS = [
 FORMS += ["obsidian://open?file={quoted}", "[[./{raw}]]"]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_after_any_move_links_lead_where_they_led_and_undo_restores_every_byte(
-    vault, write, git, contents, seed
-):
-    chance = random.Random(seed)
+def test_after_any_move_links_lead_where_they_led_and_undo_restores_every_byte(vault, write, git, contents):
+    chance = random.Random(0)
     paths = ["p.md", "a/q.md", "a/r.md", "b/r.md", "b/c/s t.md", "b/c/pic.png", "a/pic.png", "a/b/p.md"]
     for number, path in enumerate(paths):
         lines = []
@@ -171,7 +168,7 @@ def test_after_any_move_links_lead_where_they_led_and_undo_restores_every_byte(
 
     wanted, states = {link: meant for link, meant in targets().items() if len(meant) == 1}, []
     assert len(wanted) > 200
-    while len(states) < 8:
+    while len(states) < 12:
         present = sorted(path for path, data in contents().items() if data.startswith(b"File"))
         old = chance.choice(present)
         old = f"{posixpath.dirname(old)}/" if "/" in old and chance.random() < 0.5 else old
@@ -205,6 +202,14 @@ def test_a_path_from_the_top_stays_exact_for_other_programs(plain, write):
     file = write("user.md", "[x](/site/a/n.md) [y](/a/n.md) [[site/a/n]] [[n]]\n")
     plain.move("site/a", "site/b/site/a")
     assert file.read_text() == "[x](/site/b/site/a/n.md) [y](/b/site/a/n.md) [[site/b/site/a/n]] [[n]]\n"
+
+
+def test_a_name_means_the_note_and_a_slash_the_folder(plain, write):
+    write("zsh/zsh.md", "About it.\n")
+    assert plain.move("zsh", "zsh/index").id == "zsh/index"
+    assert plain.move("zsh/", "shell/").path == "shell/zsh"
+    with pytest.raises(MemtoolError, match="only a person can move a folder"):
+        Vault(plain.path, actor="agent:test").move("shell/", "other")
 
 
 def test_a_move_may_change_only_letter_case(plain, write):
