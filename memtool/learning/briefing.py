@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from memtool.errors import UsageError
 from memtool.index.batch import Array
+from memtool.learning import lessons
 from memtool.learning.fence import clip, fence, fitting, harmless, one_line, quoted, tokens
 from memtool.learning.persona import overruled, persona_text
 from memtool.learning.reminders import (
@@ -49,9 +50,11 @@ def context(ws: Workspace, query: str = "", *, budget: int = 2000, seen: Collect
     with ws.as_agent_sees(), ws.one_scan():
         if ws.offline and not query.strip() and (paths := ws.keeper.paths_if_far_behind(ws.settings)):
             return _rules_alone(ws, paths, budget)  # hooks open the vault offline, and cannot wait
-        # Rules get the budget first, then notices, preferences, and notes.
+        # Rules get the budget first, then the user's own words, notices, preferences, and notes.
         rules = present_rules(approved_rules(ws), min(RULE_TOKENS, budget))
         left = budget - rules.tokens - 1
+        said = lessons.standing(ws, left)
+        left -= said.tokens + 1
         notices = _notices(ws)
         reserved = tokens(_fenced("status", "", [*notices, _rest(ws, 0)], left)) + 2
         left -= reserved + 1
@@ -61,7 +64,7 @@ def context(ws: Workspace, query: str = "", *, budget: int = 2000, seen: Collect
         notes = _answers(ws, query, left, seen) if query.strip() else _memories(ws, left, seen)
         notices += [] if query.strip() else [_rest(ws, len(preferences.ids + notes.ids))]
         status = _fenced("status", "", list(filter(None, notices)), reserved)
-    return _joined(rules, preferences, notes, Briefing(status, tokens(status), (), ()))
+    return _joined(rules, said, preferences, notes, Briefing(status, tokens(status), (), ()))
 
 
 def _joined(*parts: Briefing) -> Briefing:
@@ -72,8 +75,9 @@ def _joined(*parts: Briefing) -> Briefing:
 
 def _rules_alone(ws: Workspace, paths: Sequence[str], budget: int) -> Briefing:
     rules = present_rules(rules_from_files(ws, paths), min(RULE_TOKENS, budget))
-    status = _fenced("status", "", [_UNINDEXED], budget - rules.tokens - 1)
-    return _joined(rules, Briefing(status, tokens(status), (), ()))
+    said = lessons.standing(ws, budget - rules.tokens - 1)
+    status = _fenced("status", "", [_UNINDEXED], budget - rules.tokens - said.tokens - 2)
+    return _joined(rules, said, Briefing(status, tokens(status), (), ()))
 
 
 def present_rules(rules: Sequence[Rule], budget: int) -> Briefing:

@@ -12,6 +12,7 @@ from memtool.index.snapshot import Snapshot
 from memtool.learning.fence import clip, fence, fitting, harmless, one_line, quoted, tokens
 from memtool.notes.likeness import repeats, terms
 from memtool.notes.note import LOW_CONFIDENCE
+from memtool.notes.wording import Wording
 from memtool.operations.recall import RELEVANT, marked
 from memtool.recall import keywords, ranking, usage, vectors
 from memtool.recall.duplicates import wording
@@ -37,6 +38,7 @@ _READ = 10_000  # characters of a prompt
 _PREVIOUS = 400  # characters, from the end of the agent's last message
 _LIBRARY = 1.3  # times the evidence that a memory needs
 _LOOKED_AT = 8  # notes
+_FEW_WORDS = 3
 _ERROR_WORDS = 3  # the fewest that tell one error from another
 
 
@@ -91,9 +93,7 @@ def givable(ws: Workspace, snapshot: Snapshot) -> tuple[Array, Array | None]:
     columns, now = snapshot.columns, ws.clock()
     allowed = passing(columns, {}, now) & (columns["passages"] > 0)
     allowed &= ~passing(columns, {"type": _NEVER_GIVEN}, now)
-    allowed &= ~passing(
-        columns, {"type": "rule", "where": {"paths": None}}, now
-    )  # they come with their files
+    allowed &= ~passing(columns, {"type": "rule", "where": {"paths": None}}, now)  # given with their files
     in_projects = in_scope(columns, PROJECTS)
     if scope := current_scope(ws):
         own = in_scope(columns, scope)
@@ -119,7 +119,7 @@ def _bearing_on(
         if (among & wanted).any():
             evidence = prompt.evidence(among) * wanted[snapshot.columns.note_of]
             for each in _best(ws, snapshot, evidence, least / 3, most):
-                if each.score >= least or (len(about) <= _ERROR_WORDS and _is_named(each, about)):
+                if each.score >= least or (len(about) <= _FEW_WORDS and _is_named(each, about)):
                     found.append(each)
     return found
 
@@ -134,9 +134,13 @@ def _best(ws: Workspace, snapshot: Snapshot, scores: Array, least: float, most: 
 
 
 def _is_named(found: Hit, about: frozenset[str]) -> bool:
-    """A prompt of a word or two is too short for evidence, but may be a title or name an identifier."""
+    """A prompt of a few words is too short for evidence, but may be a title, an identifier or a phrase."""
     has_identifier = any(not word.isalpha() and len(word) > 3 for word in about)
-    return about == terms(found.title) or (has_identifier and about <= terms(found.text))
+    clauses = Wording(found.text).clauses
+    is_phrase = len(about) == _FEW_WORDS and any(
+        about == set(clause[at : at + _FEW_WORDS]) for clause in clauses for at in range(len(clause))
+    )
+    return about == terms(found.title) or is_phrase or (has_identifier and about <= terms(found.text))
 
 
 def _beginning_with(ws: Workspace, snapshot: Snapshot, error: Prompt, allowed: Array) -> Iterator[Hit]:

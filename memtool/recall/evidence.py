@@ -23,6 +23,7 @@ from memtool.workspace import Workspace
 # What each signal adds. A sum of 1 is enough.
 CUTS = {
     "words": 0.95,
+    "words_with_no_previous": 1.1,
     "previous_words": 0.4,  # those of the agent's last message, which says what "do that" is about
     "meaning": 1.05,  # the cosine, less the mean cosine
     "meaning_alone": 2.6,  # instead of the sum, for a prompt that says it all in other words
@@ -50,7 +51,7 @@ class Prompt:
         if not (count := int(inside.sum())):
             return np.zeros(len(inside))
         words = self._words(self.query, inside)
-        found = CUTS["words"] * words
+        found = CUTS["words" if self._previous else "words_with_no_previous"] * words
         if self._previous:
             found += CUTS["previous_words"] * self._words(self._previous, inside)
         lift = _lift(self._cosines(found), inside)
