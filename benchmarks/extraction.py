@@ -12,7 +12,7 @@ from pathlib import Path
 
 from corrections import share
 
-from memtool.learning import extract_exchanges
+from memtool.learning import extract_agents, extract_exchanges
 from memtool.learning.extract_exchanges import Exchange
 from memtool.learning.transcripts import Turn, spoken
 
@@ -25,7 +25,7 @@ def requests(rows: list[dict[str, str]]) -> dict[str, list[Exchange]]:
         for role, key in (("assistant", "previous"), ("user", "query"))
     )
     batches = extract_exchanges.batches(
-        extract_exchanges.exchanges(turns), extract_exchanges.AGENT_CHARACTERS
+        extract_exchanges.exchanges(turns), extract_agents.request_size("claude")
     )
     return {f"{number:02}.txt": batch for number, batch in enumerate(batches, 1)}
 

@@ -1,15 +1,19 @@
 """`extract`: from a transcript, a document or the journal to proposed memories."""
 
 import hashlib
+import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 from memtool import credentials, files, policy
 from memtool.errors import MemtoolError, ModelError, NotFoundError, UsageError
-from memtool.learning import extract_model, extract_patterns, transcripts
+from memtool.learning import extract_agents, extract_model, extract_patterns, transcript_files, transcripts
+from memtool.learning.extract_conversations import Distiller, Volume
+from memtool.notes.dates import parse_moment
 from memtool.learning.proposals import Candidate, Proposal, queue
 from memtool.learning.transcripts import Turn, spoken
 from memtool.notes import hidden, likeness
@@ -23,7 +27,6 @@ from memtool.workspace import Workspace
 MOST_PROPOSALS = 100
 _LARGEST = 200 * 2**20  # a transcript is mostly tool output
 _LARGEST_TEXT = 10 * 2**20
-_CHUNK = 6000  # characters, which fit the smallest context that servers default to
 _DONE = "extracted"
 
 
@@ -34,6 +37,7 @@ class Extraction:
     proposals: tuple[Proposal, ...]
     known: int  # how many more were left out, since the vault has or has rejected them
     dry_run: bool
+    volume: Volume | None = None  # with `conversations`
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class _Material:
     scope: str | None = None
     origin: str = ""
     mark: str = ""  # of a journal entry, to remember that it has been read
+    agent: str = ""  # whose conversation it is, where that is known
 
 
 def extract(
@@ -50,17 +55,28 @@ def extract(
     source: str | os.PathLike[str] | None = None,
     *,
     text: str | None = None,
+    conversations: bool = False,
+    since: str | datetime | None = None,
     scope: str | None = None,
     patterns: bool = False,
     dry_run: bool = False,
 ) -> Extraction:
     """Queue memories from a transcript or document, from `text`, or else from new journal entries.
 
-    `patterns` leaves the configured model out.
+    `patterns` leaves the configured model out. `conversations` reads agents' past conversations instead, from
+    `since` on: what it proposes waits on this machine, and its dry run only measures what would be sent.
     """
-    if source is not None and text is not None:
-        raise UsageError("give a file or a text to extract from, not both")
+    if (source is not None) + (text is not None) + conversations > 1:
+        raise UsageError("extract from one of a file, a text and the conversations, not both")
+    if since and not conversations:
+        raise UsageError("--since goes with --conversations")
     scope = scope and clean_scope(scope)
+    if conversations:
+        distiller = Distiller(ws, scope=scope, patterns=patterns, dry_run=dry_run)
+        start = parse_moment(since, ws.clock()).timestamp() if since else -math.inf
+        distiller.run(transcript_files.find_all(), since=start)
+        done = _outcome("conversations", distiller.methods, distiller.proposals, dry_run)
+        return replace(done, volume=distiller.volume)
     if text is not None:
         name, materials = "text", [_Material(_turns(ws, plain(text).removeprefix("\ufeff"), "the text"), "")]
     elif source is not None:
@@ -69,79 +85,89 @@ def extract(
         name, materials = JOURNAL, _new_entries(ws)
     reader = _Reader(ws, use_model=bool(ws.settings.extract_model) and not patterns and not ws.offline)
     candidates: list[Candidate] = []
-    chunks = [(material, chunk) for material in materials for chunk in _chunks(material.turns)]
+    models = [(material, reader.model_for(material)) for material in materials]
+    chunks = [
+        (material, model, chunk)
+        for material, model in models
+        for chunk in _chunks(material.turns, extract_agents.request_size(model))
+    ]
     origins = {material.origin for material in materials if material.origin}
     private_origins = {path for path in origins if policy.is_private(ws, path)}
-    for done, (material, chunk) in enumerate(chunks, 1):
+    for number, (material, model, chunk) in enumerate(chunks, 1):
         place = material.scope if scope is None else scope
         private = material.origin in private_origins
-        for candidate in reader.read(chunk, private=private):
+        for candidate in reader.read(chunk, model):
             found = replace(candidate, source=material.source, origin=material.origin, private=private)
             candidates.append(replace(found, scope=place))
-        ws.reporter.progress("Extracting", done, len(chunks))
+        ws.reporter.progress("Extracting", number, len(chunks))
     results = queue(ws, candidates, "extract", dry_run=dry_run, most=MOST_PROPOSALS) if candidates else []
     if not dry_run and len(results) == len(candidates):
         _mark_done(ws, {material.mark for material in materials if material.mark})
+    return _outcome(name, reader.methods, results, dry_run)
+
+
+def _outcome(name: str, methods: Iterable[str], results: Sequence[Proposal], dry_run: bool) -> Extraction:
     new = tuple(result for result in results if result.status != "known")
-    method = " and ".join(reader.methods) or "patterns"
+    method = " and ".join(methods) or "patterns"
     return Extraction(name, method, new, len(results) - len(new), dry_run)
 
 
 class _Reader:
-    """The model until its endpoint fails; patterns from then on, and wherever it talks nonsense."""
+    """The model until it fails; patterns from then on, and wherever it talks nonsense."""
 
     def __init__(self, ws: Workspace, *, use_model: bool) -> None:
-        self._ws, self._use_model, self._warned = ws, use_model, False
+        self._ws, self._use_model = ws, use_model
+        self._warned: set[str] = set()
         self.methods: dict[str, None] = {}
 
-    def read(self, chunk: Sequence[Turn], *, private: bool) -> list[Candidate]:
-        """Private text is sent to no model."""
-        if self._use_model and not private and (found := self._ask(chunk)) is not None:
-            self.methods[self._ws.settings.extract_model] = None
+    def model_for(self, material: _Material) -> str:
+        """Empty for patterns. What one agent wrote goes to another's command only if the user chose that."""
+        settings = self._ws.settings
+        if not self._use_model or (material.origin and policy.is_private(self._ws, material.origin)):
+            return ""
+        writer = material.agent if extract_agents.chosen(settings.extract_model) else ""
+        if not (model := extract_agents.model_for(settings, writer)):
+            self._warn(f"extracting with patterns from what {writer} wrote; extract.also_from would send it")
+        return model
+
+    def read(self, chunk: Sequence[Turn], model: str) -> list[Candidate]:
+        if self._use_model and model and (found := self._ask(chunk, model)) is not None:
+            self.methods[model] = None
             return found
         self.methods["patterns"] = None
         return [candidate for turn in chunk for candidate in extract_patterns.find(turn.text, turn.role)]
 
-    def _ask(self, chunk: Sequence[Turn]) -> list[Candidate] | None:
-        settings, reporter = self._ws.settings, self._ws.reporter
+    def _ask(self, chunk: Sequence[Turn], model: str) -> list[Candidate] | None:
         text = "\n\n".join(t.text if t.role == "writer" else f"{t.role.title()}: {t.text}" for t in chunk)
         try:
-            found = extract_model.ask(settings, text)
+            found = extract_model.ask(self._ws, model, text)
         except ModelError as error:
             self._use_model = False
-            reporter.notice(f"extracting with patterns instead: {error}")
+            self._warn(f"extracting with patterns instead: {error}")
             return None
-        if found is None and not self._warned:
-            self._warned = True
-            reporter.notice(f"extracting with patterns where {settings.extract_model} gives no usable answer")
+        if found is None:
+            self._warn(f"extracting with patterns where {model} gives no usable answer")
         return found
 
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self._ws.reporter.notice(message)
 
-def _chunks(turns: Sequence[Turn]) -> Iterator[list[Turn]]:
+
+def _chunks(turns: Sequence[Turn], most: int) -> Iterator[list[Turn]]:
     """Whole turns while they fit, without credentials or hidden spans. A longer one is cut into pieces."""
     chunk: list[Turn] = []
     size = 0
     for turn in turns:
-        for piece in _pieces(credentials.redact(hidden.strip(turn.text))):
-            if chunk and size + len(piece) > _CHUNK:
+        for piece in transcripts.pieces(credentials.redact(hidden.strip(turn.text)), most):
+            if chunk and size + len(piece) > most:
                 yield chunk
                 chunk, size = [], 0
             chunk.append(Turn(turn.role, piece))
             size += len(piece)
     if any(len(likeness.terms(turn.text)) > 1 for turn in chunk):
         yield chunk
-
-
-def _pieces(text: str) -> Iterator[str]:
-    start, fence = 0, ""
-    while start < len(text):
-        end = start + _CHUNK
-        if end < len(text):
-            cuts = (text.rfind(gap, start + _CHUNK // 2, end) for gap in ("\n\n", "\n", "。", ". ", " "))
-            end = next((cut + 1 for cut in cuts if cut > 0), end)
-        piece = fence + text[start:end]
-        yield piece
-        start, fence = end, "```\n" if f"\n{piece}".count("\n```") % 2 else ""  # code stays code
 
 
 def _from_file(ws: Workspace, name: str) -> list[_Material]:
@@ -160,7 +186,7 @@ def _from_file(ws: Workspace, name: str) -> list[_Material]:
         raise MemtoolError(f"{name}: over the limit of 200 MB; split it")
     data = file.read_bytes()
     if not file.is_relative_to(ws.root) or file.suffix.lower() != ".md":
-        return [_Material(_turns(ws, read_text(data), name), file.name)]
+        return [_Material(_turns(ws, read_text(data), name), file.name, agent=transcript_files.written_by(file))]
     path = file.relative_to(ws.root).as_posix()
     if policy.is_agent(ws):
         if (seen := policy.visible(ws, path, data)) is None:
@@ -189,7 +215,7 @@ def _entry(note: Note, text: str) -> _Material:
     said, *answer = re.split(r"(?m)^Outcome: ", spoken(text), maxsplit=1)  # as the stop hook writes a turn
     turns = [Turn("user" if answer else "writer", said.removeprefix("Asked: "))]
     turns += [Turn("assistant", reply) for reply in answer]
-    return _Material(turns, f"[[{note.id}]]", scope, note.path, mark)
+    return _Material(turns, f"[[{note.id}]]", scope, note.path, mark, note.text("captured"))
 
 
 def _new_entries(ws: Workspace) -> list[_Material]:

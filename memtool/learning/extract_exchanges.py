@@ -11,7 +11,6 @@ from memtool.learning.proposals import Candidate
 from memtool.learning.transcripts import Turn
 from memtool.notes import likeness
 
-AGENT_CHARACTERS = 40_000  # in one request to an agent's command
 _CONTEXT = 600  # characters from the end of the agent's message
 _OWN_WORDS = 0.2  # the least share of a memory's terms that its exchange must hold: it is a rewording
 INSTRUCTIONS = """You keep the long-term memory of a coding agent. Below are exchanges between a user and the agent,

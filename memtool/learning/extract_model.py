@@ -5,11 +5,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from memtool.learning import extract_agents
 from memtool.learning.proposals import Candidate, lesson_text
-from memtool.models.http import complete
 from memtool.notes import likeness
 from memtool.notes.note import fraction
-from memtool.settings import Settings
+from memtool.workspace import Workspace
 
 TYPES = ("fact", "decision", "preference", "insight", "pattern")
 _LESSON = ("what_went_wrong", "why", "what_to_do")
@@ -29,9 +29,9 @@ progress reports, system prompts and service errors. Confidence is from 0 to 1. 
 credentials, and for anyone's contact details, health or money."""
 
 
-def ask(settings: Settings, text: str) -> list[Candidate] | None:
+def ask(ws: Workspace, model: str, text: str) -> list[Candidate] | None:
     """None if the reply is nonsense: not the JSON asked for, or nothing but what the text does not say."""
-    items = reply_items(complete(settings, _SYSTEM, text, schema=_schema(text)))
+    items = reply_items(extract_agents.ask(ws, model, _SYSTEM, text, _schema(text)))
     if items is None:
         return None
     said = likeness.terms(text)

@@ -256,6 +256,22 @@ def _check_endpoint_model(name: str, value: str) -> None:
     Endpoint.parse(value, OLLAMA_URL, "", "embedding" if name == "model" else "extract")
 
 
+def _check_extract_model(name: str, value: str) -> None:
+    from memtool.learning.extract_agents import chosen
+
+    if names_endpoint(value):
+        _check_endpoint_model(name, value)
+    elif not chosen(value):
+        raise UsageError(f"{name} must be claude, codex, gemini, ollama:NAME or openai:NAME, not {value!r}")
+
+
+def _check_agents(name: str, agents: tuple[str, ...]) -> None:
+    from memtool.learning.transcript_files import AGENTS
+
+    if unknown := [agent for agent in agents if agent not in AGENTS]:
+        raise UsageError(f"{name}: there is no agent {unknown[0]!r}; choose from {', '.join(AGENTS)}")
+
+
 def _check_local_model(name: str, value: str) -> None:
     from memtool.models.download import named_folder
 
@@ -315,7 +331,8 @@ _CHECKS: dict[str, Callable[[str, Any], None]] = {
     "embedding.url": _check_address,
     "embedding.key": _check_api_key,
     "rerank.model": _check_local_model,
-    "extract.model": _check_endpoint_model,
+    "extract.model": _check_extract_model,
+    "extract.also_from": _check_agents,
     "extract.url": _check_address,
     "extract.key": _check_api_key,
     "extract.timeout_seconds": _check_above_zero,

@@ -1,0 +1,171 @@
+"""`extract --conversations`: from agents' past conversations to proposals that wait on this machine.
+
+Each of the user's turns is given to a model once, however often its conversation is resumed or forked.
+"""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from memtool import files, policy
+from memtool.errors import ModelError, explain
+from memtool.learning import extract_agents, extract_exchanges, extract_patterns, transcript_files
+from memtool.learning.conversations import scope_of
+from memtool.learning.extract_exchanges import Exchange
+from memtool.learning.proposals import Candidate, Proposal, propose_overheard
+from memtool.learning.transcript_files import TranscriptFile
+from memtool.learning.transcripts import Transcript
+from memtool.workspace import Workspace
+
+PATTERNS = "patterns"
+_LEDGER = "distilled.json"
+
+
+@dataclass
+class Volume:
+    """What was given to a model, or in a dry run would be."""
+
+    conversations: int = 0
+    turns: int = 0
+    characters: int = 0
+    calls: int = 0
+    left: int = 0  # conversations that remain, after a failure or at the daily cap
+
+
+@dataclass
+class Ledger:
+    """What a model has read."""
+
+    turns: set[str] = field(default_factory=set)  # their marks
+    stamps: dict[str, str] = field(default_factory=dict)  # of the transcripts with nothing left to read
+
+    @classmethod
+    def load(cls, ws: Workspace) -> "Ledger":
+        found = files.read_json(ws.state / _LEDGER, lambda data: cls({*data["turns"]}, {**data["stamps"]}))
+        return found or cls()
+
+    def save(self, ws: Workspace) -> None:
+        files.write_json(ws.state / _LEDGER, {"turns": sorted(self.turns), "stamps": self.stamps})
+
+
+class Distiller:
+    """One run over some transcripts. After it, the attributes say what came of it."""
+
+    def __init__(
+        self, ws: Workspace, *, scope: str | None = None, patterns: bool = False, dry_run: bool = False
+    ) -> None:
+        if policy.is_agent(ws):
+            policy.require_person(ws, "extract from past conversations")
+        self._ws, self._scope, self._dry_run = ws, scope, dry_run
+        self._use_model = bool(ws.settings.extract_model) and not patterns and not ws.offline
+        self._ledger = Ledger()
+        self._errors: dict[str, ModelError] = {}  # by model; one that has failed is not asked again
+        self.proposals: list[Proposal] = []
+        self.methods: dict[str, None] = {}
+        self.volume = Volume()
+
+    def run(self, found: Sequence[TranscriptFile], *, since: float = -math.inf, patience: float = 1) -> None:
+        """`patience` is how many seconds to wait for another run to end."""
+        ws, withheld = self._ws, Counter[str]()
+        with files.locked(ws.state / "distilling.lock", patience):
+            self._ledger = Ledger.load(ws) if self._use_model else Ledger()
+            found = [f for f in found if f.modified >= since and self._ledger.stamps.get(str(f.path)) != f.stamp]
+            for done, file in enumerate(found, 1):
+                if model := extract_agents.model_for(ws.settings, file.agent) if self._use_model else PATTERNS:
+                    self._distil(file, model, since)
+                else:
+                    withheld[file.agent] += 1
+                ws.reporter.progress("Extracting", done, len(found))
+        for agent, count in withheld.items():
+            ws.reporter.notice(
+                f"left out {count} of {agent}'s conversations, which {ws.settings.extract_model} did not write; "
+                f"to send them too, add {agent} to the setting extract.also_from"
+            )
+        for error in self._errors.values():
+            if not self.volume.calls and not isinstance(error, extract_agents.DailyCapError):
+                raise error
+            ws.reporter.notice(f"stopped: {error}")
+
+    def _distil(self, file: TranscriptFile, model: str, since: float) -> None:
+        try:
+            transcript = Transcript(file.path)
+            unread = {_mark(file, each): each for each in extract_exchanges.exchanges(transcript.turns())}
+        except OSError as error:
+            self._ws.reporter.notice(f"a conversation is left out: {explain(error)}")
+            return
+        folder = transcript.folder or transcript_files.working_folder(file)
+        scope = scope_of(self._ws, folder)
+        if scope and policy.private_paths(self._ws, [f"{scope}/"]):
+            return
+        unread = {mark: each for mark, each in unread.items() if mark not in self._ledger.turns}
+        wanted = [each for each in unread.values() if _time(file, each).timestamp() >= since]
+        calls = self.volume.calls
+        for batch in extract_exchanges.batches(wanted, extract_agents.request_size(model)):
+            if (found := self._read(batch, model)) is None:
+                self.volume.left += 1
+                break
+            self._propose(found, file, scope, folder)
+            self._ledger.turns.update(_mark(file, each) for each in batch)
+            self._save()
+        self.volume.conversations += self.volume.calls > calls
+        if self._ledger.turns.issuperset(unread):
+            self._ledger.stamps[str(file.path)] = file.stamp
+            self._save()
+
+    def _save(self) -> None:
+        if self._use_model and not self._dry_run:
+            self._ledger.save(self._ws)
+
+    def _read(self, batch: list[Exchange], model: str) -> list[tuple[Exchange, Candidate]] | None:
+        """None if the model cannot be asked. A reply of nonsense is not paid for twice: patterns stand in."""
+        if model in self._errors:
+            return None
+        text, found = extract_exchanges.material(batch), None
+        if self._dry_run:
+            found = []
+        elif model != PATTERNS:
+            try:
+                reply = extract_agents.ask(self._ws, model, extract_exchanges.INSTRUCTIONS, text)
+            except ModelError as error:
+                self._errors[model] = error
+                return None
+            if (found := extract_exchanges.read_reply(reply, batch)) is None:
+                self._ws.reporter.notice(f"extracting with patterns where {model} gives no usable answer")
+        self.volume.calls += 1
+        self.volume.turns += len(batch)
+        self.volume.characters += len(extract_exchanges.INSTRUCTIONS) + len(text)
+        self.methods[PATTERNS if found is None else model] = None
+        if found is None:
+            return [(each, memory) for each in batch for memory in extract_patterns.find(each.turn.text)]
+        return found
+
+    def _propose(
+        self, found: list[tuple[Exchange, Candidate]], file: TranscriptFile, scope: str, folder: str
+    ) -> None:
+        with self._ws.one_scan():
+            self.proposals += [
+                propose_overheard(
+                    self._ws,
+                    memory.text,
+                    type=memory.type,
+                    scope=scope if self._scope is None else self._scope,
+                    folder=folder if scope and self._scope is None else "",
+                    quote=exchange.turn.text,
+                    source=f"{file.agent}, {_time(file, exchange):%Y-%m-%d}, {file.path}:{exchange.turn.line}",
+                    confidence=memory.confidence,
+                )
+                for exchange, memory in found
+            ]
+
+
+def _time(file: TranscriptFile, exchange: Exchange) -> datetime:
+    return exchange.turn.time or datetime.fromtimestamp(file.modified).astimezone()
+
+
+def _mark(file: TranscriptFile, exchange: Exchange) -> str:
+    """The same in every copy of a turn. Cursor's turns have no time."""
+    when = exchange.turn.time.timestamp() if exchange.turn.time else file.path.stem
+    return hashlib.sha256(f"{when}\0{exchange.turn.text}".encode(errors="replace")).hexdigest()[:16]
