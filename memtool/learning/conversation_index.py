@@ -1,7 +1,7 @@
 """The index of past conversations: the terms of the notes' analyser, in SQLite's full-text tables.
 
-The notes' index is built in memory, which transcripts outgrow. This one lies in the cache, is derived from the
-agents' files alone, and forgets a conversation once its agent has deleted it.
+The notes' index is built in memory, which transcripts outgrow. This one lies in the cache, is derived from
+the agents' files alone, and forgets a conversation once its agent has deleted it.
 """
 
 import os
@@ -17,10 +17,9 @@ from memtool.errors import MemtoolError, explain
 from memtool.index import segment
 from memtool.learning import transcript_files
 from memtool.learning.transcript_files import TranscriptFile
-from memtool.learning.transcripts import Transcript
+from memtool.learning.transcripts import Transcript, pieces
 from memtool.notes import terms
 from memtool.recall.checkouts import find_checkout
-from memtool.learning.transcripts import pieces
 from memtool.workspace import Workspace
 
 _SCHEMA = 1  # Raise it with any change to what is read or how it is stored.
@@ -99,7 +98,9 @@ def _read(database: sqlite3.Connection, file: TranscriptFile) -> None:
     # The origin is kept from the first reading, since a worktree may be gone by the next.
     row = (path, file.agent, folder.encode(errors="replace").decode(), os.fsencode(origins(folder)[0]))
     database.execute("INSERT OR IGNORE INTO files (path, agent, folder, origin) VALUES (?, ?, ?, ?)", row)
-    database.execute("UPDATE files SET folder = ?, origin = ? WHERE path = ? AND folder = ''", (*row[2:], path))
+    database.execute(
+        "UPDATE files SET folder = ?, origin = ? WHERE path = ? AND folder = ''", (*row[2:], path)
+    )
     id = database.execute("SELECT id FROM files WHERE path = ?", (path,)).fetchone()[0]
     earlier = "SELECT id, turn, line, role, text FROM passages WHERE file = ? ORDER BY turn, id"
     old = iter([(first, hash(tuple(rest))) for first, *rest in database.execute(earlier, (id,))])

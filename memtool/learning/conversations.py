@@ -77,7 +77,9 @@ def search(
     fallback: bool = True,
 ) -> Results:
     """The turns that best match, or without a query the latest. The current project's come first."""
-    if unusable := [name for name, value in filters.items() if value and name not in ("since", "until", "scope")]:
+    if unusable := [
+        name for name, value in filters.items() if value and name not in ("since", "until", "scope")
+    ]:
         raise UsageError(f"conversations have no {unusable[0]}; they can be chosen by since, until and scope")
     since, until, now = filters.get("since"), filters.get("until"), ws.clock()
     span = (
@@ -115,17 +117,25 @@ def scope_of(ws: Workspace, folder: str) -> str:
 class _Finder:
     """One query, among the turns that the caller may read."""
 
-    def __init__(self, ws: Workspace, database: sqlite3.Connection, query: str, span: tuple[float, float]) -> None:
+    def __init__(
+        self, ws: Workspace, database: sqlite3.Connection, query: str, span: tuple[float, float]
+    ) -> None:
         self._ws, self._database, self._span = ws, database, span
         self._has_query = bool(query.strip())
         self._phrases = [spelled(phrase) for phrase in quoted_phrases(query)]
         self._weights = self._weigh(query)
         self._required = [conversation_index.terms_of(phrase).split() for phrase in self._phrases]
         self._scopes: dict[str, str] = {}
-        own = {os.fsencode(origin) for origin in conversation_index.origins(os.path.abspath(ws.cwd)) if origin} if ws.cwd else set()
+        own = (
+            {os.fsencode(origin) for origin in conversation_index.origins(os.path.abspath(ws.cwd)) if origin}
+            if ws.cwd
+            else set()
+        )
         self.conversations = {
             id: _Conversation(os.fsdecode(path), agent, folder, origin in own)
-            for id, path, agent, folder, origin in database.execute("SELECT id, path, agent, folder, origin FROM files")
+            for id, path, agent, folder, origin in database.execute(
+                "SELECT id, path, agent, folder, origin FROM files"
+            )
             if self._roles(origin in own)
         }
         database.execute("CREATE TEMP TABLE wanted (file, role, PRIMARY KEY (file, role))")
@@ -153,7 +163,9 @@ class _Finder:
         return self._scopes[folder]
 
     def is_in(self, id: int, scope: str) -> bool:
-        return f"{fold(self._scope(self.conversations[id].folder))}/".startswith(f"{fold(clean_scope(scope))}/")
+        return f"{fold(self._scope(self.conversations[id].folder))}/".startswith(
+            f"{fold(clean_scope(scope))}/"
+        )
 
     def find(self, among: set[int], limit: int, min_score: float) -> list[TurnHit]:
         """One hit for each turn. A resumed or forked conversation repeats turns, and those count once."""
@@ -173,14 +185,18 @@ class _Finder:
 
     def _latest(self, most: int) -> Iterator[_Passage]:
         select = f"SELECT {_COLUMNS} FROM {_FROM} WHERE time BETWEEN ? AND ? AND passages.role = 'user'"
-        rows = self._database.execute(f"{select} ORDER BY time DESC, turn DESC, id LIMIT ?", (*self._span, most))
+        rows = self._database.execute(
+            f"{select} ORDER BY time DESC, turn DESC, id LIMIT ?", (*self._span, most)
+        )
         return (_Passage(*row) for row in rows)
 
     def _matching(self, most: int) -> Iterator[_Passage]:
         if not self._weights:
             return
         any_term = " OR ".join(f'"{term}"' for term in self._weights)
-        match = " AND ".join([f"({any_term})", *(f'"{term}"' for phrase in self._required for term in phrase)])
+        match = " AND ".join(
+            [f"({any_term})", *(f'"{term}"' for phrase in self._required for term in phrase)]
+        )
         self._database.create_function(
             "has_phrases", 1, lambda text: all(phrase in spelled(text) for phrase in self._phrases)
         )
@@ -236,7 +252,10 @@ class _Finder:
             f"GROUP BY turn ORDER BY turn {order} LIMIT ?",
             (passage.file, passage.turn, _AROUND),
         )
-        return tuple(Turn(role, clip(text, _AROUND_CHARACTERS), line, _local(time)) for role, text, line, time, _ in rows)
+        return tuple(
+            Turn(role, clip(text, _AROUND_CHARACTERS), line, _local(time))
+            for role, text, line, time, _ in rows
+        )
 
 
 def _local(time: float) -> datetime:

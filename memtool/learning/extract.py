@@ -13,10 +13,10 @@ from memtool import credentials, files, policy
 from memtool.errors import MemtoolError, ModelError, NotFoundError, UsageError
 from memtool.learning import extract_agents, extract_model, extract_patterns, transcript_files, transcripts
 from memtool.learning.extract_conversations import Distiller, Volume
-from memtool.notes.dates import parse_moment
 from memtool.learning.proposals import Candidate, Proposal, queue
 from memtool.learning.transcripts import Turn, spoken
 from memtool.notes import hidden, likeness
+from memtool.notes.dates import parse_moment
 from memtool.notes.names import clean_scope
 from memtool.notes.note import JOURNAL, Note, note_id
 from memtool.notes.parse import parse_file, parse_note
@@ -186,7 +186,9 @@ def _from_file(ws: Workspace, name: str) -> list[_Material]:
         raise MemtoolError(f"{name}: over the limit of 200 MB; split it")
     data = file.read_bytes()
     if not file.is_relative_to(ws.root) or file.suffix.lower() != ".md":
-        return [_Material(_turns(ws, read_text(data), name), file.name, agent=transcript_files.written_by(file))]
+        return [
+            _Material(_turns(ws, read_text(data), name), file.name, agent=transcript_files.written_by(file))
+        ]
     path = file.relative_to(ws.root).as_posix()
     if policy.is_agent(ws):
         if (seen := policy.visible(ws, path, data)) is None:

@@ -31,7 +31,8 @@ image_generation browser_use computer_use tool_suggest shell_snapshot"""
 # What Codex's catalog of models says of a model in order to give it tools, whatever the settings are.
 _CODEX_NO_TOOLS = {
     **dict.fromkeys(("apply_patch_tool_type", "tool_mode", "multi_agent_version")),
-    **{"supports_search_tool": False, "experimental_supported_tools": []},
+    "supports_search_tool": False,
+    "experimental_supported_tools": [],
 }
 _GEMINI_SETTINGS = {
     "hooksConfig": {"enabled": False},
@@ -100,7 +101,9 @@ def _ask_agent(ws: Workspace, agent: str, instructions: str, text: str) -> str:
     seconds = ws.settings.extract_seconds
     with files.locked(_state() / "lock", seconds), _empty_folder() as folder:
         if _calls_today(ws) + 1 > ws.settings.extract_daily_calls:
-            raise DailyCapError(f"today's {ws.settings.extract_daily_calls:g} calls (extract.daily_calls) are used")
+            raise DailyCapError(
+                f"today's {ws.settings.extract_daily_calls:g} calls (extract.daily_calls) are used"
+            )
         files.write_json(_state() / "calls.json", {str(ws.clock().date()): _calls_today(ws) + 1})
         model = chosen(ws.settings.extract_model)[agent]
         command = [found, *_OPTIONS[agent](found, folder), *(["--model", model] if model else [])]
@@ -143,11 +146,17 @@ def _claude(program: str, folder: Path) -> list[str]:
 def _codex(program: str, folder: Path) -> list[str]:
     """The user's config stays in force, since it says which provider may be given the text."""
     servers = locations.read_toml(str(agent_home("codex") / "config.toml")).get("mcp_servers")
-    off = ", ".join(f"{json.dumps(name)} = {{enabled = false}}" for name in servers) if isinstance(servers, dict) else ""
+    off = (
+        ", ".join(f"{json.dumps(name)} = {{enabled = false}}" for name in servers)
+        if isinstance(servers, dict)
+        else ""
+    )
     settings = [f"features.{name}=false" for name in _CODEX_FEATURES.split()]
     settings += [f"mcp_servers={{{off}}}", 'web_search="disabled"', "notify=[]", "project_doc_max_bytes=0"]
     with suppress(ModelError, ValueError, LookupError, TypeError):  # older versions have no catalog
-        models = json.loads(_run("codex", [program, "debug", "models"], "", folder, _CATALOG_SECONDS))["models"]
+        models = json.loads(_run("codex", [program, "debug", "models"], "", folder, _CATALOG_SECONDS))[
+            "models"
+        ]
         files.write_json(folder / "models.json", {"models": [model | _CODEX_NO_TOOLS for model in models]})
         settings.append(f"model_catalog_json={json.dumps(str(folder / 'models.json'), ensure_ascii=False)}")
     return [

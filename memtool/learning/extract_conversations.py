@@ -72,9 +72,15 @@ class Distiller:
         ws, withheld = self._ws, Counter[str]()
         with files.locked(ws.state / "distilling.lock", patience):
             self._ledger = Ledger.load(ws) if self._use_model else Ledger()
-            found = [f for f in found if f.modified >= since and self._ledger.stamps.get(str(f.path)) != f.stamp]
+            found = [
+                f for f in found if f.modified >= since and self._ledger.stamps.get(str(f.path)) != f.stamp
+            ]
             for done, file in enumerate(found, 1):
-                if model := extract_agents.model_for(ws.settings, file.agent) if self._use_model else PATTERNS:
+                if (
+                    model := extract_agents.model_for(ws.settings, file.agent)
+                    if self._use_model
+                    else PATTERNS
+                ):
                     self._distil(file, model, since)
                 else:
                     withheld[file.agent] += 1

@@ -18,7 +18,11 @@ _PLACES = {
     "claude": ("CLAUDE_CONFIG_DIR", "~/.claude", ("projects/*/*.jsonl",)),
     "codex": ("CODEX_HOME", "~/.codex", ("sessions/**/rollout-*.jsonl", "archived_sessions/rollout-*.jsonl")),
     "gemini": ("GEMINI_CLI_HOME", "~", (".gemini/tmp/*/chats/session-*.json*",)),
-    "cursor": ("", "~/.cursor", ("projects/*/agent-transcripts/*.jsonl", "projects/*/agent-transcripts/*/*.jsonl")),
+    "cursor": (
+        "",
+        "~/.cursor",
+        ("projects/*/agent-transcripts/*.jsonl", "projects/*/agent-transcripts/*/*.jsonl"),
+    ),
 }
 AGENTS = tuple(_PLACES)
 

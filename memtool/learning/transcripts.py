@@ -27,7 +27,9 @@ _WRAPPERS = (
 _WRAPPED = re.compile(rf"<({_WRAPPERS})(?:\s[^<>]{{0,500}})?>.*?(?:</\1\s*>|\Z)", re.DOTALL)
 _NOT_SPEECH = ("[Request interrupted", "API Error", "Caveat: The messages below", "# AGENTS.md instructions")
 _NOT_TYPED = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
-_ROLES = dict.fromkeys(("user", "human"), "user") | dict.fromkeys(("assistant", "model", "gemini"), "assistant")
+_ROLES = dict.fromkeys(("user", "human"), "user") | dict.fromkeys(
+    ("assistant", "model", "gemini"), "assistant"
+)
 # How Claude Code passes on what the user typed when refusing a tool call. It may add a note of its own.
 _REFUSAL = re.compile(
     r"(?:The user doesn't want to|Permission for this tool use was denied).{0,400}?the user said:\s*(.*?)"
@@ -296,7 +298,11 @@ def _block_text(block: object) -> str:
         refusal = _REFUSAL.fullmatch("".join(map(_block_text, parts)))
         return refusal[1] if refusal else ""
     is_text = block.get("type", "text") in ("text", "input_text", "output_text") and not block.get("thought")
-    return text if is_text and isinstance(text := block.get("text"), str) and not text.startswith(_NOT_SPEECH) else ""
+    return (
+        text
+        if is_text and isinstance(text := block.get("text"), str) and not text.startswith(_NOT_SPEECH)
+        else ""
+    )
 
 
 def _typed(text: str) -> str:
