@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -126,16 +126,12 @@ class _Finder:
         self._weights = self._weigh(query)
         self._required = [conversation_index.terms_of(phrase).split() for phrase in self._phrases]
         self._scopes: dict[str, str] = {}
-        own = (
-            {os.fsencode(origin) for origin in conversation_index.origins(os.path.abspath(ws.cwd)) if origin}
-            if ws.cwd
-            else set()
-        )
+        origins = conversation_index.origins(os.path.abspath(ws.cwd) if ws.cwd else "")
+        own = {os.fsencode(origin) for origin in origins if origin}
+        rows = database.execute("SELECT id, path, agent, folder, origin FROM files")
         self.conversations = {
             id: _Conversation(os.fsdecode(path), agent, folder, origin in own)
-            for id, path, agent, folder, origin in database.execute(
-                "SELECT id, path, agent, folder, origin FROM files"
-            )
+            for id, path, agent, folder, origin in rows
             if self._roles(origin in own)
         }
         database.execute("CREATE TEMP TABLE wanted (file, role, PRIMARY KEY (file, role))")
@@ -201,13 +197,14 @@ class _Finder:
             "has_phrases", 1, lambda text: all(phrase in spelled(text) for phrase in self._phrases)
         )
         rows = self._database.execute(
-            f"SELECT {_COLUMNS} FROM words CROSS JOIN {_FROM} WHERE words MATCH ? AND passages.id = words.rowid "
+            f"SELECT {_COLUMNS} FROM words CROSS JOIN {_FROM} "
+            "WHERE words MATCH ? AND passages.id = words.rowid "
             f"AND time BETWEEN ? AND ? {'AND has_phrases(text)' if self._phrases else ''} "
             "ORDER BY bm25(words), time DESC LIMIT ?",
             (match, *self._span, most),
         )
-        for *where, text in rows:
-            yield _Passage(*where, text=text, score=self._score(text))
+        for row in rows:
+            yield replace(passage := _Passage(*row), score=self._score(passage.text))
 
     def _score(self, text: str) -> float:
         """From 0 to 1, as for notes: SQLite's own BM25 picks the candidates, but has no scale."""
@@ -248,8 +245,8 @@ class _Finder:
 
     def _around(self, passage: _Passage, side: str, order: str) -> tuple[Turn, ...]:
         rows = self._database.execute(
-            f"SELECT passages.role, text, line, time, min(id) FROM {_FROM} WHERE passages.file = ? AND turn {side} ? "
-            f"GROUP BY turn ORDER BY turn {order} LIMIT ?",
+            f"SELECT passages.role, text, line, time, min(id) FROM {_FROM} "
+            f"WHERE passages.file = ? AND turn {side} ? GROUP BY turn ORDER BY turn {order} LIMIT ?",
             (passage.file, passage.turn, _AROUND),
         )
         return tuple(

@@ -26,10 +26,10 @@ COMMANDS = ("claude", "codex", "gemini")
 GUARD = "MEMTOOL_EXTRACTING"  # set for the command: memtool's hooks then do nothing, and nothing extracts
 # What tells an agent that it runs inside another of its kind.
 _NESTING = ("CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID", "GEMINI_CLI")
-_CODEX_FEATURES = """hooks shell_tool unified_exec view_image multi_agent apps plugins memories goals sleep_tool
-image_generation browser_use computer_use tool_suggest shell_snapshot"""
+_CODEX_FEATURES = """hooks shell_tool unified_exec view_image multi_agent apps plugins memories goals
+sleep_tool image_generation browser_use computer_use tool_suggest shell_snapshot"""
 # What Codex's catalog of models says of a model in order to give it tools, whatever the settings are.
-_CODEX_NO_TOOLS = {
+_CODEX_NO_TOOLS: dict[str, object] = {
     **dict.fromkeys(("apply_patch_tool_type", "tool_mode", "multi_agent_version")),
     "supports_search_tool": False,
     "experimental_supported_tools": [],
@@ -146,11 +146,8 @@ def _claude(program: str, folder: Path) -> list[str]:
 def _codex(program: str, folder: Path) -> list[str]:
     """The user's config stays in force, since it says which provider may be given the text."""
     servers = locations.read_toml(str(agent_home("codex") / "config.toml")).get("mcp_servers")
-    off = (
-        ", ".join(f"{json.dumps(name)} = {{enabled = false}}" for name in servers)
-        if isinstance(servers, dict)
-        else ""
-    )
+    names = [json.dumps(name, ensure_ascii=False) for name in servers] if isinstance(servers, dict) else []
+    off = ", ".join(f"{name} = {{enabled = false}}" for name in names)
     settings = [f"features.{name}=false" for name in _CODEX_FEATURES.split()]
     settings += [f"mcp_servers={{{off}}}", 'web_search="disabled"', "notify=[]", "project_doc_max_bytes=0"]
     with suppress(ModelError, ValueError, LookupError, TypeError):  # older versions have no catalog

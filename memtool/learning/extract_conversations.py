@@ -87,8 +87,8 @@ class Distiller:
                 ws.reporter.progress("Extracting", done, len(found))
         for agent, count in withheld.items():
             ws.reporter.notice(
-                f"left out {count} of {agent}'s conversations, which {ws.settings.extract_model} did not write; "
-                f"to send them too, add {agent} to the setting extract.also_from"
+                f"left out {count} of {agent}'s conversations, which {ws.settings.extract_model} did not "
+                f"write; to send them too, add {agent} to the setting extract.also_from"
             )
         for error in self._errors.values():
             if not self.volume.calls and not isinstance(error, extract_agents.DailyCapError):
@@ -129,7 +129,8 @@ class Distiller:
         """None if the model cannot be asked. A reply of nonsense is not paid for twice: patterns stand in."""
         if model in self._errors:
             return None
-        text, found = extract_exchanges.material(batch), None
+        text = extract_exchanges.material(batch)
+        found: list[tuple[Exchange, Candidate]] | None = None
         if self._dry_run:
             found = []
         elif model != PATTERNS:
@@ -160,7 +161,7 @@ class Distiller:
                     scope=scope if self._scope is None else self._scope,
                     folder=folder if scope and self._scope is None else "",
                     quote=exchange.turn.text,
-                    source=f"{file.agent}, {_time(file, exchange):%Y-%m-%d}, {file.path}:{exchange.turn.line}",
+                    source=_citation(file, exchange),
                     confidence=memory.confidence,
                 )
                 for exchange, memory in found
@@ -169,6 +170,10 @@ class Distiller:
 
 def _time(file: TranscriptFile, exchange: Exchange) -> datetime:
     return exchange.turn.time or datetime.fromtimestamp(file.modified).astimezone()
+
+
+def _citation(file: TranscriptFile, exchange: Exchange) -> str:
+    return f"{file.agent} conversation, {_time(file, exchange):%Y-%m-%d}, {file.path}:{exchange.turn.line}"
 
 
 def _mark(file: TranscriptFile, exchange: Exchange) -> str:

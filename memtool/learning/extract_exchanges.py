@@ -41,7 +41,7 @@ turn, or two if it makes two separate points. If the user later changed their mi
 Reply with JSON only, and with an empty list if there is nothing:
 {"memories": [{"turn": 3, "text": "...", "type": "decision", "confidence": 0.8, "sensitive": false}]}
 "confidence", from 0 to 1, is how likely the user is to want it kept. Set "sensitive" for credentials, and for
-anyone's contact details, health or money."""
+anyone's contact details, health or money."""  # noqa: E501
 
 
 @dataclass(frozen=True)
