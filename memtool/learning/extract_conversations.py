@@ -17,7 +17,7 @@ from memtool.learning.conversations import scope_of
 from memtool.learning.extract_exchanges import Exchange
 from memtool.learning.proposals import Candidate, Proposal, propose_overheard
 from memtool.learning.transcript_files import TranscriptFile
-from memtool.learning.transcripts import Transcript
+from memtool.learning.transcripts import Transcript, spoken
 from memtool.workspace import Workspace
 
 PATTERNS = "patterns"
@@ -165,6 +165,7 @@ class Distiller:
                     confidence=memory.confidence,
                 )
                 for exchange, memory in found
+                if spoken(memory.text)
             ]
 
 

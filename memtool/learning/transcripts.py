@@ -256,7 +256,7 @@ class _Outline:
 def _said(record: Record) -> tuple[str, list[Any]]:
     """A record's role and blocks of content. The role is empty if it is not a message."""
     message, type = _part(record, "message") or _part(record, "payload") or record, record.get("type")
-    role, content = message.get("role") or type, message.get("displayContent") or message.get("content")
+    role, content = message.get("role") or record.get("role") or type, message.get("displayContent") or message.get("content")
     if type == "event_msg":  # Codex
         item = _part(message, "item")
         is_typed = message.get("type") == "user_message" or item.get("type") == "UserMessage"
@@ -298,11 +298,8 @@ def _block_text(block: object) -> str:
         refusal = _REFUSAL.fullmatch("".join(map(_block_text, parts)))
         return refusal[1] if refusal else ""
     is_text = block.get("type", "text") in ("text", "input_text", "output_text") and not block.get("thought")
-    return (
-        text
-        if is_text and isinstance(text := block.get("text"), str) and not text.startswith(_NOT_SPEECH)
-        else ""
-    )
+    text = block.get("text")
+    return text if is_text and isinstance(text, str) and not text.startswith(_NOT_SPEECH) else ""
 
 
 def _typed(text: str) -> str:

@@ -89,7 +89,8 @@ def test_codex_and_gemini_lose_their_tools_and_keep_nothing(held, person, config
     kept = [held(name, home, f"{name} was told this", "Yes.") for name in ("gemini", "codex")]
     (home / ".codex/config.toml").write_text('[mcp_servers.memtool]\ncommand = "memtool"\n')
     commands.script(
-        "own = Path.home() / '.gemini/tmp/own'; own.mkdir(); (own / '.project_root').write_text(os.getcwd())\n"
+        "own = Path.home() / '.gemini/tmp/own'; own.mkdir()\n"
+        "(own / '.project_root').write_text(os.getcwd())\n"
         "print('[]')"
     )
     configure(extract_model="gemini,codex")

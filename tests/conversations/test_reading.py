@@ -120,8 +120,8 @@ def test_a_damaged_line_costs_only_that_line(tmp_path, monkeypatch):
 
 def test_fields_of_any_shape_raise_nothing(tmp_path):
     chance = random.Random(1)
-    keys = """type role message content payload item uuid parentUuid id timestamp cwd $set messages $rewindTo text
-    attachment prompt origin kind source num_turns is_error data sessionId displayContent""".split()  # noqa: SIM905
+    keys = """type role message content payload item uuid parentUuid id timestamp cwd $set messages
+    $rewindTo text attachment prompt origin kind source num_turns is_error data sessionId displayContent""".split()  # noqa: SIM905
     leaves = [None, 1, True, "", "user", "event_msg", "tool_result", "queued_command", "0001-01-01", "\ud800"]
 
     def value(depth):
