@@ -14,16 +14,23 @@ from pathlib import Path
 
 
 def write_transcript(file: Path, size: int, speech: float, paragraphs: list[str]) -> None:
-    """Claude Code's lines. The share `speech` of the text is prompts and replies, and the rest tool output."""
+    """The share `speech` of the text is prompts and replies, and the rest is tool output."""
     chance = random.Random(file.name)
     with file.open("w", encoding="utf-8") as out:
         number = 0
         while out.tell() < size:
-            said = [" ".join(chance.choices(paragraphs, k=count)) + f" id{chance.getrandbits(24)}" for count in (1, 4)]
+            said = [
+                " ".join(chance.choices(paragraphs, k=count)) + f" id{chance.getrandbits(24)}"
+                for count in (1, 4)
+            ]
             output = said[1] * round(1.25 * (1 - speech) / speech)
             result = [{"type": "tool_result", "content": output}]
             for role, content in (("user", said[0]), ("assistant", said[1]), ("user", result)):
-                line = {"type": role, "uuid": f"{file.stem}-{number + 1}", "parentUuid": f"{file.stem}-{number}"}
+                line = {
+                    "type": role,
+                    "uuid": f"{file.stem}-{number + 1}",
+                    "parentUuid": f"{file.stem}-{number}",
+                }
                 line |= {"cwd": "/src/shop", "timestamp": "2026-03-01T09:00:00Z"}
                 out.write(json.dumps(line | {"message": {"role": role, "content": content}}) + "\n")
                 number += 1
@@ -52,7 +59,9 @@ def main() -> None:
         (home := Path(folder)).joinpath("vault").mkdir()
         (project := home / ".claude/projects/-src-shop").mkdir(parents=True)
         for number in range(args.files):
-            write_transcript(project / f"{number}.jsonl", args.megabytes * 10**6 // args.files, args.speech, paragraphs)
+            write_transcript(
+                project / f"{number}.jsonl", args.megabytes * 10**6 // args.files, args.speech, paragraphs
+            )
         measure("first search", home)
         measure("next search", home)
         os.utime(project / "0.jsonl")

@@ -256,7 +256,10 @@ class _Outline:
 def _said(record: Record) -> tuple[str, list[Any]]:
     """A record's role and blocks of content. The role is empty if it is not a message."""
     message, type = _part(record, "message") or _part(record, "payload") or record, record.get("type")
-    role, content = message.get("role") or record.get("role") or type, message.get("displayContent") or message.get("content")
+    role, content = (
+        message.get("role") or record.get("role") or type,
+        message.get("displayContent") or message.get("content"),
+    )
     if type == "event_msg":  # Codex
         item = _part(message, "item")
         is_typed = message.get("type") == "user_message" or item.get("type") == "UserMessage"

@@ -121,13 +121,13 @@ def test_a_damaged_line_costs_only_that_line(tmp_path, monkeypatch):
 def test_fields_of_any_shape_raise_nothing(tmp_path):
     chance = random.Random(1)
     keys = """type role message content payload item uuid parentUuid id timestamp cwd $set messages
-    $rewindTo text attachment prompt origin kind source num_turns is_error data sessionId displayContent""".split()  # noqa: SIM905
+    $rewindTo text attachment prompt origin kind source num_turns is_error data sessionId displayContent"""
     leaves = [None, 1, True, "", "user", "event_msg", "tool_result", "queued_command", "0001-01-01", "\ud800"]
 
     def value(depth):
         if not depth or chance.random() < 0.4:
             return chance.choice(leaves)
-        parts = {key: value(depth - 1) for key in chance.sample(keys, 6)}
+        parts = {key: value(depth - 1) for key in chance.sample(keys.split(), 6)}
         return parts if chance.random() < 0.7 else [*parts.values()]
 
     (file := tmp_path / "talk.jsonl").write_text("\n".join(json.dumps(value(3)) for _ in range(3000)))
