@@ -1,4 +1,4 @@
-"""The index of past conversations: the terms of the notes' analyser, in SQLite's full-text tables.
+"""The index of past conversations: the notes' terms and static vectors, kept in SQLite.
 
 The notes' index is built in memory, which transcripts outgrow. This one lies in the cache, is derived from
 the agents' files alone, and forgets a conversation once its agent has deleted it.
@@ -6,12 +6,18 @@ the agents' files alone, and forgets a conversation once its agent has deleted i
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from memtool import files
+from memtool.index.batch import Array
+from memtool.index.build import WIDTH
+from memtool.models.folders import unit_rows
+from memtool.models.static import StaticModel
 from memtool.credentials import redact
 from memtool.errors import MemtoolError, explain
 from memtool.index import segment
@@ -27,6 +33,8 @@ _TABLES = """
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp, agent, folder, origin);
 CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, file, turn, line, role, time, text);
 CREATE INDEX IF NOT EXISTS by_turn ON passages (file, turn);
+CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY, vector);
+CREATE TABLE IF NOT EXISTS model (fingerprint);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
     terms, detail = full, tokenize = "ascii tokenchars '=-_./:@>+#'"
 );
@@ -34,6 +42,8 @@ PRAGMA secure_delete = ON;
 PRAGMA synchronous = NORMAL;
 """
 _PASSAGE = 1500  # characters
+_STEP = 1000  # passages whose vectors are in memory together
+_SCALE = 127  # a vector is stored as bytes
 _LOCK_SECONDS = 600.0
 
 
@@ -123,7 +133,40 @@ def _read(database: sqlite3.Connection, file: TranscriptFile) -> None:
 def _delete_passages(database: sqlite3.Connection, file: int, first: int = 0) -> None:
     chosen = "FROM passages WHERE file = ? AND id >= ?"
     database.execute(f"DELETE FROM words WHERE rowid IN (SELECT id {chosen})", (file, first))
+    database.execute(f"DELETE FROM vectors WHERE id IN (SELECT id {chosen})", (file, first))
     database.execute(f"DELETE {chosen}", (file, first))
+
+
+def embed(ws: Workspace, database: sqlite3.Connection, model: StaticModel) -> None:
+    """Give a vector to each passage that lacks one by this model."""
+    if database.execute("SELECT fingerprint FROM model").fetchone() != (model.fingerprint,):
+        database.executescript("DELETE FROM vectors; DELETE FROM model")
+        database.execute("INSERT INTO model VALUES (?)", (model.fingerprint,))
+    last = database.execute("SELECT coalesce(max(id), 0) FROM vectors").fetchone()[0]  # new ones come last
+    total = database.execute("SELECT count(*) FROM passages WHERE id > ?", (last,)).fetchone()[0]
+    for done in range(0, total, _STEP):
+        following = "SELECT id, text FROM passages WHERE id > ? ORDER BY id LIMIT ?"
+        ids, texts = zip(*database.execute(following, (last, _STEP)), strict=True)
+        packed = map(bytes, np.rint(_vectors(model, texts) * _SCALE).astype("i1"))
+        database.executemany("INSERT INTO vectors VALUES (?, ?)", zip(ids, packed, strict=True))
+        database.commit()
+        last = ids[-1]
+        ws.reporter.progress("Embedding conversations", done + len(ids), total)
+
+
+def cosines(database: sqlite3.Connection, model: StaticModel, query: str) -> Array:
+    """Each passage's likeness to the query, by its id."""
+    wanted = _vectors(model, [query])[0] / _SCALE
+    found = np.zeros(database.execute("SELECT coalesce(max(id), 0) + 1 FROM vectors").fetchone()[0], "f4")
+    rows = database.execute("SELECT id, vector FROM vectors")
+    while some := rows.fetchmany(_STEP):
+        ids, packed = zip(*some, strict=True)
+        found[list(ids)] = np.frombuffer(b"".join(packed), "i1").reshape(len(ids), -1) @ wanted
+    return found
+
+
+def _vectors(model: StaticModel, texts: Sequence[str]) -> Array:
+    return unit_rows(model.encode(texts)[:, :WIDTH])
 
 
 def terms_of(text: str) -> str:

@@ -9,8 +9,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
+from contextlib import suppress
+import numpy as np
 from memtool import policy
-from memtool.errors import UsageError
+from memtool.errors import ModelError, UsageError
+from memtool.index.batch import Array
+from memtool.models import library
+from memtool.models.http import names_endpoint
+from memtool.models.static import StaticModel
 from memtool.learning import conversation_index
 from memtool.learning.transcripts import Turn
 from memtool.notes import terms
@@ -29,6 +35,9 @@ _CANDIDATES = 300
 _MOST_WORDS = 32
 _USUAL_LENGTH = 60  # terms in a passage
 _COVERAGE = 0.5  # the part of the score that is the share of the query's words; the rest is BM25
+_MEANING = 0.5  # the share of what the words leave open that the cosine can add
+_BESIDE = 0.3  # likewise, for the score of the passage before or after
+_RELATED = 0.3  # the cosine from which a passage is a candidate without any of the words
 _ANSWERS = 0.35  # the score from which the current project counts as having an answer
 _AROUND, _AROUND_CHARACTERS = 2, 300  # turns on either side of a hit, and how much of each
 _FROM = "passages JOIN wanted ON wanted.file = passages.file AND wanted.role = passages.role"
@@ -114,6 +123,17 @@ def scope_of(ws: Workspace, folder: str) -> str:
         return projects.project_scope(ws) or ""
 
 
+def _cosines(ws: Workspace, database: sqlite3.Connection, query: str) -> Array | None:
+    """Only by a model on this machine: an endpoint is never sent conversations to embed."""
+    if names_endpoint(ws.settings.model):
+        return None
+    with suppress(ModelError):
+        if isinstance(model := library.load(ws.settings, ws.reporter, fetch=False), StaticModel):
+            conversation_index.embed(ws, database, model)
+            return conversation_index.cosines(database, model, query)
+    return None
+
+
 class _Finder:
     """One query, among the turns that the caller may read."""
 
@@ -124,7 +144,7 @@ class _Finder:
         self._has_query = bool(query.strip())
         self._phrases = [spelled(phrase) for phrase in quoted_phrases(query)]
         self._weights = self._weigh(query)
-        self._required = [conversation_index.terms_of(phrase).split() for phrase in self._phrases]
+        self._cosines = _cosines(ws, database, query) if self._weights else None
         self._scopes: dict[str, str] = {}
         origins = conversation_index.origins(os.path.abspath(ws.cwd) if ws.cwd else "")
         own = {os.fsencode(origin) for origin in origins if origin}
@@ -186,28 +206,39 @@ class _Finder:
         )
         return (_Passage(*row) for row in rows)
 
-    def _matching(self, most: int) -> Iterator[_Passage]:
+    def _matching(self, most: int) -> list[_Passage]:
+        """The best by SQLite's BM25 and the best by meaning, scored alike."""
         if not self._weights:
-            return
+            return []
+        database = self._database
         any_term = " OR ".join(f'"{term}"' for term in self._weights)
-        match = " AND ".join(
-            [f"({any_term})", *(f'"{term}"' for phrase in self._required for term in phrase)]
-        )
-        self._database.create_function(
-            "has_phrases", 1, lambda text: all(phrase in spelled(text) for phrase in self._phrases)
-        )
-        rows = self._database.execute(
-            f"SELECT {_COLUMNS} FROM words CROSS JOIN {_FROM} "
-            "WHERE words MATCH ? AND passages.id = words.rowid "
+        required = (term for phrase in self._phrases for term in conversation_index.terms_of(phrase).split())
+        match = " AND ".join([f"({any_term})", *(f'"{term}"' for term in required)])
+        database.create_function("has_phrases", 1, lambda text: all(p in spelled(text) for p in self._phrases))
+        rows = database.execute(
+            f"SELECT passages.id FROM words CROSS JOIN {_FROM} WHERE words MATCH ? AND passages.id = words.rowid "
             f"AND time BETWEEN ? AND ? {'AND has_phrases(text)' if self._phrases else ''} "
             "ORDER BY bm25(words), time DESC LIMIT ?",
             (match, *self._span, most),
         )
-        for row in rows:
-            yield replace(passage := _Passage(*row), score=self._score(passage.text))
+        ids = {id for (id,) in rows}
+        if self._cosines is not None and not self._phrases:
+            rows = database.execute(f"SELECT id FROM {_FROM} WHERE time BETWEEN ? AND ?", self._span)
+            allowed = np.fromiter((id for (id,) in rows), "i8")
+            allowed = allowed[self._cosines[allowed] >= _RELATED]
+            ids.update(allowed[np.argsort(-self._cosines[allowed])[:most]].tolist())
+        select = f"SELECT {_COLUMNS} FROM passages WHERE id = ?"
+        found = {id: _Passage(*database.execute(select, (id,)).fetchone()) for id in sorted(ids)}
+        own = {id: self._score(id, passage.text) for id, passage in found.items()}
+        # A reply seldom repeats the words of its question, so a passage gains from the one beside it.
+        scored = []
+        for id, passage in found.items():
+            beside = (own[n] for n in (id - 1, id + 1) if n in found and found[n].file == passage.file)
+            scored.append(replace(passage, score=own[id] + (1 - own[id]) * _BESIDE * max(beside, default=0)))
+        return scored
 
-    def _score(self, text: str) -> float:
-        """From 0 to 1, as for notes: SQLite's own BM25 picks the candidates, but has no scale."""
+    def _score(self, id: int, text: str) -> float:
+        """From 0 to 1, as for notes. SQLite's own BM25 has no scale."""
         counts = Counter(conversation_index.terms_of(text).split())
         damper = K1 * (1 - B + B * counts.total() / _USUAL_LENGTH)
         parts = (
@@ -215,7 +246,8 @@ class _Finder:
             for term, weight in self._weights.items()
             if counts[term]
         )
-        return sum(parts) / sum(self._weights.values())
+        words = sum(parts) / sum(self._weights.values())
+        return words if self._cosines is None else words + (1 - words) * _MEANING * max(float(self._cosines[id]), 0)
 
     def _hit(self, passage: _Passage) -> TurnHit:
         conversation, date = self.conversations[passage.file], _local(passage.time)
