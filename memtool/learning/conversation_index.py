@@ -14,17 +14,18 @@ from pathlib import Path
 import numpy as np
 
 from memtool import files
-from memtool.index.batch import Array
-from memtool.index.build import WIDTH
-from memtool.models.folders import unit_rows
-from memtool.models.static import StaticModel
 from memtool.credentials import redact
 from memtool.errors import MemtoolError, explain
 from memtool.index import segment
+from memtool.index.batch import Array
+from memtool.index.build import WIDTH
 from memtool.learning import transcript_files
 from memtool.learning.transcript_files import TranscriptFile
 from memtool.learning.transcripts import Transcript, pieces
+from memtool.models.folders import unit_rows
+from memtool.models.static import StaticModel
 from memtool.notes import terms
+from memtool.recall import projects
 from memtool.recall.checkouts import find_checkout
 from memtool.workspace import Workspace
 
@@ -177,6 +178,14 @@ def terms_of(text: str) -> str:
 @lru_cache(100_000)
 def _chunk_terms(chunk: str) -> str:
     return " ".join(terms.term(word).strip() for word in terms.words(chunk))
+
+
+def scope_of(ws: Workspace, folder: str) -> str:
+    """The scope of the project that a conversation was held in; empty if it was in none."""
+    if not os.path.isabs(folder) or not folder.isprintable():
+        return ""
+    with ws.request(cwd=folder):
+        return projects.project_scope(ws) or ""
 
 
 def origins(folder: str) -> list[str]:

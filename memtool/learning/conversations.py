@@ -5,20 +5,21 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from contextlib import suppress
 import numpy as np
+
 from memtool import policy
 from memtool.errors import ModelError, UsageError
 from memtool.index.batch import Array
+from memtool.learning import conversation_index
+from memtool.learning.transcripts import Turn
 from memtool.models import library
 from memtool.models.http import names_endpoint
 from memtool.models.static import StaticModel
-from memtool.learning import conversation_index
-from memtool.learning.transcripts import Turn
 from memtool.notes import terms
 from memtool.notes.dates import parse_moment
 from memtool.notes.names import clean_scope, fold
@@ -115,14 +116,6 @@ def _best(hits: list[TurnHit]) -> float:
     return hits[0].score if hits else 0
 
 
-def scope_of(ws: Workspace, folder: str) -> str:
-    """The scope of the project that a conversation was held in; empty if it was in none."""
-    if not os.path.isabs(folder) or not folder.isprintable():
-        return ""
-    with ws.request(cwd=folder):
-        return projects.project_scope(ws) or ""
-
-
 def _cosines(ws: Workspace, database: sqlite3.Connection, query: str) -> Array | None:
     """Only by a model on this machine: an endpoint is never sent conversations to embed."""
     if names_endpoint(ws.settings.model):
@@ -175,7 +168,7 @@ class _Finder:
 
     def _scope(self, folder: str) -> str:
         if folder not in self._scopes:
-            self._scopes[folder] = scope_of(self._ws, folder)
+            self._scopes[folder] = conversation_index.scope_of(self._ws, folder)
         return self._scopes[folder]
 
     def is_in(self, id: int, scope: str) -> bool:
@@ -214,10 +207,13 @@ class _Finder:
         any_term = " OR ".join(f'"{term}"' for term in self._weights)
         required = (term for phrase in self._phrases for term in conversation_index.terms_of(phrase).split())
         match = " AND ".join([f"({any_term})", *(f'"{term}"' for term in required)])
-        database.create_function("has_phrases", 1, lambda text: all(p in spelled(text) for p in self._phrases))
+        database.create_function(
+            "has_phrases", 1, lambda text: all(p in spelled(text) for p in self._phrases)
+        )
         rows = database.execute(
-            f"SELECT passages.id FROM words CROSS JOIN {_FROM} WHERE words MATCH ? AND passages.id = words.rowid "
-            f"AND time BETWEEN ? AND ? {'AND has_phrases(text)' if self._phrases else ''} "
+            f"SELECT passages.id FROM words CROSS JOIN {_FROM} WHERE words MATCH ? "
+            "AND passages.id = words.rowid AND time BETWEEN ? AND ? "
+            f"{'AND has_phrases(text)' if self._phrases else ''} "
             "ORDER BY bm25(words), time DESC LIMIT ?",
             (match, *self._span, most),
         )
@@ -247,7 +243,11 @@ class _Finder:
             if counts[term]
         )
         words = sum(parts) / sum(self._weights.values())
-        return words if self._cosines is None else words + (1 - words) * _MEANING * max(float(self._cosines[id]), 0)
+        return (
+            words
+            if self._cosines is None
+            else words + (1 - words) * _MEANING * max(float(self._cosines[id]), 0)
+        )
 
     def _hit(self, passage: _Passage) -> TurnHit:
         conversation, date = self.conversations[passage.file], _local(passage.time)

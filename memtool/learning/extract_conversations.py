@@ -13,7 +13,7 @@ from datetime import datetime
 from memtool import files, policy
 from memtool.errors import ModelError, explain
 from memtool.learning import extract_agents, extract_exchanges, extract_patterns, transcript_files
-from memtool.learning.conversations import scope_of
+from memtool.learning.conversation_index import scope_of
 from memtool.learning.extract_exchanges import Exchange
 from memtool.learning.proposals import Candidate, Proposal, propose_overheard
 from memtool.learning.transcript_files import TranscriptFile

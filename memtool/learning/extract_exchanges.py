@@ -10,6 +10,7 @@ from memtool.learning.events import start_and_end
 from memtool.learning.proposals import Candidate
 from memtool.learning.transcripts import Turn
 from memtool.notes import likeness
+from memtool.notes.terms import split_words
 
 _CONTEXT = 600  # characters from the end of the agent's message
 _OWN_WORDS = 0.2  # the least share of a memory's terms that its exchange must hold: it is a rewording
@@ -55,14 +56,14 @@ class Exchange:
 
 
 def exchanges(turns: Iterable[Turn]) -> Iterator[Exchange]:
-    """The user's turns, without credentials, and without those that are only a greeting or a "yes"."""
+    """The user's turns, without credentials, and without a greeting that opens the conversation."""
     previous = ""
     for turn in turns:
         if turn.role != "user":
             previous = turn.text
             continue
         text = start_and_end(redact(turn.text))
-        if len(likeness.terms(text)) > 1:
+        if previous or len(split_words(text)) > 1:
             yield Exchange(Turn("user", text, turn.line, turn.time), redact(previous)[-_CONTEXT:])
         previous = ""
 

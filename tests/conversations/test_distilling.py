@@ -56,22 +56,22 @@ def test_each_turn_is_sent_once_though_resumed_or_forked(held, person, configure
 def test_since_leaves_older_turns_for_a_later_run(held, person, configure, tmp_path):
     configure(extract_model="claude")
     held(
-        "claude", tmp_path, ("user", SAID, {"timestamp": "2020-01-01T00:00Z"}), "Fine.", "queues go in rabbit"
+        "claude", tmp_path, ("user", SAID, {"timestamp": "2020-01-01T00:00Z"}), "Fine.", "never rebase"
     )
     assert [distil(person, since=since).volume.turns for since in ("2025", "2025", None)] == [1, 0, 1]
 
 
 def test_a_transcript_goes_only_to_its_own_agent_unless_chosen(held, person, configure, commands, notices):
-    saved = {name: held(name, "/", f"{name} was told this", "Yes.") for name in ("codex", "gemini", "cursor")}
+    saved = {name: held(name, "/p", f"{name} builds the walrus", "Yes.") for name in ("codex", "gemini", "cursor")}
     configure(extract_model="codex,gemini")
     distil(person)
     person.extract(saved["cursor"])
     assert sorted(call["agent"] for call in commands.calls) == ["codex", "gemini"]
-    assert all(f"{call['agent']} was told" in call["input"] for call in commands.calls)
+    assert all(f"{call['agent']} builds" in call["input"] for call in commands.calls)
     assert "extract.also_from" in notices.lines[0]
     configure(extract_also_from="cursor")
     distil(person)
-    assert (commands.calls[2]["agent"], "cursor was told" in commands.calls[2]["input"]) == ("codex", True)
+    assert (commands.calls[2]["agent"], "cursor builds" in commands.calls[2]["input"]) == ("codex", True)
 
 
 def test_an_endpoint_gets_conversations_only_when_chosen(held, person, configure, tmp_path):
@@ -86,7 +86,7 @@ def test_an_endpoint_gets_conversations_only_when_chosen(held, person, configure
 
 
 def test_codex_and_gemini_lose_their_tools_and_keep_nothing(held, person, configure, commands, home):
-    kept = [held(name, home, f"{name} was told this", "Yes.") for name in ("gemini", "codex")]
+    kept = [held(name, home, f"{name} builds the walrus", "Yes.") for name in ("gemini", "codex")]
     (home / ".codex/config.toml").write_text('[mcp_servers.memtool]\ncommand = "memtool"\n')
     commands.script(
         "own = Path.home() / '.gemini/tmp/own'; own.mkdir()\n"
