@@ -141,6 +141,9 @@ class Checker:
             return
         since = min(verdicts[tie].searched for tie in lost)
         paths = self.tree.changed_since(self._related({tie.path for tie in lost}), since)
+        if paths and (earlier := [tie for tie in lost if tie.start is None and verdicts[tie].searched > 1]):
+            self._follow_renames(earlier, verdicts)  # a file may be deleted first, and put elsewhere later
+            lost = {tie: known for tie, known in lost.items() if verdicts[tie].searched}
         deadline, is_hasty = time.monotonic() + self._seconds, False
         for path in paths:
             if is_hasty := time.monotonic() > deadline:
@@ -158,11 +161,9 @@ class Checker:
             )
 
     def _moved(self, tie: Tie, known: "Fingerprint | None", path: str, so_far: _Verdict) -> Place | None:
-        if tie.start is None or tie.end is None:  # it may have been deleted first, and put elsewhere later
-            if so_far.searched > 1 and (renamed := self.tree.renames([tie.path]).get(tie.path)):
-                return Place(FRESH, renamed, None, None)
+        if not known or tie.start is None or tie.end is None:
             return None
-        if not known or path in (tie.path, so_far.path) or not (code := self._may_have(path, known)):
+        if path in (tie.path, so_far.path) or not (code := self._may_have(path, known)):
             return None
         if probe(os.fsencode(path)) in known.twins:
             return None

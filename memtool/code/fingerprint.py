@@ -14,10 +14,14 @@ MOST_TWINS = 4
 _LEAST_TO_FOLLOW = 8  # tokens; anything shorter turns up in other files by chance
 _LONGEST_ANCHOR = 15  # tokens, so that the count is one hex digit
 _NO_ANCHOR = "000000"
+_NEAR = 2  # rows that may have come between a block and its neighbour
+_CLOSERS = (")", "]", "}", "end", "fi", "done")
+# Vaults store fingerprints. Any change to tokens or hashes needs new kinds, which older versions call unknown.
+_LINES, _BLOCK, _COMMENTS = range(3)
 # The file, four small counts with the size, the digest, the probes, the anchors, and the twins.
 _SPELLING = re.compile(
-    r"([0-9a-f]{10})\.([0-9a-f]{4})([0-9a-f]{1,8})\.([0-9a-f]{8})((?:[0-9a-f]{4}){0,2})"
-    r"\.((?:[0-9a-f]{6}){2,5})(?:\.((?:[0-9a-f]{4}){1,4}))?"
+    r"([0-9a-f]{10})\.([0-2][0-9a-f]{3})([0-9a-f]{1,8})\.([0-9a-f]{8})((?:[0-9a-f]{4}){0,2})"
+    r"\.((?:[0-9a-f]{6}){3,6})(?:\.((?:[0-9a-f]{4}){1,4}))?"
 )
 Span = tuple[int, int]  # the first row and the last
 
@@ -25,13 +29,14 @@ Span = tuple[int, int]  # the first row and the last
 @dataclass(frozen=True)
 class Fingerprint:
     blob: str  # the start of git's name for the file as it was
-    kind: int  # 0 for any lines, 1 for one block such as a function, 2 for comments alone
+    kind: int  # any lines, one block such as a function, or comments alone
     copies: int  # of this code in its file
     lead: int  # its rows before its first anchor
     others: int  # the rows between its neighbours that are not its own
     size: int  # in tokens
     digest: str
     probes: tuple[str, ...]  # of two of its words, to rule out files quickly; none if it is not followed
+    head: str  # the anchor of its name, which other rows may share
     neighbours: tuple[str, ...]  # the anchors of the nearest rows above and below that have one
     anchors: tuple[str, ...]  # each of the start of a row, which no other row of the file starts with
     twins: tuple[str, ...] = ()  # of the paths of other files that had the same code already
@@ -43,15 +48,14 @@ class Fingerprint:
         blob, counts, size, digest, probes, anchors, twins = found.groups("")
         kind, copies, lead, others = (int(digit, 16) for digit in counts)
         rows = _cut(anchors, 6)
-        parts = (_cut(probes, 4), rows[:2], rows[2:], _cut(twins, 4))
+        parts = (_cut(probes, 4), rows[0], rows[1:3], rows[3:], _cut(twins, 4))
         return cls(blob, kind, copies, lead, others, int(size, 16), digest, *parts)
 
     def __str__(self) -> str:
         counts = "".join(f"{min(count, 15):x}" for count in (self.kind, self.copies, self.lead, self.others))
         parts = [f"{counts}{self.size:x}", self.digest + "".join(self.probes)]
-        return ".".join(
-            [self.blob, *parts, "".join(self.neighbours + self.anchors), "".join(self.twins)]
-        ).rstrip(".")
+        anchors = "".join((self.head, *self.neighbours, *self.anchors))
+        return ".".join([self.blob, *parts, anchors, "".join(self.twins)]).rstrip(".")
 
 
 def _cut(text: str, size: int) -> tuple[str, ...]:
@@ -64,7 +68,7 @@ class Code:
 
     text: str
     language: Language
-    _anchors: dict[int, dict[str, int | None]] = field(default_factory=dict)
+    _anchors: dict[int, dict[str, list[int]]] = field(default_factory=dict)
 
     @cached_property
     def source(self) -> Source:
@@ -107,19 +111,20 @@ class Code:
         rarest = sorted(used & counts.keys(), key=lambda word: (counts[word] / len(word) ** 2, word))
         return Fingerprint(
             blob=blob,
-            kind=2 if self.language is COMMENTS else int(is_block),
+            kind=_COMMENTS if self.language is COMMENTS else _BLOCK if is_block else _LINES,
             copies=len(self.copies(size, digest)),
             lead=anchored[0] - first if anchored else 0,
             others=below - above - 1 - len(own),
             size=size,
             digest=digest,
             probes=tuple(map(probe, rarest[:2])) if size >= _LEAST_TO_FOLLOW else (),
+            head=self._head(first, last),
             neighbours=tuple(self._anchor(row) or _NO_ANCHOR for row in (above, below)),
             anchors=tuple(map(self._anchor, chosen)),
         )
 
     def as_for(self, known: Fingerprint) -> "Code":
-        return self.comments if known.kind == 2 else self
+        return self.comments if known.kind == _COMMENTS else self
 
     def copies(self, size: int, digest: str) -> list[Span]:
         """Every run of whole rows with this digest."""
@@ -159,25 +164,68 @@ class Code:
         rows, gap = self.source.rows, self._between_neighbours(known)
         found = [self._row_of(anchor) for anchor in known.anchors]
         left = [row for row in found if row is not None]
-        if gap and left and not gap[0] <= left[0] <= gap[1]:
-            gap = None
-        if not left:
+        if known.kind == _BLOCK and (block := self._edited_block(known, left, gap)):
+            return block
+        if not left:  # something else may stand in its place
             return gap if gap and gap[1] - gap[0] + 1 > known.others else None
+        if gap and not gap[0] <= left[0] <= gap[1]:
+            gap = None
+        first = gap[0] if gap else left[0]
         if found[0] is not None:
             first = max(found[0] - known.lead, 0)
-        elif known.kind == 1:  # its first line has changed, so look for the line that encloses the rest
-            outer = (row for row in range(left[0], -1, -1) if rows[row].indent < rows[left[0]].indent)
-            first = gap[0] if gap and not known.others else next(outer, left[0])
-        else:
-            first = gap[0] if gap else left[0]
-        if known.kind == 1:
-            return first, self._block_end(first)
         if gap and gap[1] - known.others >= left[-1] and found[-1] is None:
             return first, max(first, gap[1] - known.others)
-        last = max(
-            row for row in range(first, len(rows)) if rows[row].line < rows[first].line + max(length, 1)
-        )
-        return first, max(last, left[-1])
+        limit = rows[first].line + max(length, 1)
+        return first, max(left[-1], *(row for row in range(first, len(rows)) if rows[row].line < limit))
+
+    def _edited_block(self, known: Fingerprint, left: list[int], gap: Span | None) -> Span | None:
+        """The block that opens as it did and has most of its anchors or its place; else, a renamed one."""
+        rows, near = self.source.rows, known.others + _NEAR
+        above, below = map(self._row_of, known.neighbours)
+
+        def fit(block: Span) -> tuple[int, int]:
+            first, last = block
+            beside = (above is not None and 0 < first - above <= near) + (
+                below is not None and 0 < below - last <= near
+            )
+            is_between = gap is not None and gap[0] <= first <= gap[1]
+            return sum(first <= row <= last for row in left), beside + is_between
+
+        blocks = [self._block_around(row) for row in self._rows_of(known.head)]
+        if blocks and any(fit(best := max(blocks, key=fit))):
+            return best
+        if not left:
+            return None
+        if (first := self._row_of(known.anchors[0])) is not None:
+            return self._block_around(max(first - known.lead, 0))
+        outer = [left[0]]  # and the rows that enclose it, as far as the neighbour above
+        for row in range(left[0], -1 if above is None else above, -1):
+            if rows[row].indent < rows[outer[-1]].indent and self._opening(row) not in _CLOSERS:
+                outer.append(row)
+        whole = (row for row in outer[1:] if above is None and self._block_end(row) >= left[-1])
+        return self._block_around(next(whole, outer[-1]))
+
+    def _opening(self, row: int) -> str:
+        return self.source.tokens[self.source.rows[row].first].strip()
+
+    def _head(self, first: int, last: int) -> str:
+        """The anchor of a block's name: the tokens before the bracket, in its first row but for decorators."""
+        rows = self.source.rows
+        outer = (row for row in range(first, last + 1) if rows[row].indent == rows[first].indent)
+        row = next((row for row in outer if self._opening(row) not in ("@", *_CLOSERS)), first)
+        own = self.source.tokens[rows[row].first : self._ends[row]][:_LONGEST_ANCHOR]
+        count = next((at for at, token in enumerate(own) if at > 1 and token in "({:="), len(own))
+        return self._start(rows[row].first, count)
+
+    def _block_around(self, head: int) -> Span:
+        """What begins at a row, with the decorators above it."""
+        rows, first = self.source.rows, head
+        for row in range(head - 1, -1, -1):
+            if rows[row].indent == rows[head].indent and self._opening(row) == "@":
+                first = row
+            elif rows[row].indent <= rows[head].indent and self._opening(row) != ")":
+                break
+        return first, self._block_end(head)
 
     def _between_neighbours(self, known: Fingerprint) -> Span | None:
         above, below = (
@@ -188,18 +236,15 @@ class Code:
 
     def _block_end(self, first: int) -> int:
         """The last row of what begins at a row: decorators, all that is indented, and closing brackets."""
-        rows, tokens, last = self.source.rows, self.source.tokens, first
-        while last + 1 < len(rows):
-            row = rows[last + 1]
-            opening = tokens[row.first].strip()
-            is_continued = self.language.lines and not row.step
-            is_decorated = tokens[rows[last].first] == "@" or (
-                rows[last].indent == row.indent and opening == "{"
-            )
-            closes = row.indent == rows[first].indent and opening in (")", "]", "}", "end", "fi", "done")
-            if not (row.indent > rows[first].indent or is_continued or is_decorated or closes):
-                break
-            last += 1
+        rows, last, is_decorator = self.source.rows, first, self._opening(first) == "@"
+        for row in range(first + 1, len(rows)):
+            is_level, opening = rows[row].indent == rows[first].indent, self._opening(row)
+            is_inside = rows[row].indent > rows[first].indent or (self.language.lines and not rows[row].step)
+            if not (is_inside or (is_level and (opening in _CLOSERS or opening == "{"))):
+                if not (is_level and is_decorator):
+                    break
+                is_decorator = opening == "@"
+            last = row
         return last
 
     def _digest(self, span: Span) -> str:
@@ -228,11 +273,13 @@ class Code:
         text = "\0".join(self.source.tokens[position : position + count]).lstrip(" ")
         return f"{count:x}{crc32(text.encode()) & 0xFFFFF:05x}"
 
-    def _row_of(self, anchor: str) -> int | None:
-        """The one row that has an anchor."""
+    def _rows_of(self, anchor: str) -> list[int]:
         if (count := int(anchor[0], 16)) not in self._anchors:
             table = self._anchors[count] = {}
-            for number, row in enumerate(self.source.rows):
-                start = self._start(row.first, count)
-                table[start] = None if start in table else number
-        return self._anchors[count].get(anchor) if count else None
+            for number, row in enumerate(self.source.rows if count else ()):
+                table.setdefault(self._start(row.first, count), []).append(number)
+        return self._anchors[count].get(anchor, [])
+
+    def _row_of(self, anchor: str) -> int | None:
+        """The row that has an anchor, if only one does."""
+        return rows[0] if len(rows := self._rows_of(anchor)) == 1 else None

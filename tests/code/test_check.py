@@ -31,7 +31,7 @@ EDITS = {
     "edited": (PAY.replace("<= 0", "< 0"), "changed src/pay.py:6-11"),
     "renamed": (PAY.replace("def charge", "def take"), "changed src/pay.py:6-11"),
     "grown at its end": (PAY.replace(".number\n", ".number\n    log()\n"), "changed src/pay.py:6-12"),
-    "decorated": (PAY.replace("def charge", "@retry\ndef charge"), "changed src/pay.py:7-12"),
+    "decorated": (PAY.replace("def charge", "@retry\ndef charge"), "changed src/pay.py:6-12"),
     "a line put in the block above": (
         PAY.replace("    receipt =", "        receipt ="),
         "changed src/pay.py:6-11",
