@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from memtool import locations
 from memtool.cli.declare import NOTE_HELP, allow_secrets, argument, command, count, filter_options, flag
 from memtool.cli.terminal import Terminal, at_most, needs_approval, section
+from memtool.code.ties import DOUBTFUL
 from memtool.errors import ConflictError, UsageError
 from memtool.notes.note import LOW_CONFIDENCE, note_id
 
@@ -42,12 +43,14 @@ def init(terminal: Terminal, path: str | None, starter: bool, source: str | None
       memtool init ~/Documents/Obsidian
       memtool init --from git@example.com:me/memories.git
     """
+    from memtool.cli.adoption import summary
     from memtool.vault import Vault
 
     vault = Vault.init(path or terminal.vault_path, starter=starter, source=source, reporter=terminal)
+    found = [] if starter else summary(vault.workspace)
     lines, quoted = [f"{vault.path} is a vault."], shlex.quote(str(vault.path))
     example = 'recall "what is worth saving"' if starter else 'remember "Something worth keeping"'
-    if source:
+    if source or found:
         example = "list"
     if locations.default_is_vacant():
         vault.config("vault", str(vault.path))
@@ -55,7 +58,7 @@ def init(terminal: Terminal, path: str | None, starter: bool, source: str | None
     elif locations.find_vault(enclosing=False) != str(vault.path):
         lines.append(f"To make it your default: memtool config set vault {quoted}")
         example += f" --vault {quoted}"
-    terminal.report({"path": vault.path}, *lines, f"Try: memtool {example}")
+    terminal.report({"path": vault.path}, lines[0], *found, *lines[1:], f"Try: memtool {example}")
 
 
 @command("remember")
@@ -198,6 +201,10 @@ def _heading(note: "Shown", terminal: Terminal) -> list[str]:
     if note.awaits_review:
         warnings.append("captured automatically, not reviewed")
     shown = {"title", "type", "tags", "confidence", "lifecycle", *(link.key for link in note.links)}
+    if note.code:
+        shown.add("code")
+        warnings += [f"code {place.state}: {place}" for place in note.code if place.state in DOUBTFUL]
+    ties = (f"code: {place} ({place.state})" for place in note.code if place.state not in DOUBTFUL)
     others = (
         f"{key}: {', '.join(map(str, value)) if isinstance(value, list) else value}"
         for key, value in note.fields.items()
@@ -205,7 +212,7 @@ def _heading(note: "Shown", terminal: Terminal) -> list[str]:
     )
     return [
         terminal.paint(note.title, "bold"),
-        *(terminal.paint(line, "dim") for line in ["  ".join(filter(None, facts)), *others]),
+        *(terminal.paint(line, "dim") for line in ["  ".join(filter(None, facts)), *others, *ties]),
         *(terminal.paint(warning, "yellow") for warning in warnings),
     ]
 
@@ -296,11 +303,12 @@ def _report_update(result: "Updated", terminal: Terminal) -> None:
 @argument("destination", metavar="TO", help="its new id, or a scope that ends with /")
 @flag("--dry-run", "show what would change")
 def move(terminal: Terminal, id: str, destination: str, **options: Any) -> None:
-    """Rename a note and rewrite the links to it.
+    """Rename a note, an attachment or a folder, and rewrite the links to it.
 
     examples:
       memtool move deploy projects/shop/deploy-from-release
       memtool move rollback-steps runbooks/ --dry-run
+      memtool move til/zsh shell/zsh
     """
     moved = terminal.vault().move(id, destination, **options)
     verb, rewrote = ("Would move", "would rewrite") if moved.dry_run else ("Moved", "rewrote")

@@ -1,0 +1,100 @@
+"""What an agent is given when it reads or edits a file: its rules, and the memories tied to it."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from memtool import locations, patterns
+from memtool.code import concerns
+from memtool.code.checker import probes_to_watch
+from memtool.code.ties import Place, Tie, globs
+from memtool.learning.briefing import RULE_TOKENS, present_rules
+from memtool.learning.fence import tokens
+from memtool.learning.reminders import NEVER_GIVEN, PASSAGE_TOKENS, Briefing, is_new, mark, present
+from memtool.learning.rules import approved_rules
+from memtool.notes.project_records import RECORDS
+from memtool.recall import code, usage
+from memtool.recall.filters import passing
+from memtool.recall.results import Mark, hit
+from memtool.workspace import Workspace
+
+_MEMORY_TOKENS = 1500  # for one call; what does not fit comes with the next
+
+
+def file_reminders(ws: Workspace, paths: Sequence[str], *, seen: Collection[str] = ()) -> Briefing:
+    """The rules and memories for these files, which are absolute paths. Those among `seen` are left out."""
+    by_top: dict[str, list[str]] = {}
+    for path in map(os.path.realpath, paths):
+        if top := concerns.top_of(path):
+            by_top.setdefault(top, []).append(os.path.relpath(path, top).replace(os.sep, "/"))
+    parts: list[Briefing] = []
+    for top, own in by_top.items():
+        with ws.request(cwd=top), ws.as_agent_sees():
+            parts += _for_files(ws, top, own, {*seen, *(each for part in parts for each in part.marks)})
+    text = "\n\n".join(part.text for part in parts if part.text)
+    ids = tuple(id for part in parts for id in part.ids)
+    return Briefing(text, tokens(text), ids, tuple(each for part in parts for each in part.marks))
+
+
+def _for_files(ws: Workspace, top: str, paths: list[str], seen: Collection[str]) -> list[Briefing]:
+    started = time.time_ns() - concerns.CLOCK_TICK
+    snapshot, at = ws.snapshot(), code.here(ws, code.HASTY)
+    columns, active = snapshot.columns, passing(snapshot.columns, {}, ws.clock())
+    rows = [row for row in code.rows_with(columns, code.KEY) if active[row]]
+    notes = [columns.note(row) for row in rows]
+    hits, tied_rules, all_pairs = [], set(), []
+    for row, note, pairs in zip(rows, notes, code.checked(ws, notes, at), strict=True):
+        ours = [
+            pair
+            for pair in pairs
+            if at and at.owns(note, pair[0]) and at.checker.tree.is_inside(pair[0].path)
+        ]
+        all_pairs += ours
+        if note.type in NEVER_GIVEN or not any(place.covers(path) for _, place in ours for path in paths):
+            continue
+        if note.type == "rule":
+            tied_rules.add(note.id)
+        else:
+            marks = tuple(Mark(*doubt) for doubt in code.doubts_in([place for _, place in ours]))
+            hits.append(replace(hit(ws, snapshot, row), marks=marks))
+    hits.sort(key=lambda each: (bool(each.marks), -each.updated.timestamp()))
+    memories = present((each for each in hits if is_new(each, seen)), _MEMORY_TOKENS, PASSAGE_TOKENS)
+    usage.record(ws, memories.ids)
+    rules = approved_rules(ws, with_paths=True)
+    wanted = [
+        rule
+        for rule in rules
+        if mark(rule.id) not in seen
+        and (patterns.matching_paths(globs(rule.paths), paths) if rule.paths else rule.id in tied_rules)
+    ]
+    rule_globs = [glob for rule in rules for glob in globs(rule.paths) if not glob.startswith("!")]
+    sources = {note.path for note in notes} | {rule.path for rule in rules if rule.paths}
+    _leave_table(ws, top, started, sources, all_pairs, rule_globs, at.checker.lost if at else [])
+    return [present_rules(wanted, RULE_TOKENS), memories]
+
+
+def _leave_table(
+    ws: Workspace,
+    top: str,
+    started: int,
+    sources: set[str],
+    pairs: list[tuple[Tie, Place]],
+    rule_globs: list[str],
+    lost: list[Tie],
+) -> None:
+    """For `may_concern`. A file that may have changed since it was read gets a time that cannot hold."""
+    watched = {f"{top}/{each.path}" for pair in pairs for each in pair}
+    watched |= {f"{ws.root}/{RECORDS}", f"{ws.root}/.obsidian/app.json", f"{top}/.git/config"}
+    stamps = {file: concerns.stamp(file) for file in (*watched, locations.config_file())}
+    concerns.record(
+        str(ws.root),
+        top,
+        {path: when if when < started else -1 for path, when in concerns.note_times(str(ws.root)).items()},
+        tied_notes=sources,
+        stamps={file: when if when < started else -1 for file, when in stamps.items()},
+        places={place.path for _, place in pairs},
+        globs=[re.split(r"[*?/]+|[\[\\].*", glob) for glob in rule_globs],
+        lost=probes_to_watch(lost),
+    )
