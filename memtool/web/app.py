@@ -39,6 +39,7 @@ from memtool.vault import Vault
 from memtool.web import assets, overview, routes_notes, routes_review, routes_settings, routes_vault
 from memtool.web.guard import Guard, refusal
 from memtool.web.routing import Route
+from memtool.web.wording import for_page
 
 ROUTES = [
     route
@@ -121,8 +122,8 @@ class _Worker:
         if isinstance(result, Response):
             return result
         body = serial.jsonable(result)
-        if reporter.notices:
-            body["notices"] = list(dict.fromkeys([*body.get("notices", ()), *reporter.notices]))
+        if notices := [*body.get("notices", ()), *reporter.notices]:
+            body["notices"] = list(dict.fromkeys(map(for_page, notices)))
         return Response(serial.dumps(body), media_type="application/json")
 
 
@@ -139,7 +140,7 @@ def _endpoint(route: Route, worker: _Worker) -> Callable[[Request], Awaitable[Re
             raise
         except MemtoolError as error:
             return next(
-                refusal(code, kind, str(error)) for of, code, kind in _REFUSALS if isinstance(error, of)
+                refusal(code, kind, for_page(str(error))) for of, code, kind in _REFUSALS if isinstance(error, of)
             )
         except OSError as error:
             return refusal(422, "refused", explain(error))

@@ -1,190 +1,183 @@
-"""Markdown, with Obsidian's additions, as a tree of elements.
+"""Markdown, as Obsidian shows it, from markdown-it's tokens to a tree of elements."""
 
-It is a tree and not HTML so that a page never parses a note's text: every string in it stays a string.
-"""
-
-import posixpath
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import cache
-from urllib.parse import unquote
+from collections.abc import Iterable, Iterator
+from typing import Protocol
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from memtool.notes.names import anchor
-from memtool.notes.note import Link
+from memtool.notes import hidden
+from memtool.notes.links import TAG
+from memtool.web import syntax, typeset
+from memtool.web.elements import Element, Tree, text_of
+from memtool.web.html_tags import read_html
 
-_SUBTYPES = {name: name for name in ("png", "jpeg", "gif", "webp", "avif", "bmp")}
-_SUBTYPES |= {"jpg": "jpeg", "svg": "svg+xml"}
-Resolver = Callable[[Link], str | None]  # the id of the note that a link means
-_DEEPEST = 60
-_WEB = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_OUTSIDE = re.compile(r"[\w+.-]*:|//")
-_WIKILINK = re.compile(
-    r"(!?)\[\[([^\[\]\n|#]{0,500}?)(?:#([^\[\]\n|]{0,500}?))?(?:\\?\|([^\[\]\n]{0,500}))?\]\]"
-)
-_IN_TEXT = re.compile(
-    r"(?P<url>\bhttps?://[^\s<>]{0,2000}[^\s<>.,;:!?'\")\]])"
-    r"|(?<!\S)#(?P<tag>(?!\d+(?![\w/-]))[\w/-]+)"
-    r"|==(?P<mark>[^=\s][^=]{0,500})=="
-    r"|(?<!\S)\^(?P<block>[A-Za-z0-9-]+)$"
-)
-_CALLOUT = re.compile(r"\[!([\w-]+)\]([+-]?)\s*")
-_TASK = re.compile(r"\[(.)\] ")
+_DEEPEST = 40
+_BLOCK_ID = re.compile(r"(?:^|\s+)\^[A-Za-z0-9-]+\s*$")
+_HEADING_ID = re.compile(r"\s*\{#[^{}\s]+\}$")
+_CALLOUT = re.compile(r"\[!([^\]|\s]+)(?:\|[^\]]*)?\]([+-]?)\s*")
+_TASK = re.compile(r"\[(.)\](?: |$)")
+_LINE_ENDS = ("softbreak", "hardbreak")
+_CLOSED_BY_THE_NEXT = ("p", "li", "td", "th", "tr", "dt", "dd")
 
 
-@dataclass(frozen=True)
-class Element:
-    """`tag` is HTML's, or one of: link, note, image, remote-image, tag, task, anchor, callout."""
+class Links(Protocol):
+    """What the links of the text lead to."""
 
-    tag: str
-    attrs: dict[str, str] = field(default_factory=dict)
-    children: list["Element | str"] = field(default_factory=list)
-
-
-def render(text: str, resolve: Resolver) -> list[Element | str]:
-    return _tree(_parser().parse(text), resolve)
+    def wikilink(self, written: str) -> Element: ...
+    def link(self, address: str) -> Element: ...
+    def embed(self, address: str, label: str) -> Element: ...
 
 
-def media_type(name: str) -> str | None:
-    subtype = _SUBTYPES.get(posixpath.splitext(name)[1][1:].lower())
-    return subtype and f"image/{subtype}"
+def render(text: str, links: Links) -> Tree:
+    tree = _Builder(links)
+    tree.add(syntax.body_parser().parse(hidden.strip(text, keep_private=True)))
+    return tree.root.children
 
 
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        """Any address but a web page's, a mailbox's or a file's of the vault stays text."""
-        return bool(_WEB.match(url)) or not _OUTSIDE.match(url)
+def render_property(text: str, links: Links) -> Tree:
+    tree = _Builder(links, with_tags=False)
+    tree.add(syntax.property_parser().parseInline(text))
+    return tree.root.children
 
 
-@cache
-def _parser() -> MarkdownIt:
-    parser = _Parser("js-default", {"html": False})
-    parser.inline.ruler.before("link", "wikilink", _read_wikilink)
-    return parser
+class _Builder:
+    """Markdown's tokens are balanced. HTML's need not be, so they close only what HTML opened."""
+
+    def __init__(self, links: Links, with_tags: bool = True) -> None:
+        self.root = Element("")
+        self._links, self._with_tags = links, with_tags
+        self._open: list[tuple[Element, bool]] = [(self.root, False)]  # and whether HTML opened it
+
+    def add(self, tokens: Iterable[Token]) -> None:
+        for token in tokens:
+            if token.hidden:  # the paragraph around an item of a tight list
+                continue
+            if token.type == "inline":
+                self.add(_without_block_ids(token.children or []))
+            elif token.type in ("html_block", "html_inline"):
+                self.add(read_html(token.content))
+            elif token.type == "html_close":
+                self._close_html(token.tag)
+            elif token.nesting > 0:
+                self._begin(token)
+            elif token.nesting < 0:
+                self._close()
+            elif token.type == "text" and self._with_tags and not self._is_in_link():
+                self._open[-1][0].children.extend(_tagged(token.content))
+            elif leaf := self._leaf(token):
+                self._open[-1][0].children.append(leaf)
+
+    def _is_in_link(self) -> bool:
+        return any(element.tag in ("link", "note", "file", "unresolved") for element, _ in self._open)
+
+    def _begin(self, token: Token) -> None:
+        is_html = token.type == "html_open"
+        if is_html and token.tag in _CLOSED_BY_THE_NEXT and self._open[-1][0].tag == token.tag:
+            self._close_html(token.tag)
+        element = parent = self._open[-1][0]
+        if len(self._open) < _DEEPEST:
+            parent.children.append(element := self._opened(token))
+        elif is_html:
+            return
+        self._open.append((element, is_html))
+
+    def _close(self) -> None:
+        while self._open[-1][1]:
+            self._open.pop()
+        element, _ = self._open.pop()
+        if element is not (parent := self._open[-1][0]):
+            parent.children[-1] = _closed(element)
+
+    def _close_html(self, tag: str) -> None:
+        for depth, (element, is_html) in reversed(list(enumerate(self._open))):
+            if not is_html:
+                return
+            if element.tag == tag or (tag == "a" and element.tag in ("link", "note", "file", "unresolved")):
+                del self._open[depth:]
+                return
+
+    def _opened(self, token: Token) -> Element:
+        attrs = {name: str(value) for name, value in token.attrs.items()}
+        if token.tag == "a" and attrs.get("href"):
+            return self._links.link(attrs["href"])
+        if token.type == "footnote_block_open":
+            return Element("footnotes")
+        if token.type == "footnote_open":
+            return Element("li", {"footnote": str(token.meta["id"] + 1)})
+        if "style" in attrs:  # of a table's cell
+            attrs = {"align": attrs["style"].removeprefix("text-align:")}
+        if token.map and (token.level == 0 or token.tag in ("li", "p") or token.type == "heading_open"):
+            attrs["line"] = str(token.map[0])
+        return Element(token.tag, attrs)
+
+    def _leaf(self, token: Token) -> Element | str:
+        match token.type:
+            case "code_inline":
+                return Element("code", {}, [token.content])
+            case "fence" | "code_block":
+                return typeset.code_block(token.content, "".join(token.info.split()[:1]))
+            case "math_inline" | "math_inline_double" | "math_block" | "math_block_label":
+                return typeset.formula(token.content, block=token.type != "math_inline")
+            case "softbreak" | "hardbreak":
+                return Element("br")
+            case "hr":
+                return Element("hr")
+            case "image" if token.tag in ("iframe", "video", "audio", "source"):
+                link = self._links.link(str(token.attrs["src"]))
+                label = token.content.partition("|")[0] or str(token.attrs["src"])
+                return Element(link.tag, link.attrs | {"embed": "true"}, [label])
+            case "image":
+                return self._links.embed(str(token.attrs["src"]), token.content)
+            case "wikilink":
+                return self._links.wikilink(token.content)
+            case "footnote_ref" | "footnote_anchor":
+                tag = "footnote" if token.type == "footnote_ref" else "footnote-return"
+                is_repeat = tag == "footnote-return" and token.meta["subId"]
+                return "" if is_repeat else Element(tag, {"number": str(token.meta["id"] + 1)})
+            case "drawing":
+                return Element("drawing", {"svg": token.content})
+            case "private":
+                return Element("private", {}, [token.content])
+        return token.content
 
 
-def _read_wikilink(state: StateInline, silent: bool) -> bool:
-    if not (found := _WIKILINK.match(state.src, state.pos, state.posMax)) or not (found[2] or found[3]):
-        return False
-    if not silent:
-        state.push("wikilink", "", 0).meta = {"parts": [part.strip() for part in found.groups("")]}
-    state.pos = found.end()
-    return True
+def _without_block_ids(tokens: list[Token]) -> list[Token]:
+    """`^id` ends a line, or stands on the last line alone."""
+    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
+        if token.type == "text" and "^" in token.content and (not following or following.type in _LINE_ENDS):
+            token.content = _BLOCK_ID.sub("", token.content)
+    while tokens and (tokens[-1].type in _LINE_ENDS or (tokens[-1].type == "text" and not tokens[-1].content)):
+        tokens.pop()
+    return tokens
 
 
-def _tree(tokens: Iterable[Token], resolve: Resolver) -> list[Element | str]:
-    root = Element("")
-    stack = [root]
-    for token in tokens:
-        if token.hidden:  # the paragraph around an item of a tight list
-            continue
-        if token.nesting > 0:
-            stack.append(_opened(token, resolve) if len(stack) < _DEEPEST else stack[-1])
-        elif token.nesting < 0:
-            if (element := stack.pop()) is not stack[-1]:
-                stack[-1].children.append(_closed(element))
-        elif token.type == "inline":
-            stack[-1].children.extend(_tree(token.children or (), resolve))
-        elif token.type == "text":
-            linked = any(above.tag in ("link", "note") for above in stack)
-            stack[-1].children.extend([token.content] if linked else _marked(token.content))
-        else:
-            stack[-1].children.append(_leaf(token, resolve))
-    return root.children
-
-
-def _opened(token: Token, resolve: Resolver) -> Element:
-    attrs = {name: str(value) for name, value in token.attrs.items()}
-    if token.type == "link_open":
-        if _WEB.match(attrs["href"]):
-            return Element("link", {"href": attrs["href"]})
-        target, _, section = attrs["href"].partition("#")
-        return _note(Link(unquote(target), unquote(section), "", 0, True), resolve)
-    if "style" in attrs:
-        return Element(token.tag, {"align": attrs["style"].removeprefix("text-align:")})
-    return Element(token.tag, attrs)
-
-
-def _note(link: Link, resolve: Resolver) -> Element:
-    section = link.anchor if link.anchor.startswith("^") else anchor(link.anchor.rpartition("#")[2])
-    return Element("note", {"id": resolve(link) or "", "target": link.target, "anchor": section})
-
-
-def _leaf(token: Token, resolve: Resolver) -> Element | str:
-    match token.type:
-        case "code_inline":
-            return Element("code", {}, [token.content])
-        case "fence" | "code_block":
-            return Element("pre", {}, [Element("code", {}, [token.content])])
-        case "softbreak" | "hardbreak":
-            return "\n" if token.type == "softbreak" else Element("br")
-        case "hr":
-            return Element("hr")
-        case "image":
-            source = str(token.attrs["src"])
-            if _WEB.match(source):
-                return Element("remote-image", {"href": source, "alt": token.content})
-            return _image(unquote(source.partition("#")[0]), token.content)
-        case "wikilink":
-            embedded, target, section, label = token.meta["parts"]
-            if embedded and media_type(target):
-                return _image(target, label)
-            note = _note(Link(target, section, "", 0, False), resolve)
-            note.children.append(label or " › ".join(filter(None, [target, *section.split("#")])))
-            return Element("note", note.attrs | {"embed": "true"}, note.children) if embedded else note
-    return token.content
-
-
-def _image(name: str, label: str) -> Element:
-    """Obsidian reads a number at the end of the label as the width."""
-    words, _, size = label.rpartition("|")
-    if width := re.fullmatch(r"(\d{1,4})(?:x\d+)?", size.strip()):
-        return Element("image", {"name": name, "alt": words, "width": width[1]})
-    return Element("image", {"name": name, "alt": label})
-
-
-def _marked(text: str) -> Iterable[Element | str]:
-    """Plain text, with the addresses, #tags, ==highlights== and ^block-ids in it picked out."""
+def _tagged(text: str) -> Iterator[Element | str]:
     position = 0
-    for found in _IN_TEXT.finditer(text):
-        if found.start() > position:
-            yield text[position : found.start()]
-        position = found.end()
-        if found["url"]:
-            yield Element("link", {"href": found[0]}, [found[0]])
-        elif found["tag"]:
-            yield Element("tag", {"name": found["tag"]}, [found[0]])
-        elif found["mark"]:
-            yield Element("mark", {}, [found["mark"]])
-        else:
-            yield Element("anchor", {"anchor": found[0]})
-    if position < len(text):
-        yield text[position:]
+    for found in TAG.finditer(text):
+        if not found[1].isdigit():
+            yield from filter(None, [text[position : found.start()]])
+            yield Element("tag", {"name": found[1]}, [found[0]])
+            position = found.end()
+    yield from filter(None, [text[position:]])
 
 
 def _closed(element: Element) -> Element:
     """What an element turns out to be, once its content is known."""
-    first = element.children[0] if element.children else ""
+    first, last = (element.children[0], element.children[-1]) if element.children else ("", "")
     opening = first.children if isinstance(first, Element) and first.tag == "p" else element.children
     words = opening[0] if opening and isinstance(opening[0], str) else ""
-    if re.fullmatch(r"h\d", element.tag):
-        element.attrs["anchor"] = anchor(text_of(element))
+    if re.fullmatch(r"h\d", element.tag) and isinstance(last, str) and last:
+        element.children[-1] = _HEADING_ID.sub("", last)
     elif element.tag == "li" and (task := _TASK.match(words)):
         opening[:1] = [Element("task", {"done": "" if task[1] == " " else "true"}), words[task.end() :]]
     elif element.tag == "blockquote" and (callout := _CALLOUT.match(words)):
-        end = next((i for i, item in enumerate(opening) if item in ("\n", Element("br"))), len(opening))
+        end = opening.index(Element("br")) if Element("br") in opening else len(opening)
         title = Element("summary", {}, [words[callout.end() :], *opening[1:end]])
         del opening[: end + 1]
         if not text_of(title):
             title.children.append(callout[1].capitalize())
         content = element.children if opening else element.children[1:]
-        return Element("callout", {"kind": callout[1].lower(), "fold": callout[2]}, [title, *content])
+        attrs = element.attrs | {"kind": callout[1].lower(), "fold": callout[2]}
+        return Element("callout", attrs, [title, *content])
     return element
-
-
-def text_of(item: Element | str) -> str:
-    return item if isinstance(item, str) else "".join(map(text_of, item.children))

@@ -1,35 +1,38 @@
-"""A note as the page shows it, with its images, and what the editor and the search box need."""
+"""A note as the page shows it, the deleted notes, and what the editor and the search box need."""
 
-import os
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-from memtool import files, policy
-from memtool.errors import MemtoolError, NotFoundError, UsageError
-from memtool.git import merge_text
-from memtool.notes import header, terms
-from memtool.notes.names import Files, anchor
-from memtool.notes.note import Link, note_id
+from memtool import policy
+from memtool.errors import MemtoolError, NotFoundError
+from memtool.git import log, merge_text
+from memtool.index.scan import is_note
+from memtool.notes import anchors, header, terms
+from memtool.notes.links import WIKILINK
+from memtool.notes.names import anchor, fold
+from memtool.notes.note import note_id, note_name
 from memtool.operations.edges import EDGES, kind_of
 from memtool.operations.show import Linked, show
 from memtool.recall.keywords import look_up
-from memtool.web import markdown
-from memtool.web.markdown import Element, media_type
+from memtool.web.elements import Element, Tree, text_of
+from memtool.web.reading import LONGEST_RENDERED, Reading
 from memtool.workspace import Workspace
 
-LONGEST_RENDERED = 200_000  # characters
-LARGEST_IMAGE = 25 * 2**20
+_SHOWN_ELSEWHERE = ("title", "type", "tags", "tag", "lifecycle", "protected", "private", "confidence")
 _LAST_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,30}\Z")
 
 
 @dataclass(frozen=True)
 class Rendered:
-    tree: list[Element | str]
+    tree: Tree
     cut: bool  # only the start was rendered
+
+
+@dataclass(frozen=True)
+class Property:
+    key: str
+    tree: Tree
 
 
 @dataclass(frozen=True)
@@ -46,30 +49,36 @@ class Page:
     awaits_review: bool
     superseded_by: str | None
     fields: dict[str, object]
+    properties: tuple[Property, ...]  # the fields that have no place of their own on the page
     content: str  # the whole file
     version: str
-    tree: list[Element | str]  # without the heading that is the title
+    tree: Tree  # without the heading that is the title
     cut: bool
     links: tuple[Linked, ...]
     backlinks: tuple[Linked, ...]
+    removable: tuple[str, ...]  # the keys whose links the page can remove
     edge_keys: tuple[str, ...]  # the edges that may start from a note of this type
     problems: tuple[str, ...]  # what is wrong with the file, such as frontmatter that cannot be read
     has_history: bool  # a change to it is committed, and so can be undone
 
 
 @dataclass(frozen=True)
-class Image:
-    path: str
-    media_type: str
-    data: bytes
+class Deleted:
+    id: str
+    title: str  # its file's name
+    scope: str
+    deleted: str  # when, in ISO 8601
 
 
 def page(ws: Workspace, name: str) -> Page:
     """What `show` gives, with the text as a tree of elements."""
     shown = show(ws, name)
-    rendered = _render(ws, shown.body, shown.path)
-    first = rendered.tree[0] if rendered.tree else ""
-    is_title = isinstance(first, Element) and first.attrs.get("anchor") == anchor(shown.title)
+    reading = Reading.of(ws, shown.path)
+    tree = reading.body(shown.body)
+    first = tree[0] if tree else ""
+    is_heading = isinstance(first, Element) and re.fullmatch(r"h\d", first.tag)
+    is_title = is_heading and anchor(text_of(first)) == anchor(shown.title)
+    fields = {key: value for key, value in shown.fields.items() if key not in _SHOWN_ELSEWHERE}
     snapshot = ws.snapshot()
     note = snapshot.get(shown.id)
     return Page(
@@ -87,8 +96,10 @@ def page(ws: Workspace, name: str) -> Page:
         fields=shown.fields,
         content=shown.content,
         version=shown.version,
-        tree=rendered.tree[1:] if is_title else rendered.tree,
-        cut=rendered.cut,
+        tree=tree[1:] if is_title else tree,
+        cut=len(shown.body) > LONGEST_RENDERED,
+        properties=tuple(Property(key, reading.value(value)) for key, value in fields.items()),
+        removable=tuple(key for key in EDGES if key in fields and _is_edge_list(fields[key])),
         links=shown.links,
         backlinks=shown.backlinks,
         edge_keys=tuple(key for key, ends in EDGES.items() if kind_of(shown.type or "") in ends.sources),
@@ -97,48 +108,43 @@ def page(ws: Workspace, name: str) -> Page:
     )
 
 
+def _is_edge_list(value: object) -> bool:
+    """Whether removing a link would take no other text with it."""
+    items = value if isinstance(value, list) else [value]
+    return all(WIKILINK.fullmatch(item) or "[" not in item for item in items if isinstance(item, str))
+
+
 def preview(ws: Workspace, content: str, path: str) -> Rendered:
     """A text as a tree of elements, with links read as they would be in the note at `path`."""
-    return _render(ws, header.split(content).body, path)
+    body = header.split(content).body
+    return Rendered(Reading.of(ws, path).body(body), len(body) > LONGEST_RENDERED)
 
 
-def _render(ws: Workspace, body: str, path: str) -> Rendered:
-    snapshot = ws.snapshot()
-
-    def resolve(link: Link) -> str | None:
-        paths = snapshot.files.resolve(link, path)
-        return note_id(paths[0]) if len(paths) == 1 else None
-
-    return Rendered(markdown.render(body[:LONGEST_RENDERED], resolve), len(body) > LONGEST_RENDERED)
+def line_of(ws: Workspace, name: str, at: str) -> int:
+    """The line of a note's body, from 0, that a link's anchor leads to."""
+    shown = show(ws, name)
+    if (span := anchors.lines(shown.body, at)) is None:
+        raise NotFoundError(f"{shown.title} has no heading or block “{at}”")
+    return span[0]
 
 
-def find_image(root: Path, name: str, source: str) -> Image:
-    """The image that `name` means in the note at the path `source`, found as Obsidian finds it."""
-    if not (kind := media_type(name)):
-        raise UsageError(f"{name!r} is not an image")
-    for path in _candidates(root, name, source):
-        try:
-            file = files.inside(root, path).resolve()
-            parts = file.relative_to(root).parts
-            if not file.is_file() or not media_type(file.name) or any(part[0] == "." for part in parts):
-                continue
-        except (UsageError, OSError):
-            continue
-        if file.stat().st_size > LARGEST_IMAGE:
-            raise MemtoolError(f"{path}: an image may hold at most 25 MB to be shown")
-        return Image(path, kind, file.read_bytes())
-    raise NotFoundError(f"there is no image {name!r} in the vault")
-
-
-def _candidates(root: Path, name: str, source: str) -> Iterator[str]:
-    """The likely places first, so that the vault is walked only when they fail."""
-    yield posixpath.normpath(posixpath.join(posixpath.dirname(source), name))
-    yield name.lstrip("/")
-    paths = []
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = [below for below in subfolders if not below.startswith(".")]
-        paths += [Path(folder, n).relative_to(root).as_posix() for n in names if media_type(n)]
-    yield from Files(paths).resolve(Link(name, "", "", 0, False), source)
+def deleted(ws: Workspace, words: str, scope: str) -> list[Deleted]:
+    """The notes that history has and the vault has not, latest first. `words` must be in their paths."""
+    repository = ws.repository
+    if repository.unmanaged() or not repository.resolve("HEAD"):
+        return []
+    latest: dict[str, Deleted | None] = {}
+    for event in log.read(repository, "--diff-filter=DR", "HEAD", *repository.pathspecs()):
+        for change in event.changes:
+            path = change.previous or change.path
+            gone = Deleted(note_id(path), note_name(path), path.rpartition("/")[0], event.time)
+            latest.setdefault(path, gone if change.action == "deleted" else None)
+    return [
+        gone
+        for path, gone in latest.items()
+        if gone and is_note(path) and not (ws.root / path).exists()
+        if path.startswith(f"{scope}/".lstrip("/")) and all(word in fold(path) for word in fold(words).split())
+    ]
 
 
 def combine(path: str, base: str, mine: str, theirs: str) -> str:

@@ -1,25 +1,31 @@
 """Routes for finding, reading and changing notes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from starlette.responses import Response
 
-from memtool import write
+from memtool import policy, write
 from memtool.errors import ConflictError, UsageError
+from memtool.notes.note import note_id
 from memtool.notes.terms import STOP_WORDS
+from memtool.operations.recall import RELEVANT
 from memtool.recall.filters import Filters
 from memtool.recall.results import Hit
 from memtool.vault import Vault
-from memtool.web import pages
+from memtool.web import pages, reading
+from memtool.web.html_tags import KNOWN
 from memtool.web.routing import PAGE, Paged, Routes, enough_for, paged
 
 route = Routes()
 
+_DOWNLOAD = {"Content-Disposition": "attachment"}
 _EXCERPT = 240  # characters
 _MARKUP = re.compile(
     r"(?m)^(?:#+ .*|```.*|[ >]*(?:\[![\w-]+\][+-]?|[-*] (?:\[.\] )?)?)|\]\([^()\s]*\)"
-    r"|!?\[\[(?:[^\[\]|]*\|)?|\]\]|!?\[(?=[^\[\]]*\]\()|\*\*|==|`"
+    r"|!?\[\[(?:[^\[\]|]*\|)?|\]\]|!?\[(?=[^\[\]]*\]\()|\*\*|==|~~|`|%%[^%]*%%|\[\^[^\]]*\]:?|(?<!\S)\^[\w-]+$"
+    rf"|</?(?:{'|'.join(sorted(KNOWN))})\b[^<>]*>|^[ |:-]+$"
 )
 
 
@@ -50,12 +56,25 @@ def find(
     if not q.strip():
         listed = vault.list(limit, offset=offset, sort=sort, **filters)
         following = offset + limit if listed.total >= wanted else None
-        return Paged([_brief(hit, []) for hit in listed], offset, limit, listed.total, following)
+        return Paged(_rows(vault, listed, []), offset, limit, listed.total, following)
     query = pages.complete_query(vault.workspace, q)
     hits = vault.recall(query, wanted, all_projects=True, explain=True, count_use=False, **filters)
     words = [word for word in re.findall(r"\w+", query[:500].lower()) if word not in STOP_WORDS]
-    page = paged([_brief(hit, words) for hit in hits], offset, limit, complete=False)
+    found = hits if any(map(_is_match, hits)) else ()
+    page = paged(_rows(vault, found, words), offset, limit, complete=False)
     return vars(page) | {"words": words}
+
+
+def _is_match(hit: Hit) -> bool:
+    """By meaning, some note is nearest to any string of letters. That alone is no match."""
+    return hit.score >= RELEVANT or (hit.signals or {}).get("keywords", 0) > 0
+
+
+def _rows(vault: Vault, hits: Sequence[Hit], words: list[str]) -> list[object]:
+    snapshot = vault.workspace.snapshot()
+    private = policy.private_paths(vault.workspace, [hit.path for hit in hits])
+    private |= {hit.path for hit in hits if (note := snapshot.get(note_id(hit.path))) and note.private}
+    return [vars(_brief(hit, words)) | {"private": hit.path in private} for hit in hits]
 
 
 def _brief(hit: Hit, words: list[str]) -> Hit:
@@ -74,8 +93,24 @@ def read(vault: Vault, *, id: str) -> object:
 
 @route("GET", "image")
 def image(vault: Vault, *, name: str, note: str = "") -> object:
-    found = pages.find_image(vault.path, name, note)
-    return Response(found.data, media_type=found.media_type, headers={"Content-Disposition": "attachment"})
+    data = reading.read_attachment(vault.path, name, note, image=True)
+    return Response(data, media_type=reading.media_type(name), headers=_DOWNLOAD)
+
+
+@route("GET", "file")
+def file(vault: Vault, *, name: str) -> object:
+    data = reading.read_attachment(vault.path, name)
+    return Response(data, media_type="application/octet-stream", headers=_DOWNLOAD)
+
+
+@route("GET", "note/place")
+def place(vault: Vault, *, id: str, at: str) -> object:
+    return {"line": pages.line_of(vault.workspace, id, at)}
+
+
+@route("GET", "deleted", slow=True)
+def deleted(vault: Vault, *, q: str = "", scope: str = "", offset: int = 0, limit: int = PAGE) -> object:
+    return paged(pages.deleted(vault.workspace, q, scope), offset, limit)
 
 
 @route("POST", "preview")

@@ -43,12 +43,4 @@ export const get = async (path, params) => (await call(withQuery(path, params)))
 export const post = async (path, body = {}) =>
   (await call(path, { method: "POST", body: JSON.stringify(body) })).json();
 
-/** A vault's image as a data: address, under which an SVG can never act as this page. */
-export async function imageAddress(params) {
-  const blob = await (await call(withQuery("image", params))).blob();
-  return new Promise((resolve) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result);
-    reader.readAsDataURL(blob);
-  });
-}
+export const download = async (path, params) => (await call(withQuery(path, params))).blob();

@@ -8,7 +8,7 @@ import { debounced, fill, h } from "./dom.js";
 import { ago, plural, sentence } from "./format.js";
 import { GraphView } from "./graph.js";
 import { loader } from "./loading.js";
-import { openMemories } from "./memories.js";
+import { openMemories, stepThroughList } from "./memories.js";
 import { setOutline } from "./outline.js";
 import { overviewContent } from "./overview.js";
 import { openPersona } from "./persona.js";
@@ -114,6 +114,8 @@ const keys = {
   n: () => go(notesWith({ scope: currentRoute().params.scope, mode: "new" })),
   e: () => document.querySelector(".edit-note")?.click(),
   u: undoLatest,
+  j: () => stepThroughList("next"),
+  k: () => stepThroughList("previous"),
   ...Object.fromEntries(Object.keys(views).map((name, index) => [index + 1, () => go(address(name))])),
 };
 

@@ -20,7 +20,7 @@ function form({ title, above, area, path, draft, save, leave }) {
   const preview = h("div", { hidden: true });
   async function togglePreview() {
     if (preview.hidden)
-      fill(preview, prose((await post("preview", { text: area.value, path })).tree, { path }));
+      fill(preview, prose((await post("preview", { text: area.value, path })).tree));
     [area.hidden, preview.hidden] = [preview.hidden, area.hidden];
     previewButton.textContent = area.hidden ? "Write" : "Preview";
   }

@@ -22,6 +22,7 @@ const STATES = [
   ["", "Active"],
   ...["archived", "pending", "superseded", "expired", "rejected"].map((s) => [s, `With ${s}`]),
   ["all", "Everything"],
+  ["deleted", "Deleted"],
 ];
 const SORTS = [
   ["", "By date"],
@@ -34,7 +35,7 @@ export function openMemories() {
   const [filters, results, reader] = [
     h(".filters.stack"),
     h(".results", { onkeydown: step }),
-    h("section.reader"),
+    h("section.reader", { tabindex: -1, onkeydown: (event) => event.key === "Escape" && leaveNote(event) }),
   ];
   const element = h(
     ".memories",
@@ -46,7 +47,7 @@ export function openMemories() {
   const narrowed = (changes) => here("", { offset: 0, ...changes });
   const list = loader(
     results,
-    async () => ({ query, page: await get("notes", query) }),
+    async () => ({ query, page: await listed(query) }),
     ({ page }) =>
       !(
         element.isConnected &&
@@ -54,7 +55,7 @@ export function openMemories() {
       ) && [
         page.notices?.map((notice) => h("p.banner.warn.small", null, sentence(notice))),
         page.items.length
-          ? page.items.map((hit) => hitRow(hit, page.words, here(hit.id), hit.id === id))
+          ? page.items.map((hit) => (hit.deleted ? deletedRow : hitRow)(hit, here(hit.id), hit.id === id, page.words))
           : nothingFound(query),
         pager(page, (offset) => here(id, { offset })),
       ],
@@ -86,11 +87,13 @@ export function openMemories() {
       h(
         ".choices",
         null,
-        choice("Type", "type", [["", "Any type"], ...namesOf("types").map((name) => [name, name])]),
-        choice("Tag", "tags", [["", "Any tag"], ...namesOf("tags").map((name) => [name, `#${name}`])]),
-        choice("Written", "since", PERIODS),
+        query.include !== "deleted" && [
+          choice("Type", "type", [["", "Any type"], ...namesOf("types").map((name) => [name, name])]),
+          choice("Tag", "tags", [["", "Any tag"], ...namesOf("tags").map((name) => [name, `#${name}`])]),
+          choice("Written", "since", PERIODS),
+        ],
         choice("Life cycle", "include", STATES),
-        !query.q && choice("Order", "sort", SORTS),
+        !query.q && query.include !== "deleted" && choice("Order", "sort", SORTS),
       ),
       (query.q || query.scope) &&
         h(".row.wrap", null, chip("q", `“${query.q}”`), chip("scope", `in ${query.scope}`)),
@@ -104,13 +107,20 @@ export function openMemories() {
     return { element: empty("memories", "Choose a note", advice) };
   }
 
+  const rowOf = (note) => [...results.querySelectorAll(".hit")].find((row) => row.dataset.id === note);
+
+  function leaveNote({ target }) {
+    if (!target.closest(".editor")) (rowOf(id) ?? results.querySelector(".hit"))?.focus();
+  }
+
   function show(route) {
     const { mode, at, ...wanted } = route.params;
+    const [left, wasInNote] = [id, reader.contains(document.activeElement)];
     id = route.id;
     if (JSON.stringify(wanted) !== JSON.stringify(query)) {
       query = wanted;
       drawFilters();
-      list().then(() => results.scrollTo(0, 0));
+      list().then(() => results.scrollTo(0, route.place?.[".results"] ?? 0));
     }
     for (const row of results.querySelectorAll(".hit")) row.ariaCurrent = row.dataset.id === id;
     element.classList.toggle("reading", Boolean(id || mode));
@@ -119,7 +129,10 @@ export function openMemories() {
       pane = { key: `${mode} ${id}`, ...openPane(mode) };
       fill(reader, pane.element).scrollTop = 0;
     }
-    pane.show?.(at);
+    const isChoosing = document.activeElement.matches("input, select, textarea, .pager a");
+    if (id && mode !== "edit" && !isChoosing) reader.focus({ preventScroll: true });
+    else if (!id && !mode && wasInNote) rowOf(left)?.focus();
+    pane.show?.(at, route.place?.[".reader"]);
   }
 
   addEventListener("outlinechange", drawFilters);
@@ -131,12 +144,32 @@ export function openMemories() {
   };
 }
 
+function listed({ q, scope, offset, ...filters }) {
+  if (filters.include === "deleted") return get("deleted", { q, scope, offset });
+  return get("notes", { q, scope, offset, ...filters });
+}
+
 function step(event) {
-  const way = { ArrowDown: "next", j: "next", ArrowUp: "previous", k: "previous" }[event.key];
-  const row = way && event.target.closest(".hit")?.[`${way}ElementSibling`];
-  if (!row?.matches(".hit")) return;
-  event.preventDefault();
+  const way = { ArrowDown: "next", ArrowUp: "previous" }[event.key];
+  if (way && stepThroughList(way)) event.preventDefault();
+}
+
+/** Focus the row after or before the one that has the focus, or else whose note is open. */
+export function stepThroughList(way) {
+  const from = document.activeElement.closest(".hit") ?? document.querySelector(".hit[aria-current=true]");
+  const row = from ? from[`${way}ElementSibling`] : document.querySelector(".hit");
+  if (!row?.matches(".hit")) return false;
   row.focus();
+  return true;
+}
+
+function deletedRow({ id, title, scope, deleted }, href, current) {
+  return h(
+    "a.hit",
+    { href, "data-id": id, "aria-current": current },
+    h(".row", null, h("h2.grow.clip", null, title), badge("deleted", "warn")),
+    h(".row.small.muted", null, h("span.grow.clip", null, scope), when(deleted)),
+  );
 }
 
 function nothingFound({ q, sort, ...filters }) {
@@ -149,13 +182,15 @@ function nothingFound({ q, sort, ...filters }) {
       first,
     );
   }
+  if (filters.include === "deleted" && !q) return empty("delete", "Nothing was deleted", "The history has no deleted note.");
+  const deleted = h("a.button", { href: address("memories", "", { q, include: "deleted" }) }, "Look among deleted notes");
   const wider = h("a.button", { href: address("memories", "", { q, include: "all" }) }, "Look everywhere");
   const isWidest = filters.include === "all" && Object.keys(filters).length === 1;
-  return empty("search", "Nothing found", "Try other words or fewer filters.", !isWidest && wider);
+  return empty("search", "Nothing found", "Try other words or fewer filters.", isWidest ? deleted : wider);
 }
 
 /** `words` are the search's, if there is one. Signals that gave nothing are left out. */
-function hitRow(hit, words, href, current) {
+function hitRow(hit, href, current, words) {
   const signals = Object.entries(hit.signals ?? {})
     .filter(([, value]) => Math.abs(value) >= 0.005)
     .map(([name, value]) => h("span", null, `${name} ${value.toFixed(2)}`));
@@ -167,6 +202,7 @@ function hitRow(hit, words, href, current) {
       ".row",
       null,
       h("h2.grow.clip", null, highlighted(hit.title, words)),
+      hit.private && badge("private", "accent"),
       hit.lifecycle !== "active" && badge(hit.lifecycle, "warn"),
     ),
     hit.text.replace(/[.。]$/, "") !== hit.title && h("p.excerpt", null, highlighted(hit.text, words)),
@@ -177,6 +213,7 @@ function hitRow(hit, words, href, current) {
       h("span.grow.clip", null, hit.scope),
       when(hit.updated),
     ),
+    hit.marks?.map(({ text }) => h("p.mark.small", null, sentence(text))),
     words && h(".signals.small.muted", null, meter([hit.score, "accent"]), score, signals),
   );
 }

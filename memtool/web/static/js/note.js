@@ -1,41 +1,78 @@
 // One note: its text, properties and links, and what can be done to it.
 
-import { act } from "./actions.js";
+import { act, toast } from "./actions.js";
 import { exact, get } from "./api.js";
 import { ask } from "./dialogs.js";
 import { debounced, fill, h } from "./dom.js";
 import { plural } from "./format.js";
 import { historyPanel } from "./history.js";
 import { icon } from "./icons.js";
+import { picturesLoaded } from "./images.js";
 import { loader } from "./loading.js";
-import { prose, scrollToAnchor } from "./prose.js";
+import { inline, prose, scrollToLine } from "./prose.js";
 import { address, go } from "./route.js";
 import { badge, button, iconButton, select, tabs } from "./widgets.js";
-
-const SHOWN_ELSEWHERE = ["title", "type", "tags", "tag", "lifecycle", "protected", "private", "confidence"];
 
 /** `here(id, extra)` is an address that keeps the list as it is. */
 export function openNote(id, here, withHistory) {
   const element = h("article.note");
-  const past = withHistory ? historyPanel(id.split("#")[0]) : null;
-  const load = loader(
-    element,
-    () => get("note", { id: exact(id) }),
-    (note) => {
-      if (element.isConnected) document.title = `${note.title} · memtool`;
-      return [
-        toolbar(note, here, withHistory),
-        h(".sheet.stack", null, heading(note, here), past?.element ?? content(note, here)),
-      ];
-    },
-  );
-  const refresh = () => Promise.all([load(), past?.refresh()]);
-  return {
-    element,
-    refresh,
-    show: (anchor) => refresh().then(() => anchor && scrollToAnchor(element, anchor)),
-  };
+  let [past, shown] = [null, 0];
+
+  /** A note that is not there may have a history, which is then all there is to show. */
+  async function read() {
+    try {
+      return await get("note", { id: exact(id) });
+    } catch (error) {
+      const history = error.kind === "not-found" && get("history", { id: exact(id), limit: 1 });
+      const latest = history && (await history.catch(() => null))?.items[0];
+      if (!latest) throw error;
+      return { gone: latest.changes[0], title: id.split("/").at(-1) };
+    }
+  }
+
+  function draw(note) {
+    if (element.isConnected) document.title = `${note.title} · memtool`;
+    const hasPast = withHistory || note.gone;
+    past = hasPast ? (past ?? historyPanel(note.gone ? id : fileOf(note))) : null;
+    if (note.gone) return absence(note, here, past.element);
+    return [
+      toolbar(note, here, withHistory),
+      h(".sheet.stack", null, heading(note, here), past?.element ?? content(note, here)),
+    ];
+  }
+
+  const load = loader(element, read, draw);
+  const refresh = () => load().then(() => past?.refresh());
+
+  /** Return to `top`, where the reader was, or else go to the anchor `at`. */
+  async function show(at, top) {
+    const turn = ++shown;
+    const asking = at && top === undefined && get("note/place", { id: exact(id), at }).catch((error) => ({ error }));
+    const [place] = await Promise.all([asking, refresh()]);
+    if (place || top) await picturesLoaded();
+    if (turn !== shown || !element.isConnected) return;
+    if (top !== undefined) element.parentElement.scrollTop = top;
+    else if (place?.error) toast(place.error.message, "warn");
+    else if (place && !scrollToLine(element, place.line)) element.parentElement.scrollTop = 0;
+  }
+
+  return { element, refresh, show };
 }
+
+function absence({ title, gone }, here, history) {
+  const now = fileOf(gone);
+  const said =
+    gone.action === "moved"
+      ? ["This note was moved to ", h("a", { href: here(now) }, now), "."]
+      : "This note was deleted. Restoring one of its versions brings it back.";
+  return [
+    h("header.toolbar.row", null, backToList(here), h("h2", null, "History")),
+    h(".sheet.stack", null, h("h1.title", null, title), h("p.banner.warn", null, said), history),
+  ];
+}
+
+const backToList = (here) =>
+  h("a.button.quiet.square.back", { href: here(""), "aria-label": "Back to the list" }, icon("back"));
 
 /** Change a note. In a folder without history, undo writes its earlier text back. */
 function change(note, path, body, done) {
@@ -56,7 +93,7 @@ function toolbar(note, here, withHistory) {
   return h(
     "header.toolbar.row",
     null,
-    h("a.button.quiet.square.back", { href: here(""), "aria-label": "Back to the list" }, icon("back")),
+    backToList(here),
     tabs("Parts of the note", [
       ["Note", here(note.id), !withHistory],
       ["History", here(note.id, { mode: "history" }), withHistory],
@@ -125,25 +162,13 @@ function waiting({ type, awaits_review: captured }) {
 }
 
 function content(note, here) {
-  const edgeKeys = note.links.map((link) => link.key);
-  const fields = Object.entries(note.fields).filter(
-    ([key]) => ![...SHOWN_ELSEWHERE, ...edgeKeys].includes(key),
-  );
-  const text = (value) =>
-    typeof value === "string"
-      ? value
-      : Array.isArray(value)
-        ? value.map(text).join(", ")
-        : JSON.stringify(value);
-  const properties = h(
-    "dl",
-    null,
-    fields.map(([key, value]) => [h("dt", null, key), h("dd", null, text(value))]),
-  );
-  const summary = h("summary", null, plural(fields.length, "property", "properties"));
+  const context = { link: (id, at) => here(id, { at }) };
+  const rows = note.properties.map(({ key, tree }) => [h("dt", null, key), h("dd", null, inline(tree, context))]);
+  const summary = h("summary", null, plural(rows.length, "property", "properties"));
+  const open = note.links.some(({ key }) => key && !note.removable.includes(key));
   return [
-    fields.length > 0 && h("details.properties", null, summary, properties),
-    prose(note.tree, { path: note.path, link: (id, at) => here(id, { at }) }),
+    rows.length > 0 && h("details.properties", { open }, summary, h("dl", null, rows)),
+    prose(note.tree, context),
     note.cut &&
       h("p.banner", null, "This note is very long, so only its start is shown. Edit has all of it."),
     h(".connections", null, links(note, here), backlinks(note, here)),
@@ -172,7 +197,7 @@ function links(note, here) {
     "section",
     { "aria-label": "Links" },
     h(".row", null, h("h2.grow", null, "Links"), add),
-    typedFirst.map((link) => linkRow(link, here, link.key && remover(link))),
+    typedFirst.map((link) => linkRow(link, here, note.removable.includes(link.key) && remover(link))),
     !note.links.length && h("p.muted", null, "It links to no note."),
   );
 }

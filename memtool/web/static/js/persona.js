@@ -42,7 +42,7 @@ function draw({ note, stale }) {
         h("span.grow", null, "Your preferences or rules have changed since."),
         build("Refresh"),
       ),
-    h("article.card", null, prose(note.tree, { path: note.path })),
+    h("article.card", null, prose(note.tree)),
   ];
 }
 

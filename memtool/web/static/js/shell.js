@@ -1,10 +1,12 @@
 // The frame: a resizable sidebar (a drawer in a narrow window), the theme, and the view for the address.
 //
 // A view is `{ title, open }`. `open()` returns `{ element, show(route), refresh?(), close?() }`.
+// After Back or Reload, the route has the `place` that the reader left.
 
 import { fill, h, stored } from "./dom.js";
 import { icon } from "./icons.js";
-import { address, currentRoute } from "./route.js";
+import { arrive } from "./places.js";
+import { address, currentRoute, go } from "./route.js";
 import { iconButton } from "./widgets.js";
 
 const THEMES = ["system", "light", "dark"];
@@ -45,8 +47,8 @@ export function createShell(views, { top, middle, status, onroute }) {
     top.querySelector("input").select();
   }
 
-  function show() {
-    const route = currentRoute();
+  async function show() {
+    const route = { ...currentRoute(), place: arrive() };
     const name = Object.hasOwn(views, route.view) ? route.view : Object.keys(views)[0];
     if (shown?.name !== name) {
       shown?.close?.();
@@ -56,8 +58,18 @@ export function createShell(views, { top, middle, status, onroute }) {
       document.title = `${views[name].title} · memtool`;
       for (const link of links) link.ariaCurrent = link.dataset.view === name;
     }
-    shown.show(route);
+    const [view, drawn] = [shown, shown.show(route)];
     onroute?.({ ...route, view: name });
+    await drawn;
+    if (route.place && view === shown) main.scrollTop = route.place.main;
+  }
+
+  /** A browser does nothing for a link to the address that it shows, though the reader has scrolled away. */
+  function followAgain(event) {
+    const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey || event.defaultPrevented);
+    if (!isPlain || event.target.closest("a[href]")?.href !== location.href) return;
+    event.preventDefault();
+    go(location.hash, { replace: true });
   }
 
   fill(
@@ -70,6 +82,7 @@ export function createShell(views, { top, middle, status, onroute }) {
     main,
   );
   addEventListener("hashchange", show);
+  addEventListener("click", followAgain);
   addEventListener("keydown", (event) => event.key === "Escape" && setDrawer(false));
   return {
     show,
