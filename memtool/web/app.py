@@ -140,7 +140,9 @@ def _endpoint(route: Route, worker: _Worker) -> Callable[[Request], Awaitable[Re
             raise
         except MemtoolError as error:
             return next(
-                refusal(code, kind, for_page(str(error))) for of, code, kind in _REFUSALS if isinstance(error, of)
+                refusal(code, kind, for_page(str(error)))
+                for of, code, kind in _REFUSALS
+                if isinstance(error, of)
             )
         except OSError as error:
             return refusal(422, "refused", explain(error))

@@ -7,7 +7,8 @@ from typing import Protocol
 from markdown_it.token import Token
 
 from memtool.notes import hidden
-from memtool.notes.links import TAG
+from memtool.notes.dialects import Dialect
+from memtool.notes.tags import tag_spans
 from memtool.web import syntax, typeset
 from memtool.web.elements import Element, Tree, text_of
 from memtool.web.html_tags import read_html
@@ -17,6 +18,7 @@ _BLOCK_ID = re.compile(r"(?:^|\s+)\^[A-Za-z0-9-]+\s*$")
 _HEADING_ID = re.compile(r"\s*\{#[^{}\s]+\}$")
 _CALLOUT = re.compile(r"\[!([^\]|\s]+)(?:\|[^\]]*)?\]([+-]?)\s*")
 _TASK = re.compile(r"\[(.)\](?: |$)")
+_LINKS = ("link", "note", "file", "unresolved")
 _LINE_ENDS = ("softbreak", "hardbreak")
 _CLOSED_BY_THE_NEXT = ("p", "li", "td", "th", "tr", "dt", "dd")
 
@@ -24,6 +26,8 @@ _CLOSED_BY_THE_NEXT = ("p", "li", "td", "th", "tr", "dt", "dd")
 class Links(Protocol):
     """What the links of the text lead to."""
 
+    @property
+    def dialect(self) -> Dialect: ...
     def wikilink(self, written: str) -> Element: ...
     def link(self, address: str) -> Element: ...
     def embed(self, address: str, label: str) -> Element: ...
@@ -64,12 +68,12 @@ class _Builder:
             elif token.nesting < 0:
                 self._close()
             elif token.type == "text" and self._with_tags and not self._is_in_link():
-                self._open[-1][0].children.extend(_tagged(token.content))
+                self._open[-1][0].children.extend(_tagged(token.content, self._links.dialect))
             elif leaf := self._leaf(token):
                 self._open[-1][0].children.append(leaf)
 
     def _is_in_link(self) -> bool:
-        return any(element.tag in ("link", "note", "file", "unresolved") for element, _ in self._open)
+        return any(element.tag in _LINKS for element, _ in self._open)
 
     def _begin(self, token: Token) -> None:
         is_html = token.type == "html_open"
@@ -93,7 +97,7 @@ class _Builder:
         for depth, (element, is_html) in reversed(list(enumerate(self._open))):
             if not is_html:
                 return
-            if element.tag == tag or (tag == "a" and element.tag in ("link", "note", "file", "unresolved")):
+            if element.tag == tag or (tag == "a" and element.tag in _LINKS):
                 del self._open[depth:]
                 return
 
@@ -147,18 +151,18 @@ def _without_block_ids(tokens: list[Token]) -> list[Token]:
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
         if token.type == "text" and "^" in token.content and (not following or following.type in _LINE_ENDS):
             token.content = _BLOCK_ID.sub("", token.content)
-    while tokens and (tokens[-1].type in _LINE_ENDS or (tokens[-1].type == "text" and not tokens[-1].content)):
+    while tokens and (
+        tokens[-1].type in _LINE_ENDS or (tokens[-1].type == "text" and not tokens[-1].content)
+    ):
         tokens.pop()
     return tokens
 
 
-def _tagged(text: str) -> Iterator[Element | str]:
+def _tagged(text: str, dialect: Dialect) -> Iterator[Element | str]:
     position = 0
-    for found in TAG.finditer(text):
-        if not found[1].isdigit():
-            yield from filter(None, [text[position : found.start()]])
-            yield Element("tag", {"name": found[1]}, [found[0]])
-            position = found.end()
+    for name, start, end in tag_spans(text, dialect) if "#" in text else ():
+        yield from filter(None, [text[position:start], Element("tag", {"name": name}, [text[start:end]])])
+        position = end
     yield from filter(None, [text[position:]])
 
 

@@ -123,7 +123,7 @@ def preview(ws: Workspace, content: str, path: str) -> Rendered:
 def line_of(ws: Workspace, name: str, at: str) -> int:
     """The line of a note's body, from 0, that a link's anchor leads to."""
     shown = show(ws, name)
-    if (span := anchors.lines(shown.body, at)) is None:
+    if (span := anchors.section(shown.body, at)) is None:
         raise NotFoundError(f"{shown.title} has no heading or block “{at}”")
     return span[0]
 
@@ -143,7 +143,8 @@ def deleted(ws: Workspace, words: str, scope: str) -> list[Deleted]:
         gone
         for path, gone in latest.items()
         if gone and is_note(path) and not (ws.root / path).exists()
-        if path.startswith(f"{scope}/".lstrip("/")) and all(word in fold(path) for word in fold(words).split())
+        if path.startswith(f"{scope}/".lstrip("/"))
+        and all(word in fold(path) for word in fold(words).split())
     ]
 
 

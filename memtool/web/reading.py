@@ -13,6 +13,7 @@ from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.git.kinds import is_content
 from memtool.index.snapshot import Snapshot
 from memtool.notes import anchors, header
+from memtool.notes.dialects import Dialect
 from memtool.notes.links import WIKILINK, read_address, read_wikilink
 from memtool.notes.names import Files
 from memtool.notes.note import Link, note_id, note_name
@@ -58,6 +59,10 @@ class Reading:
     def of(cls, ws: Workspace, path: str) -> "Reading":
         return cls(_Shared(ws, ws.snapshot()), path)
 
+    @property
+    def dialect(self) -> Dialect:
+        return self.page.snapshot.files.dialect
+
     def body(self, text: str) -> Tree:
         self.page.room -= len(text)
         top = replace(self, above=frozenset({(self.path, 0, text.count("\n") + 1)}))
@@ -78,17 +83,17 @@ class Reading:
     def wikilink(self, written: str) -> Element:
         found = WIKILINK.match(written)
         assert found
-        link, label = read_wikilink(found["inner"], self.page.snapshot.files.dialect)
+        link, label = read_wikilink(found["inner"], self.dialect)
         if found["embed"]:
             return self._embedded(link, label)
         return replace(self._target(link), children=[label or _name(link)])
 
     def link(self, address: str) -> Element:
-        link = read_address(address, self.page.snapshot.files.dialect)
+        link = read_address(address, self.dialect)
         return self._target(link) if link else Element("link", {"href": address})
 
     def embed(self, address: str, label: str) -> Element:
-        if link := read_address(address, self.page.snapshot.files.dialect):
+        if link := read_address(address, self.dialect):
             return self._embedded(link, label)
         if address.startswith("data:"):
             return Element("inline-image", {"src": address} | _caption(label))
@@ -100,7 +105,9 @@ class Reading:
         if len(paths) == 1:
             return Element("note", {"id": note_id(paths[0]), "target": link.target} | place)
         if paths:
-            reason = f"{len(paths)} notes are called “{link.target}”; a link that names the folder chooses one"
+            reason = (
+                f"{len(paths)} notes are called “{link.target}”; a link that names the folder chooses one"
+            )
             return _unresolved(reason, [note_id(path) for path in paths], link)
         if others := self.page.attachments.resolve(link, self.path):
             if len(others) > 1:
@@ -110,10 +117,12 @@ class Reading:
             if not is_content(others[0]):
                 return _unresolved(f"{others[0]} is in the vault, but is not of a kind that this page opens")
             return Element("file", {"name": others[0]})
-        if titled := snapshot.titled(link.target):
-            right = f"[[{snapshot.files.shortest(titled[0].path)}|{link.target}]]"
+        if titled := snapshot.files.titled(link.target):
+            right = f"[[{snapshot.files.shortest(titled[0])}|{link.target}]]"
             reason = f"“{link.target}” is a title or an alias, and a link must name the file, as in `{right}`"
-            return _unresolved(reason, [note.id for note in titled], link)
+            return _unresolved(reason, [note_id(path) for path in titled], link)
+        if self.dialect.placeholders and not link.markdown:
+            return _unresolved(f"“{link.target}” has no page of its own yet")
         kind = "file" if is_content(link.target) and not link.target.lower().endswith(".md") else "note"
         return _unresolved(f"no {kind} in the vault is called “{link.target}”")
 
@@ -127,7 +136,9 @@ class Reading:
                 return self._in_place(target.attrs["id"], link)
             except MemtoolError as error:
                 target = _unresolved(str(error), [target.attrs["id"]])
-        name = _name(link if target.tag == "note" or not is_content(link.target) else replace(link, anchor=""))
+        name = _name(
+            link if target.tag == "note" or not is_content(link.target) else replace(link, anchor="")
+        )
         return Element(target.tag, target.attrs | {"embed": "true"}, [_caption(label)["alt"] or name])
 
     def _in_place(self, id: str, link: Link) -> Element:
@@ -143,7 +154,7 @@ class Reading:
         self.page.room -= _EMBED_COST
         body = re.sub(r"\r\n?", "\n", header.split(read_text(lookup.read(self.page.ws, path))).body)
         lines = body.split("\n")
-        span = anchors.lines(body, link.anchor) if link.anchor else (0, len(lines))
+        span = anchors.section(body, link.anchor) if link.anchor else (0, len(lines))
         if span is None:
             raise NotFoundError(f"{id} has no heading or block “{link.anchor}”")
         if (path, *span) in self.above:
@@ -153,7 +164,9 @@ class Reading:
             return cut("This page embeds too much to show it here")
         if "[" in text:  # its footnotes and references may be defined elsewhere in the note
             rest = "\n".join([*lines[: span[0]], *lines[span[1] :]])
-            text += "".join(f"\n\n{found}" for found in _DEFINITION.findall(rest) if found.split(":")[0] in text)
+            text += "".join(
+                f"\n\n{found}" for found in _DEFINITION.findall(rest) if found.split(":")[0] in text
+            )
         self.page.room -= len(text)
         tree = markdown.render(text, Reading(self.page, path, self.above | {(path, *span)}))
         return Element("embed", attrs, tree or [Element("p", {}, [Element("em", {}, ["It has no text."])])])
