@@ -139,11 +139,8 @@ def _endpoint(route: Route, worker: _Worker) -> Callable[[Request], Awaitable[Re
         except HTTPException:
             raise
         except MemtoolError as error:
-            return next(
-                refusal(code, kind, for_page(str(error)))
-                for of, code, kind in _REFUSALS
-                if isinstance(error, of)
-            )
+            code, kind = next(row[1:] for row in _REFUSALS if isinstance(error, row[0]))
+            return refusal(code, kind, for_page(str(error)))
         except OSError as error:
             return refusal(422, "refused", explain(error))
         except ClientDisconnect:

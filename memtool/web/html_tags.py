@@ -5,66 +5,15 @@ from html.parser import HTMLParser
 
 from markdown_it.token import Token
 
-_VOID = frozenset(["br", "hr", "img", "wbr", "col", "source"])
+_VOID = frozenset(["br", "hr", "img", "wbr", "col", "colgroup", "source"])
 _EMBEDDING = frozenset(["iframe", "video", "audio", "source"])  # they become a link to what they would load
 _RENAMED = {"del": "s", "strike": "s", "font": "span", "center": "div", "tt": "code", "picture": "span"}
-_PLAIN = frozenset(
-    [
-        "a",
-        "abbr",
-        "b",
-        "blockquote",
-        "caption",
-        "cite",
-        "code",
-        "colgroup",
-        "dd",
-        "details",
-        "div",
-        "dl",
-        "dt",
-        "em",
-        "figcaption",
-        "figure",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "i",
-        "ins",
-        "kbd",
-        "li",
-        "mark",
-        "ol",
-        "p",
-        "pre",
-        "q",
-        "rp",
-        "rt",
-        "ruby",
-        "s",
-        "samp",
-        "section",
-        "small",
-        "span",
-        "strong",
-        "sub",
-        "summary",
-        "sup",
-        "table",
-        "tbody",
-        "td",
-        "tfoot",
-        "th",
-        "thead",
-        "tr",
-        "u",
-        "ul",
-        "var",
-    ]
-)
+_PLAIN = frozenset({
+    "a", "abbr", "b", "blockquote", "caption", "cite", "code", "dd", "details", "div", "dl", "dt",
+    "em", "figcaption", "figure", "h1", "h2", "h3", "h4", "h5", "h6", "i", "ins", "kbd", "li", "mark", "ol",
+    "p", "pre", "q", "rp", "rt", "ruby", "s", "samp", "section", "small", "span", "strong", "sub", "summary",
+    "sup", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "u", "ul", "var",
+})  # fmt: skip
 KNOWN = _PLAIN | _VOID | _EMBEDDING | _RENAMED.keys()
 _ATTRIBUTES = ("align", "colspan", "rowspan", "start", "open", "title")
 DRAWING = re.compile(r"<svg[\s>](?:(?!<svg[\s>]).){0,50000}?</svg>", re.DOTALL)

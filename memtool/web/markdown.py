@@ -35,7 +35,9 @@ class Links(Protocol):
 
 def render(text: str, links: Links) -> Tree:
     tree = _Builder(links)
-    tree.add(syntax.body_parser().parse(hidden.strip(text, keep_private=True)))
+    tree.add(
+        syntax.body_parser(outline=links.dialect.named_pages).parse(hidden.strip(text, keep_private=True))
+    )
     return tree.root.children
 
 
@@ -151,9 +153,7 @@ def _without_block_ids(tokens: list[Token]) -> list[Token]:
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
         if token.type == "text" and "^" in token.content and (not following or following.type in _LINE_ENDS):
             token.content = _BLOCK_ID.sub("", token.content)
-    while tokens and (
-        tokens[-1].type in _LINE_ENDS or (tokens[-1].type == "text" and not tokens[-1].content)
-    ):
+    while tokens and tokens[-1].type in (*_LINE_ENDS, "text") and not tokens[-1].content:
         tokens.pop()
     return tokens
 

@@ -5,13 +5,15 @@ from collections import Counter
 from dataclasses import dataclass
 
 from memtool import policy
-from memtool.errors import MemtoolError, NotFoundError
+from memtool.code.ties import Place
+from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.git import log, merge_text
 from memtool.index.scan import is_note
 from memtool.notes import anchors, header, terms
 from memtool.notes.links import WIKILINK
 from memtool.notes.names import anchor, fold
 from memtool.notes.note import note_id, note_name
+from memtool.operations.check import check
 from memtool.operations.edges import EDGES, kind_of
 from memtool.operations.show import Linked, show
 from memtool.recall.keywords import look_up
@@ -56,6 +58,7 @@ class Page:
     cut: bool
     links: tuple[Linked, ...]
     backlinks: tuple[Linked, ...]
+    code: tuple[Place, ...]  # what it is tied to, with a diff where that has changed
     removable: tuple[str, ...]  # the keys whose links the page can remove
     edge_keys: tuple[str, ...]  # the edges that may start from a note of this type
     problems: tuple[str, ...]  # what is wrong with the file, such as frontmatter that cannot be read
@@ -78,7 +81,9 @@ def page(ws: Workspace, name: str) -> Page:
     first = tree[0] if tree else ""
     is_heading = isinstance(first, Element) and re.fullmatch(r"h\d", first.tag)
     is_title = is_heading and anchor(text_of(first)) == anchor(shown.title)
-    fields = {key: value for key, value in shown.fields.items() if key not in _SHOWN_ELSEWHERE}
+    code = _places(ws, shown.id) if "code" in shown.fields else ()
+    elsewhere = (*_SHOWN_ELSEWHERE, "code") if code else _SHOWN_ELSEWHERE
+    fields = {key: value for key, value in shown.fields.items() if key not in elsewhere}
     snapshot = ws.snapshot()
     note = snapshot.get(shown.id)
     return Page(
@@ -99,6 +104,7 @@ def page(ws: Workspace, name: str) -> Page:
         tree=tree[1:] if is_title else tree,
         cut=len(shown.body) > LONGEST_RENDERED,
         properties=tuple(Property(key, reading.value(value)) for key, value in fields.items()),
+        code=code,
         removable=tuple(key for key in EDGES if key in fields and _is_edge_list(fields[key])),
         links=shown.links,
         backlinks=shown.backlinks,
@@ -106,6 +112,13 @@ def page(ws: Workspace, name: str) -> Page:
         problems=tuple(str(problem) for problem in snapshot.problems if problem.path == shown.path),
         has_history=not ws.repository.unmanaged(),
     )
+
+
+def _places(ws: Workspace, id: str) -> tuple[Place, ...]:
+    try:
+        return check(ws, [f"./{id}"]).notes[0].code
+    except (UsageError, NotFoundError):  # the property is the user's own, or the note is ignored
+        return ()
 
 
 def _is_edge_list(value: object) -> bool:
@@ -139,12 +152,12 @@ def deleted(ws: Workspace, words: str, scope: str) -> list[Deleted]:
             path = change.previous or change.path
             gone = Deleted(note_id(path), note_name(path), path.rpartition("/")[0], event.time)
             latest.setdefault(path, gone if change.action == "deleted" else None)
+    folder, wanted = f"{scope}/".lstrip("/"), fold(words).split()
     return [
         gone
         for path, gone in latest.items()
         if gone and is_note(path) and not (ws.root / path).exists()
-        if path.startswith(f"{scope}/".lstrip("/"))
-        and all(word in fold(path) for word in fold(words).split())
+        if path.startswith(folder) and all(word in fold(path) for word in wanted)
     ]
 
 

@@ -44,7 +44,7 @@ class _Shared:
     @cached_property
     def attachments(self) -> Files:
         """Only a page with a link that leads to no note has the vault walked."""
-        return attachments(self.ws.root)
+        return lookup.all_files(self.snapshot, lookup.visible_files(self.ws.root))
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,7 @@ class Reading:
         if len(paths) == 1:
             return Element("note", {"id": note_id(paths[0]), "target": link.target} | place)
         if paths:
-            reason = (
-                f"{len(paths)} notes are called “{link.target}”; a link that names the folder chooses one"
-            )
+            reason = f"{len(paths)} notes are called “{link.target}”; add the folder to the link"
             return _unresolved(reason, [note_id(path) for path in paths], link)
         if others := self.page.attachments.resolve(link, self.path):
             if len(others) > 1:
@@ -199,16 +197,6 @@ def media_type(name: str) -> str | None:
     return subtype and f"image/{subtype}"
 
 
-def attachments(root: Path) -> Files:
-    """Every file outside hidden folders."""
-    paths = []
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = [below for below in subfolders if below[0] != "." and below != "node_modules"]
-        scope = Path(folder).relative_to(root).as_posix()
-        paths += [name if scope == "." else f"{scope}/{name}" for name in names if name[0] != "."]
-    return Files(paths)
-
-
 def read_attachment(root: Path, name: str, source: str = "", *, image: bool = False) -> bytes:
     """The file that `name` means in the note at the path `source`. It is never a note, or a hidden file."""
 
@@ -220,7 +208,7 @@ def read_attachment(root: Path, name: str, source: str = "", *, image: bool = Fa
         raise UsageError(f"{name!r} is not an {what}")
     is_exact = not source and os.path.isfile(root / name.lstrip("/"))
     link = Link(name, "", "", 0, True)
-    for path in [name.lstrip("/")] if is_exact else attachments(root).resolve(link, source):
+    for path in [name.lstrip("/")] if is_exact else Files(lookup.visible_files(root)).resolve(link, source):
         try:
             file = files.inside(root, path).resolve()
             if not is_served(file.name) or any(part[0] == "." for part in file.relative_to(root).parts):

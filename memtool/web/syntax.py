@@ -21,7 +21,8 @@ class _Parser(MarkdownIt):
 
 
 @cache
-def body_parser() -> MarkdownIt:
+def body_parser(*, outline: bool) -> MarkdownIt:
+    """In an `outline`, as Logseq writes them, what is indented is never code."""
     from mdit_py_plugins.dollarmath import dollarmath_plugin
     from mdit_py_plugins.footnote import footnote_plugin
 
@@ -34,7 +35,7 @@ def body_parser() -> MarkdownIt:
     parser.inline.ruler.before("html_inline", "drawing", _drawing)
     parser.inline.ruler.before("emphasis", "mark", _mark_sign)
     parser.inline.ruler2.before("emphasis", "mark", _pair_marks)
-    return parser
+    return parser.disable("code") if outline else parser
 
 
 @cache
