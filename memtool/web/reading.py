@@ -134,9 +134,7 @@ class Reading:
                 return self._in_place(target.attrs["id"], link)
             except MemtoolError as error:
                 target = _unresolved(str(error), [target.attrs["id"]])
-        name = _name(
-            link if target.tag == "note" or not is_content(link.target) else replace(link, anchor="")
-        )
+        name = link.target if is_content(link.target) else _name(link)
         return Element(target.tag, target.attrs | {"embed": "true"}, [_caption(label)["alt"] or name])
 
     def _in_place(self, id: str, link: Link) -> Element:
@@ -162,9 +160,8 @@ class Reading:
             return cut("This page embeds too much to show it here")
         if "[" in text:  # its footnotes and references may be defined elsewhere in the note
             rest = "\n".join([*lines[: span[0]], *lines[span[1] :]])
-            text += "".join(
-                f"\n\n{found}" for found in _DEFINITION.findall(rest) if found.split(":")[0] in text
-            )
+            used = [found for found in _DEFINITION.findall(rest) if found.partition("]:")[0] in text]
+            text = "\n\n".join([text, *used])
         self.page.room -= len(text)
         tree = markdown.render(text, Reading(self.page, path, self.above | {(path, *span)}))
         return Element("embed", attrs, tree or [Element("p", {}, [Element("em", {}, ["It has no text."])])])
