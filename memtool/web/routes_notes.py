@@ -41,6 +41,7 @@ def find(
     until: str | None = None,
     include: str | None = None,
     sort: str = "updated",
+    nearest: bool = False,
     offset: int = 0,
     limit: int = PAGE,
 ) -> object:
@@ -60,9 +61,9 @@ def find(
     query = pages.complete_query(vault.workspace, q)
     hits = vault.recall(query, wanted, all_projects=True, explain=True, count_use=False, **filters)
     words = [word for word in re.findall(r"\w+", query[:500].lower()) if word not in STOP_WORDS]
-    found = hits if any(map(_is_match, hits)) else ()
+    found = hits if nearest or any(map(_is_match, hits)) else ()
     page = paged(_rows(vault, found, words), offset, limit, complete=False)
-    return vars(page) | {"words": words}
+    return vars(page) | {"words": words, "has_nearest": bool(hits and not found)}
 
 
 def _is_match(hit: Hit) -> bool:
@@ -132,14 +133,24 @@ def create(
     type: str = "",
     tags: str = "",
     scope: str = "",
+    code: str = "",
     allow_secrets: bool = False,
 ) -> object:
-    return vault.remember(text, title=title, type=type, tags=tags, scope=scope, allow_secrets=allow_secrets)
+    return vault.remember(text, title=title, type=type, tags=tags, scope=scope, code=_places(code), allow_secrets=allow_secrets)
+
+
+def _places(text: str) -> list[str]:
+    return [place.strip() for place in re.split(r"[,\n]", text) if place.strip()]
 
 
 @route("POST", "note/update")
-def update(vault: Vault, *, id: str, content: str, expected: str, allow_secrets: bool = False) -> object:
-    return vault.update(id, content=content, expected=expected, allow_secrets=allow_secrets)
+def update(vault: Vault, *, id: str, content: str, expected: str, code: str = "", allow_secrets: bool = False) -> object:
+    return vault.update(id, content=content, expected=expected, code=_places(code), allow_secrets=allow_secrets)
+
+
+@route("POST", "note/confirm")
+def confirm(vault: Vault, *, id: str) -> object:
+    return vault.confirm(id)
 
 
 @route("POST", "note/archive")

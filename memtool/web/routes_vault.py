@@ -17,7 +17,7 @@ def version(vault: Vault) -> object:
 def outline(vault: Vault) -> object:
     counts = vault.review_counts()
     waiting = {
-        "review": counts.pending + counts.clashes,
+        "review": counts.total,
         "corrections": len(vault.corrections("pending")),
         "rules": counts.rules,
     }

@@ -11,6 +11,8 @@ _IN_THE_PAGE = {
     r"`memtool review[^`]*`": "Review",
     r"`memtool unarchive [^`]*`": "Unarchive",
     r"`memtool unprotect [^`]*`": "Unprotect",
+    r"`memtool update --code` ties it": "Edit ties it",
+    r"add --set memory=true": "add `memory: true` to its properties",
     r"go to one, or name the file with --file": "start `memtool look` in one",
     r"--keep (\w+) does not apply": r"keeping \1 does not apply",
 }

@@ -47,7 +47,7 @@ def test_focus_and_place_follow_the_reader(visit, expect, write):
 
 
 def test_a_drawing_is_visible_in_both_themes(visit, expect, write):
-    shape = '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="40"><rect width="40" height="40" {}/></svg>'
+    shape = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><path d="M0 0h9v9H0z" {}/></svg>'
     write("ink.svg", shape.format('fill="currentColor"'))
     write("plain.svg", shape.format('fill="none" stroke="black"'))
     write("a.md", "![[ink.svg]] ![[plain.svg]]\n")

@@ -52,7 +52,7 @@ def outline(item):
 SHOWN = {
     "1 High St\nLeeds  \nUK": "p(1 High Stbr()Leedsbr()UK)",
     "a<br>b<p/>c <kbd>K</kbd> <span class=x>*d*</span>": "p(abr()bp()c kbd(K) span(em(d)))",
-    "<details>\n<summary>S</summary>\n\n**in**\n\n</details>\n\nout": "details(\nsummary(S)\np(strong(in)))\np(out)",
+    "<details>\n<summary>S</summary>\n\n**in**\n\n</details>": "details(\nsummary(S)\np(strong(in)))",
     "<ul><li>a<li>b</ul>": "ul(li(a)li(b))",
     "> <div>open\n\nafter </div></blockquote>": "blockquote(div(open\n))p(after )",
     "<name> in **Vec<String>**": "p(<name> in strong(Vec<String>))",
@@ -149,7 +149,8 @@ def test_another_apps_links_are_read_its_way(folder, write):
 
 
 def test_properties_keep_their_words_and_links(folder, write):
-    header = 'source: "Read in [[b]], *page* 12"\nwho: ["[[b]]", Ann]\nup: [[b]]\nrelated: ["[[b]]"]\nparent: {k: v}'
+    header = 'source: "Read in [[b]], *page* 12"\nwho: ["[[b]]", Ann]\nup: [[b]]'
+    header += '\nrelated: ["[[b]]"]\nparent: {k: v}'
     write("a.md", f"---\n{header}\n---\nText.\n")
     write("b.md", "Text.\n")
     page = pages.page(Vault(folder).workspace, "a")

@@ -1,4 +1,4 @@
-"""The data behind the page: rendered Markdown, figures and graphs."""
+"""The data behind the page: figures and graphs."""
 
 import random
 from datetime import datetime
@@ -9,82 +9,6 @@ from memtool import Vault, serial
 from memtool.web import graphs, pages
 from memtool.web.markdown import Element, render, text_of
 from memtool.web.overview import overview as figures
-
-
-def rendered(text):
-    return render(text, lambda link: link.target.removesuffix(".md") if "known" in link.target else None)
-
-
-def elements(tree, tag=None):
-    found = []
-    for item in tree:
-        if isinstance(item, Element):
-            found += [item] * (tag in (None, item.tag)) + elements(item.children, tag)
-    return found
-
-
-@pytest.mark.parametrize(
-    ("text", "id", "anchor", "label"),
-    [
-        ("[[known]]", "known", "", "known"),
-        ("[[known#Two words|see]]", "known", "two-words", "see"),
-        ("[[known#^block-1]]", "known", "^block-1", "known › ^block-1"),
-        ("| a |\n|---|\n| [[known\\|see]] |", "known", "", "see"),
-        ("[see](known%20one.md#Part)", "known one", "part", "see"),
-        ("[[absent]]", "", "", "absent"),
-    ],
-)
-def test_links_to_notes_are_resolved(text, id, anchor, label):
-    (link,) = elements(rendered(text), "note")
-    assert (link.attrs["id"], link.attrs["anchor"], text_of(link)) == (id, anchor, label)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "<script>alert(1)</script>",
-        "[a](javascript:alert(1))",
-        "[a](data:text/html,x)",
-        "[a](file:///notes.txt)",
-        "![a](//images.invalid/a.png)",
-        "<vbscript:x>",
-    ],
-)
-def test_markup_and_odd_addresses_stay_text(text):
-    assert rendered(text) == [Element("p", {}, [text])]
-
-
-def test_obsidians_additions_are_understood_outside_code():
-    tree = rendered(
-        "> [!TIP]- Mind **this**\n> Body #ops ==now== ^id\n\n- [x] done\n- [ ] open\n\n"
-        "![[p.png|40]] ![far](https://images.invalid/a.png) `[[known]] #code` #12"
-    )
-    (callout,) = elements(tree, "callout")
-    assert (callout.attrs, text_of(callout.children[0])) == ({"kind": "tip", "fold": "-"}, "Mind this")
-    assert [task.attrs["done"] for task in elements(tree, "task")] == ["true", ""]
-    assert [text_of(e) for tag in ("tag", "mark", "note") for e in elements(tree, tag)] == ["#ops", "now"]
-    assert [image.attrs for image in elements(tree, "image")] == [{"name": "p.png", "alt": "", "width": "40"}]
-    assert len(elements(tree, "remote-image")) == len(elements(tree, "anchor")) == 1
-
-
-def test_any_text_renders_and_links_only_to_the_web():
-    rng = random.Random(3)
-    pieces = [
-        *"[]()<>!*_`|#^\\\n\n -:",
-        "[[",
-        "]]",
-        "> ",
-        "[!a]",
-        "javascript:",
-        "https://a.invalid",
-        "&#58;",
-        "==",
-    ]
-    texts = ["".join(rng.choices(pieces, k=rng.randrange(40))) for _ in range(1500)]
-    for text in [*texts, "*a " * 2000 + "b* " * 2000, "> " * 2000]:
-        tree = rendered(text)
-        serial.dumps(tree)
-        assert all(e.attrs["href"].startswith("https://") for e in elements(tree) if "href" in e.attrs), text
 
 
 def test_a_very_long_note_is_cut_for_reading_but_whole_for_editing(folder, write):

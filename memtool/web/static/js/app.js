@@ -77,7 +77,7 @@ function search() {
   const { view, params } = currentRoute();
   const [q, here] = [searching.input.value, view === "memories"];
   if (here && q === (params.q ?? "")) return;
-  go(notesWith({ ...(here && params), q, offset: 0, mode: null, at: null }), {
+  go(notesWith({ ...(here && params), q, offset: 0, nearest: null, mode: null, at: null }), {
     replace: here && Boolean(params.q),
   });
 }

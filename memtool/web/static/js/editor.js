@@ -15,6 +15,11 @@ import { button } from "./widgets.js";
 const TYPES =
   "note fact decision insight pattern preference experience concept basis asset skill action rule".split(" ");
 
+const CODE_FIELD = {
+  placeholder: "src/billing.py:40-62, Makefile",
+  title: "Paths in the repository that memtool look was started in. The memory is marked when they change.",
+};
+
 /** The frame that both forms share: Preview, Cancel and Save, with their keys. */
 function form({ title, above, area, path, draft, save, leave }) {
   const preview = h("div", { hidden: true });
@@ -60,6 +65,7 @@ export function openComposer(scope, here) {
     type: input("type", { list: "types", placeholder: "note" }),
     scope: input("scope", { list: "scopes", placeholder: "Top level" }),
     tags: input("tags", { placeholder: "deploy, ci" }),
+    code: input("code", CODE_FIELD),
     text: h(
       "textarea.source",
       { "aria-label": "Text", placeholder: "What is worth remembering? Markdown and [[links]] work." },
@@ -73,6 +79,7 @@ export function openComposer(scope, here) {
   const above = [
     field("Title", "title"),
     h(".fields", null, field("Type", "type"), field("Scope", "scope"), field("Tags", "tags")),
+    field("Tie to code", "code"),
     suggestions("types", [...TYPES, ...namesOf("types")]),
     suggestions("scopes", namesOf("scopes")),
   ];
@@ -106,12 +113,14 @@ export function openComposer(scope, here) {
 export function openEditor(id, here) {
   const draft = draftOf(`note ${id}`, id, address("memories", id, { mode: "edit" }));
   const area = h("textarea.source", { "aria-label": "Text", spellcheck: "false", oninput: keep });
+  const code = h("input", { ...CODE_FIELD, value: draft.get()?.code, oninput: keep });
   const [element, warning] = [h(".editor"), h(".stack")];
   const leave = (to = id) => go(here(to), { replace: true });
   let base = null; // the file that the text in the editor started from
 
   function keep() {
-    draft.set(area.value === base.content ? null : { text: area.value, base });
+    const isSame = area.value === base.content && !code.value;
+    draft.set(isSame ? null : { text: area.value, code: code.value, base });
   }
 
   function startFrom({ content, version }, text = content) {
@@ -126,7 +135,8 @@ export function openEditor(id, here) {
     if (note.error && !kept) return fill(element, failure(note.error));
     startFrom(kept?.base ?? note, kept?.text);
     const path = note.path ?? `${id}.md`;
-    fill(element, form({ title: path, above: warning, area, path, draft, save, leave }));
+    const above = [warning, h("label.field", null, "Tie to code", code)];
+    fill(element, form({ title: path, above, area, path, draft, save, leave }));
     area.setSelectionRange(0, 0);
     area.focus();
     await refresh();
@@ -135,7 +145,7 @@ export function openEditor(id, here) {
   async function save() {
     const earlier = base.content;
     const revert = ({ version }) => ["note/update", { id: exact(id), content: earlier, expected: version }];
-    const body = { id: exact(id), content: area.value, expected: base.version, allow_secrets: false };
+    const body = { id: exact(id), content: area.value, expected: base.version, code: code.value, allow_secrets: false };
     if (!(await act("note/update", body, "Saved", { revert }))) return;
     base = null;
     draft.set(null);

@@ -56,7 +56,7 @@ export function openMemories() {
         page.notices?.map((notice) => h("p.banner.warn.small", null, sentence(notice))),
         page.items.length
           ? page.items.map((hit) => (hit.deleted ? deletedRow : hitRow)(hit, here(hit.id), hit.id === id, page.words))
-          : nothingFound(query),
+          : nothingFound(query, page.has_nearest && here("", { nearest: 1 })),
         pager(page, (offset) => here(id, { offset })),
       ],
   );
@@ -172,7 +172,7 @@ function deletedRow({ id, title, scope, deleted }, href, current) {
   );
 }
 
-function nothingFound({ q, sort, ...filters }) {
+function nothingFound({ q, sort, ...filters }, nearest) {
   if (!q && !Object.keys(filters).length) {
     const first = h("a.button", { href: address("memories", "", { mode: "new" }) }, "Write the first note");
     return empty(
@@ -186,7 +186,8 @@ function nothingFound({ q, sort, ...filters }) {
   const deleted = h("a.button", { href: address("memories", "", { q, include: "deleted" }) }, "Look among deleted notes");
   const wider = h("a.button", { href: address("memories", "", { q, include: "all" }) }, "Look everywhere");
   const isWidest = filters.include === "all" && Object.keys(filters).length === 1;
-  return empty("search", "Nothing found", "Try other words or fewer filters.", isWidest ? deleted : wider);
+  const anyway = nearest && h("a.button", { href: nearest }, "Show the nearest notes");
+  return empty("search", "Nothing found", "Try other words or fewer filters.", isWidest ? deleted : wider, anyway);
 }
 
 /** `words` are the search's, if there is one. Signals that gave nothing are left out. */

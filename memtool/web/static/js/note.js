@@ -2,6 +2,7 @@
 
 import { act, toast } from "./actions.js";
 import { exact, get } from "./api.js";
+import { patchView } from "./compare.js";
 import { ask } from "./dialogs.js";
 import { debounced, fill, h } from "./dom.js";
 import { plural } from "./format.js";
@@ -168,11 +169,38 @@ function content(note, here) {
   const open = note.links.some(({ key }) => key && !note.removable.includes(key));
   return [
     rows.length > 0 && h("details.properties", { open }, summary, h("dl", null, rows)),
+    note.code.length > 0 && ties(note),
     prose(note.tree, context),
     note.cut &&
       h("p.banner", null, "This note is very long, so only its start is shown. Edit has all of it."),
     h(".connections", null, links(note, here), backlinks(note, here)),
   ];
+}
+
+const CODE_STATES = {
+  fresh: ["unchanged", "good"],
+  changed: ["changed", "warn"],
+  gone: ["gone", "bad"],
+  unknown: ["not checked here", "muted"],
+};
+
+function ties(note) {
+  const isDoubtful = note.code.some(({ state }) => ["changed", "gone"].includes(state));
+  const confirm = () =>
+    change(note, "note/confirm", {}, ({ dropped }) =>
+      dropped.length ? `Confirmed, and untied from ${plural(dropped.length, "place")} now gone` : "Confirmed",
+    );
+  const place = ({ path, start, end, state, diff }) => [
+    h(".row", null, badge(...CODE_STATES[state]), h("code.clip", null, path, start ? `:${start}-${end}` : "")),
+    diff && patchView(diff),
+  ];
+  const doubt = h("span.grow", null, "The code has changed since this was written, so it may be out of date.");
+  return h(
+    "section.stack",
+    { "aria-label": "Code" },
+    isDoubtful && h(".banner.warn.row.wrap", null, doubt, button("Still true", confirm)),
+    note.code.map(place),
+  );
 }
 
 function linkRow({ id, title, key }, here, action) {
