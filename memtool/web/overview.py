@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from memtool.learning.review import waiting
+from memtool.learning.review import review_counts
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.recall.filters import select
@@ -79,7 +79,7 @@ def overview(ws: Workspace) -> Overview:
         len(entries),
         sum(bool(entry.text("reviewed")) for entry in entries),
         len(snapshot.edges()),
-        len(waiting(ws)["pending"]),
+        review_counts(ws).pending,
         dict(Counter(note.lifecycle for note in snapshot.notes() if note.type != JOURNAL)),
         _projects(notes),
         _timeline(notes, ws.clock().date()),

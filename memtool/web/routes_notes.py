@@ -136,7 +136,9 @@ def create(
     code: str = "",
     allow_secrets: bool = False,
 ) -> object:
-    return vault.remember(text, title=title, type=type, tags=tags, scope=scope, code=_places(code), allow_secrets=allow_secrets)
+    return vault.remember(
+        text, title=title, type=type, tags=tags, scope=scope, code=_places(code), allow_secrets=allow_secrets
+    )
 
 
 def _places(text: str) -> list[str]:
@@ -144,8 +146,12 @@ def _places(text: str) -> list[str]:
 
 
 @route("POST", "note/update")
-def update(vault: Vault, *, id: str, content: str, expected: str, code: str = "", allow_secrets: bool = False) -> object:
-    return vault.update(id, content=content, expected=expected, code=_places(code), allow_secrets=allow_secrets)
+def update(
+    vault: Vault, *, id: str, content: str, expected: str, code: str = "", allow_secrets: bool = False
+) -> object:
+    return vault.update(
+        id, content=content, expected=expected, code=_places(code), allow_secrets=allow_secrets
+    )
 
 
 @route("POST", "note/confirm")

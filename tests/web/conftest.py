@@ -16,6 +16,7 @@ from memtool import Vault
 from memtool.web.app import create_app
 
 REQUIRED = os.environ.get("MEMTOOL_REQUIRE_BROWSER") == "1"
+FIREFOX = os.environ.get("MEMTOOL_TEST_FIREFOX")  # its path, to use it in place of Chromium
 TOKEN = "token-of-this-test"
 
 
@@ -91,10 +92,13 @@ def browser():
         from playwright.sync_api import sync_playwright
     except ImportError:
         missing("the browser tests need Playwright: pip install '.[dev]'")
-    if not (executable := find_browser()):
+    if not (executable := FIREFOX or find_browser()):
         missing("the browser tests need chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
+        if FIREFOX:  # this channel drives an ordinary Firefox, through WebDriver BiDi
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=executable)
+        else:
+            yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
 
 
 @pytest.fixture

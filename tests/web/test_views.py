@@ -1,13 +1,9 @@
 """The data behind the page: figures and graphs."""
 
-import random
 from datetime import datetime
 
-import pytest
-
-from memtool import Vault, serial
+from memtool import Vault
 from memtool.web import graphs, pages
-from memtool.web.markdown import Element, render, text_of
 from memtool.web.overview import overview as figures
 
 

@@ -24,8 +24,7 @@ const CODE_FIELD = {
 function form({ title, above, area, path, draft, save, leave }) {
   const preview = h("div", { hidden: true });
   async function togglePreview() {
-    if (preview.hidden)
-      fill(preview, prose((await post("preview", { text: area.value, path })).tree));
+    if (preview.hidden) fill(preview, prose((await post("preview", { text: area.value, path })).tree));
     [area.hidden, preview.hidden] = [preview.hidden, area.hidden];
     previewButton.textContent = area.hidden ? "Write" : "Preview";
   }
@@ -145,7 +144,13 @@ export function openEditor(id, here) {
   async function save() {
     const earlier = base.content;
     const revert = ({ version }) => ["note/update", { id: exact(id), content: earlier, expected: version }];
-    const body = { id: exact(id), content: area.value, expected: base.version, code: code.value, allow_secrets: false };
+    const body = {
+      id: exact(id),
+      content: area.value,
+      expected: base.version,
+      code: code.value,
+      allow_secrets: false,
+    };
     if (!(await act("note/update", body, "Saved", { revert }))) return;
     base = null;
     draft.set(null);

@@ -55,7 +55,9 @@ export function openMemories() {
       ) && [
         page.notices?.map((notice) => h("p.banner.warn.small", null, sentence(notice))),
         page.items.length
-          ? page.items.map((hit) => (hit.deleted ? deletedRow : hitRow)(hit, here(hit.id), hit.id === id, page.words))
+          ? page.items.map((hit) =>
+              (hit.deleted ? deletedRow : hitRow)(hit, here(hit.id), hit.id === id, page.words),
+            )
           : nothingFound(query, page.has_nearest && here("", { nearest: 1 })),
         pager(page, (offset) => here(id, { offset })),
       ],
@@ -182,12 +184,23 @@ function nothingFound({ q, sort, ...filters }, nearest) {
       first,
     );
   }
-  if (filters.include === "deleted" && !q) return empty("delete", "Nothing was deleted", "The history has no deleted note.");
-  const deleted = h("a.button", { href: address("memories", "", { q, include: "deleted" }) }, "Look among deleted notes");
+  if (filters.include === "deleted" && !q)
+    return empty("delete", "Nothing was deleted", "The history has no deleted note.");
+  const deleted = h(
+    "a.button",
+    { href: address("memories", "", { q, include: "deleted" }) },
+    "Look among deleted notes",
+  );
   const wider = h("a.button", { href: address("memories", "", { q, include: "all" }) }, "Look everywhere");
   const isWidest = filters.include === "all" && Object.keys(filters).length === 1;
   const anyway = nearest && h("a.button", { href: nearest }, "Show the nearest notes");
-  return empty("search", "Nothing found", "Try other words or fewer filters.", isWidest ? deleted : wider, anyway);
+  return empty(
+    "search",
+    "Nothing found",
+    "Try other words or fewer filters.",
+    isWidest ? deleted : wider,
+    anyway,
+  );
 }
 
 /** `words` are the search's, if there is one. Signals that gave nothing are left out. */

@@ -48,7 +48,8 @@ export function openNote(id, here, withHistory) {
   /** Return to `top`, where the reader was, or else go to the anchor `at`. */
   async function show(at, top) {
     const turn = ++shown;
-    const asking = at && top === undefined && get("note/place", { id: exact(id), at }).catch((error) => ({ error }));
+    const asking =
+      at && top === undefined && get("note/place", { id: exact(id), at }).catch((error) => ({ error }));
     const [place] = await Promise.all([asking, refresh()]);
     if (place || top) await picturesLoaded();
     if (turn !== shown || !element.isConnected) return;
@@ -164,7 +165,10 @@ function waiting({ type, awaits_review: captured }) {
 
 function content(note, here) {
   const context = { link: (id, at) => here(id, { at }) };
-  const rows = note.properties.map(({ key, tree }) => [h("dt", null, key), h("dd", null, inline(tree, context))]);
+  const rows = note.properties.map(({ key, tree }) => [
+    h("dt", null, key),
+    h("dd", null, inline(tree, context)),
+  ]);
   const summary = h("summary", null, plural(rows.length, "property", "properties"));
   const open = note.links.some(({ key }) => key && !note.removable.includes(key));
   return [
@@ -191,10 +195,19 @@ function ties(note) {
       dropped.length ? `Confirmed, and untied from ${plural(dropped.length, "place")} now gone` : "Confirmed",
     );
   const place = ({ path, start, end, state, diff }) => [
-    h(".row", null, badge(...CODE_STATES[state]), h("code.clip", null, path, start ? `:${start}-${end}` : "")),
+    h(
+      ".row",
+      null,
+      badge(...CODE_STATES[state]),
+      h("code.clip", null, path, start ? `:${start}-${end}` : ""),
+    ),
     diff && patchView(diff),
   ];
-  const doubt = h("span.grow", null, "The code has changed since this was written, so it may be out of date.");
+  const doubt = h(
+    "span.grow",
+    null,
+    "The code has changed since this was written, so it may be out of date.",
+  );
   return h(
     "section.stack",
     { "aria-label": "Code" },

@@ -10,10 +10,12 @@ import { address } from "./route.js";
 import { badge, withCode } from "./widgets.js";
 
 const words = (text) => new Set(text.trim().split(/\s+/));
-const PLAIN = words(`abbr b blockquote br caption cite code dd details div dl dt em figcaption figure h1 h2 h3 h4
+const PLAIN =
+  words(`abbr b blockquote br caption cite code dd details div dl dt em figcaption figure h1 h2 h3 h4
   h5 h6 hr i ins kbd li mark ol p pre q rp rt ruby s samp section small strong sub summary sup tbody td tfoot th
   thead tr u ul var`);
-const MATH = words(`math mrow mi mn mo mtext mspace msub msup msubsup mfrac msqrt mroot mover munder munderover
+const MATH =
+  words(`math mrow mi mn mo mtext mspace msub msup msubsup mfrac msqrt mroot mover munder munderover
   mtable mtr mtd mstyle mpadded mphantom`);
 const MATH_ATTRIBUTES = words(`display displaystyle mathvariant stretchy fence form accent linethickness width
   minsize maxsize lspace rspace movablelimits columnalign`);
@@ -41,7 +43,8 @@ const pressable = (title, onclick) => ({
 const SPECIAL = {
   link({ href, embed }, content) {
     if (!outside(href)) return h("span.unresolved", { title: `Another program opens ${href}` }, content);
-    if (embed) return chip("a", { ...outside(href), title: href }, "overview", "Open embedded page: ", content);
+    if (embed)
+      return chip("a", { ...outside(href), title: href }, "overview", "Open embedded page: ", content);
     return h("a.external", outside(href), content);
   },
   note: ({ id, anchor, embed, title }, content, { link }) =>
@@ -57,11 +60,18 @@ const SPECIAL = {
     const choices = ids.map((id) => [" ", h("a", { href: link(id, anchor) }, id)]);
     const why = h("span.why.small", { hidden: true }, withCode(sentence(reason)), choices);
     const attributes = pressable(reason, () => (why.hidden = !why.hidden));
-    const label = embed ? chip("span.missing", attributes, "alert", content) : h("span.unresolved", attributes, content);
+    const label = embed
+      ? chip("span.missing", attributes, "alert", content)
+      : h("span.unresolved", attributes, content);
     return h("span", null, label, why);
   },
   embed: ({ id, anchor, title }, content, { link }) =>
-    h(".embed", null, h("a.embed-source.small", { href: link(id, anchor) }, icon("memories"), title), content),
+    h(
+      ".embed",
+      null,
+      h("a.embed-source.small", { href: link(id, anchor) }, icon("memories"), title),
+      content,
+    ),
   image: (attrs) => showPicture(chip("span", { title: attrs.name }, "image", attrs.alt || attrs.name), attrs),
   drawing: ({ svg }) => showPicture(chip("span", null, "image", "Drawing"), { svg, alt: "Drawing" }),
   "inline-image": ({ src, alt, width }) => /^data:image\//i.test(src) && h("img", { src, alt, width }),
@@ -74,8 +84,13 @@ const SPECIAL = {
   table: ({ line }, content) => h(".scrolls", { "data-line": line }, h("table", null, content)),
   footnotes: (_, content) => h("ol.footnotes", null, content),
   footnote: ({ number }) =>
-    h("sup.jump", { "data-cites": number, ...pressable("Footnote", jump("footnote", number)) }, `[${number}]`),
-  "footnote-return": ({ number }) => h("span.jump", pressable("Back to the text", jump("cites", number)), " ↩︎"),
+    h(
+      "sup.jump",
+      { "data-cites": number, ...pressable("Footnote", jump("footnote", number)) },
+      `[${number}]`,
+    ),
+  "footnote-return": ({ number }) =>
+    h("span.jump", pressable("Back to the text", jump("cites", number)), " ↩︎"),
   callout({ kind, fold, line }, [title, ...content]) {
     const tone = Object.keys(CALLOUT_TONES).find((name) => CALLOUT_TONES[name].includes(kind)) ?? "accent";
     const place = { "data-line": line };
@@ -98,7 +113,12 @@ function build(item, context) {
   const content = inline(children, context);
   if (Object.hasOwn(SPECIAL, tag)) return SPECIAL[tag](attrs, content, context);
   const { start, colspan, rowspan, title, align, line, language, footnote } = attrs;
-  const data = { "data-align": align, "data-line": line, "data-language": language, "data-footnote": footnote };
+  const data = {
+    "data-align": align,
+    "data-line": line,
+    "data-language": language,
+    "data-footnote": footnote,
+  };
   const attributes = { start, colspan, rowspan, title, open: "open" in attrs, ...data };
   return h(PLAIN.has(tag) ? tag : "span", attributes, content);
 }
@@ -124,7 +144,7 @@ const own = (text, selector) =>
   [...text.querySelectorAll(selector)].filter((found) => found.closest(".embed, .prose") === text);
 
 function reveal(element, block) {
-  for (let above = element; (above = above.parentElement?.closest("details")); ) above.open = true;
+  for (let above = element; (above = above.parentElement?.closest("details"));) above.open = true;
   element.scrollIntoView({ block });
   element.animate({ background: ["var(--mark)", "transparent"] }, 1200);
 }
