@@ -96,7 +96,11 @@ def browser():
         missing("the browser tests need chromium on PATH")
     with sync_playwright() as playwright:
         if FIREFOX:  # this channel drives an ordinary Firefox, through WebDriver BiDi
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=executable)
+            yield playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=executable,
+                firefox_user_prefs={"ui.prefersReducedMotion": 1},
+            )
         else:
             yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
 
@@ -112,7 +116,8 @@ def expect(browser):
 @pytest.fixture
 def tab(browser):
     """`tab.requests` is what it has fetched. A script's error or a blocked load fails the test."""
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
+    motion = None if FIREFOX else "reduce"  # Firefox has it as a preference
+    context = browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion=motion)
     page, errors = context.new_page(), []
     page.requests = []
     context.on("request", lambda request: page.requests.append(request.url))
