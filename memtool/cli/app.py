@@ -30,7 +30,7 @@ GROUPS = {
     },
     "Agents": {
         "install": "agents", "uninstall": "agents", "mcp": "agents", "hook": "agents", "context": "agents",
-        "corrections": "learning", "rules": "learning", "persona": "learning", "extract": "learning",
+        "corrections": "learning", "rules": "learning", "persona": "learning", "extract": "extract",
     },
     "Import and export": {"import": "exchange", "export": "exchange", "dashboard": "serve"},
 }  # fmt: skip

@@ -16,7 +16,7 @@ _LONGEST_ANCHOR = 15  # tokens, so that the count is one hex digit
 _NO_ANCHOR = "000000"
 _NEAR = 2  # rows that may have come between a block and its neighbour
 _CLOSERS = (")", "]", "}", "end", "fi", "done")
-# Vaults store fingerprints. Any change to tokens or hashes needs new kinds, which older versions call unknown.
+# Vaults store fingerprints. A change to tokens or hashes needs new kinds, which old versions call unknown.
 _LINES, _BLOCK, _COMMENTS = range(3)
 # The file, four small counts with the size, the digest, the probes, the anchors, and the twins.
 _SPELLING = re.compile(
@@ -209,7 +209,7 @@ class Code:
         return self.source.tokens[self.source.rows[row].first].strip()
 
     def _head(self, first: int, last: int) -> str:
-        """The anchor of a block's name: the tokens before the bracket, in its first row but for decorators."""
+        """The anchor of a block's name: the tokens before the bracket, in the row after any decorators."""
         rows = self.source.rows
         outer = (row for row in range(first, last + 1) if rows[row].indent == rows[first].indent)
         row = next((row for row in outer if self._opening(row) not in ("@", *_CLOSERS)), first)

@@ -12,7 +12,7 @@ from memtool.code.checker import probes_to_watch
 from memtool.code.ties import Place, Tie, globs
 from memtool.learning.briefing import RULE_TOKENS, present_rules
 from memtool.learning.fence import tokens
-from memtool.learning.reminders import NEVER_GIVEN, PASSAGE_TOKENS, Briefing, is_new, mark, present
+from memtool.learning.reminders import PASSAGE_TOKENS, Briefing, is_new, mark, present
 from memtool.learning.rules import approved_rules
 from memtool.notes.project_records import RECORDS
 from memtool.recall import code, usage
@@ -52,11 +52,11 @@ def _for_files(ws: Workspace, top: str, paths: list[str], seen: Collection[str])
             if at and at.owns(note, pair[0]) and at.checker.tree.is_inside(pair[0].path)
         ]
         all_pairs += ours
-        if note.type in NEVER_GIVEN or not any(place.covers(path) for _, place in ours for path in paths):
+        if not any(place.covers(path) for _, place in ours for path in paths):
             continue
         if note.type == "rule":
             tied_rules.add(note.id)
-        else:
+        elif note.type not in ("persona", "correction"):
             marks = tuple(Mark(*doubt) for doubt in code.doubts_in([place for _, place in ours]))
             hits.append(replace(hit(ws, snapshot, row), marks=marks))
     hits.sort(key=lambda each: (bool(each.marks), -each.updated.timestamp()))
