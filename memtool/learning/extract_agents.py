@@ -27,7 +27,7 @@ GUARD = "MEMTOOL_EXTRACTING"  # set for the command: memtool's hooks then do not
 # What tells an agent that it runs inside another of its kind.
 _NESTING = ("CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID", "GEMINI_CLI")
 _CODEX_FEATURES = """hooks shell_tool unified_exec view_image multi_agent apps plugins memories goals
-sleep_tool image_generation browser_use computer_use tool_suggest shell_snapshot"""
+sleep_tool image_generation browser_use computer_use tool_suggest shell_snapshot daemon_auto_start"""
 # What Codex's catalog of models says of a model in order to give it tools, whatever the settings are.
 _CODEX_NO_TOOLS: dict[str, object] = {
     **dict.fromkeys(("apply_patch_tool_type", "tool_mode", "multi_agent_version")),

@@ -20,16 +20,16 @@ _IDLE_SECONDS = 3600  # after which a conversation counts as finished, though no
 _CATCH_UP_SECONDS = 7 * 86_400
 
 
-def start(ws: Workspace, ended: str = "") -> None:
-    """`ended` is the transcript of a conversation that has just ended, if one has."""
+def start(ws: Workspace, ended: str = "", agent: str = "") -> None:
+    """`ended` is the transcript of a conversation that has just ended, if one has, and `agent` its writer."""
     settings = ws.settings
-    readable = any(extract_agents.model_for(settings, agent) for agent in transcript_files.AGENTS)
+    readable = any(extract_agents.model_for(settings, name) for name in transcript_files.AGENTS)
     if not (readable and settings.extract_automatic) or os.environ.get(extract_agents.GUARD):
         return
     with suppress(OSError, ValueError):
         process = subprocess.Popen(
             # -P: nothing in the working folder may be imported.
-            [sys.executable, "-P", "-m", __name__, str(ws.root), ended],
+            [sys.executable, "-P", "-m", __name__, str(ws.root), ended, agent],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -39,15 +39,17 @@ def start(ws: Workspace, ended: str = "") -> None:
         threading.Thread(target=process.wait, daemon=True).start()  # so that the watcher keeps no zombie
 
 
-def distil_finished(ws: Workspace, ended: str = "") -> str:
+def distil_finished(ws: Workspace, ended: str = "", agent: str = "") -> str:
     """Read that conversation, and those left idle since the first such run. Returns a line for the log."""
     from memtool.learning.extract_conversations import Distiller
 
     now, first_run = ws.clock().timestamp(), ws.state / "distilling-since.json"
     if (began := files.read_json(first_run, float)) is None:
         files.write_json(first_run, began := now)
-    finished = []
-    for file in transcript_files.find_all():
+    found, finished = transcript_files.find_all(), []
+    if ended and not transcript_files.written_by(Path(ended).resolve()):
+        found += _elsewhere(agent, Path(ended))
+    for file in found:
         has_ended = bool(ended) and file.path.resolve() == Path(ended).resolve()
         is_idle = max(began, now - _CATCH_UP_SECONDS) <= file.modified <= now - _IDLE_SECONDS
         if (has_ended or is_idle) and extract_agents.model_for(ws.settings, file.agent):
@@ -58,13 +60,24 @@ def distil_finished(ws: Workspace, ended: str = "") -> str:
     return f"read {distiller.volume.turns} turns, and proposed {new}" if distiller.volume.turns else ""
 
 
-def _main(root: str, ended: str) -> None:
+def _elsewhere(agent: str, path: Path) -> list[transcript_files.TranscriptFile]:
+    """A transcript outside the known folders, as when the watcher lacks the agent's CLAUDE_CONFIG_DIR.
+
+    Other agents run Claude Code's hooks too, but their transcripts do not name a working folder.
+    """
+    from memtool.learning.transcripts import Transcript
+
+    file = transcript_files.described(agent, path) if agent else None
+    return [file] if file and Transcript(path).folder else []
+
+
+def _main(root: str, ended: str, agent: str) -> None:
     from memtool.operations.config import workspace
 
     ws = workspace(root, heard := Collector())
     ws.actor = UPKEEP
     try:
-        heard.notice(distil_finished(ws, ended))
+        heard.notice(distil_finished(ws, ended, agent))
     except files.LockBusyError:
         return  # another run is at work, and a later one reads what it leaves
     except (MemtoolError, OSError) as error:

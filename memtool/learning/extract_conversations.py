@@ -5,6 +5,7 @@ Each of the user's turns is given to a model once, however often its conversatio
 
 import hashlib
 import math
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -85,6 +86,10 @@ class Distiller:
                 else:
                     withheld[file.agent] += 1
                 ws.reporter.progress("Extracting", done, len(found))
+            self._ledger.stamps = {
+                path: at for path, at in self._ledger.stamps.items() if os.path.exists(path)
+            }
+            self._save()
         for agent, count in withheld.items():
             ws.reporter.notice(
                 f"left out {count} of {agent}'s conversations, which {ws.settings.extract_model} did not "
@@ -119,7 +124,6 @@ class Distiller:
         self.volume.conversations += self.volume.calls > calls
         if self._ledger.turns.issuperset(unread):
             self._ledger.stamps[str(file.path)] = file.stamp
-            self._save()
 
     def _save(self) -> None:
         if self._use_model and not self._dry_run:

@@ -45,11 +45,18 @@ def find_all() -> list[TranscriptFile]:
     found = []
     for agent, (_, _, patterns) in _PLACES.items():
         for path in (path for pattern in patterns for path in agent_home(agent).glob(pattern)):
-            with suppress(OSError):
-                if stat.S_ISREG((status := path.stat()).st_mode) and _is_current(path):
-                    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-                    found.append(TranscriptFile(agent, path, status.st_mtime, stamp))
+            if file := described(agent, path):
+                found.append(file)
     return sorted(found, key=lambda file: (-file.modified, file.path))
+
+
+def described(agent: str, path: Path) -> TranscriptFile | None:
+    """None if it is not a file that can hold a transcript."""
+    with suppress(OSError):
+        if stat.S_ISREG((status := path.stat()).st_mode) and _is_current(path):
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            return TranscriptFile(agent, path, status.st_mtime, stamp)
+    return None
 
 
 def _is_current(path: Path) -> bool:

@@ -55,14 +55,14 @@ def test_each_turn_is_sent_once_though_resumed_or_forked(held, person, configure
 
 def test_since_leaves_older_turns_for_a_later_run(held, person, configure, tmp_path):
     configure(extract_model="claude")
-    held(
-        "claude", tmp_path, ("user", SAID, {"timestamp": "2020-01-01T00:00Z"}), "Fine.", "never rebase"
-    )
+    held("claude", tmp_path, ("user", SAID, {"timestamp": "2020-01-01T00:00Z"}), "Fine.", "never rebase")
     assert [distil(person, since=since).volume.turns for since in ("2025", "2025", None)] == [1, 0, 1]
 
 
 def test_a_transcript_goes_only_to_its_own_agent_unless_chosen(held, person, configure, commands, notices):
-    saved = {name: held(name, "/p", f"{name} builds the walrus", "Yes.") for name in ("codex", "gemini", "cursor")}
+    saved = {
+        name: held(name, "/p", f"{name} builds the walrus", "Yes.") for name in ("codex", "gemini", "cursor")
+    }
     configure(extract_model="codex,gemini")
     distil(person)
     person.extract(saved["cursor"])
@@ -168,6 +168,9 @@ def test_the_background_reads_what_ended_or_fell_idle_and_not_the_backlog(held, 
     extract_background.distil_finished(Vault(folder).workspace, str(file))
     sent = "".join(call["input"] for call in commands.calls)
     assert [name for name in ages if f"number {name}" in sent] == ["idle", "ended"]
+    moved = held("claude", "/", "walrus number moved").rename(folder.parent / "moved.jsonl")
+    extract_background.distil_finished(Vault(folder).workspace, str(moved), "claude")
+    assert "number moved" in commands.calls[2]["input"]
 
 
 def test_the_hook_returns_while_the_model_is_still_at_work(held, person, configure, commands, cli, tmp_path):
