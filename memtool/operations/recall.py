@@ -93,11 +93,11 @@ def recall(
         wider = search(allowed)
         if _best_score(wider) > _best_score(hits):
             scope, hits, nearby = "fallback", wider, allowed
+    hits = (_with_disputes if as_of else marked)(ws, snapshot, hits, nearby)[:limit]
     if count_use and (used := [each.id for each in hits if each.score >= RELEVANT]):
         usage.record(ws, used)
     if expand:
         hits = _expanded(ws, snapshot, hits, nearby)
-    hits = _with_disputes(ws, snapshot, hits, None) if as_of else marked(ws, snapshot, hits)
     return Results(scope, tuple(hits), int(nearby.sum()))
 
 
