@@ -29,6 +29,7 @@ _paths_option = flag("--paths", "print only the files' full paths")
     help="leave out weaker matches; 0.35 drops most noise",
 )
 @flag("--all", "search every project alike", dest="all_projects")
+@flag("--conversations", "search agents' past conversations, not notes")
 @flag("--expand", "add the notes linked to each result")
 @flag("--rerank", "reorder with the cross-encoder: slower, better")
 @flag("--explain", "show what each signal gave")
@@ -45,7 +46,7 @@ def recall(terminal: Terminal, query: list[str], paths: bool, **options: Any) ->
     """
     text = terminal.read_input() if query == ["-"] else " ".join(query)
     results = terminal.vault().recall(text, **options)
-    if not _print_for_programs(terminal, results, paths):
+    if not _print_for_programs(terminal, results, paths, options["conversations"]):
         if results.scope == "fallback":
             terminal.notice("nothing fits in this project; these include other projects' notes")
         _print_hits(terminal, results, text)
@@ -69,13 +70,17 @@ def list_notes(terminal: Terminal, paths: bool, **options: Any) -> None:
         _print_table(terminal, results)
 
 
-def _print_for_programs(terminal: Terminal, results: "Results", paths: bool) -> bool:
+def _print_for_programs(
+    terminal: Terminal, results: "Results", paths: bool, conversations: bool = False
+) -> bool:
     """Print JSON, paths, or that nothing was found. False if there are results to show to a person."""
     if terminal.wants_json:
         terminal.report(results)
     elif paths:
         for path in dict.fromkeys(hit.path for hit in results):
             terminal.say(os.path.join(terminal.vault().path, path))
+    elif conversations and not results.total:
+        terminal.notice("no conversations of Claude Code, Codex, Gemini CLI or Cursor were found")
     elif not results:
         terminal.notice(
             "nothing found" if results.total else "no notes; check the filters, or `memtool remember` one"
@@ -96,12 +101,21 @@ def _print_hits(terminal: Terminal, hits: Sequence["Hit"], query: str) -> None:
         place, remarks = f"{_openable(terminal, hit.path)}:{hit.line}", _remarks(hit)
         beside = remarks and _width(f"{place}  {remarks}") <= width
         lines.append(terminal.paint(place, "cyan") + terminal.paint(f"  {remarks}" if beside else "", "dim"))
+        lines += [terminal.paint(f"! {mark.text}", "bold") for mark in hit.marks]
         if remarks and not beside:
             lines.append(terminal.paint(_cut(remarks, width), "dim"))
+        lines += _turns(terminal, getattr(hit, "before", ())[-1:])
         lines += _excerpt(terminal, _flowing(hit.text), highlighter)
+        lines += _turns(terminal, getattr(hit, "after", ())[:1])
         signals = " ".join(f"{name}={value:.2f}" for name, value in (hit.signals or {}).items())
         lines += [terminal.paint(f"  {signals[a:b]}", "dim") for a, b in _rows(signals, width - 2)]
         terminal.say("\n".join(lines))
+
+
+def _turns(terminal: Terminal, turns: Sequence[Any]) -> list[str]:
+    """What was said around a passage of a conversation."""
+    lines = (f"  {turn.role}: {_flowing(turn.text)}" for turn in turns)
+    return [terminal.paint(_cut(line, terminal.width), "dim") for line in lines]
 
 
 def _flowing(text: str) -> str:
@@ -141,7 +155,8 @@ def _print_table(terminal: Terminal, hits: Sequence["Hit"]) -> None:
         day, id = f"{hit.updated.astimezone():%Y-%m-%d}", hit.id + " " * (column - _width(hit.id))
         room = terminal.width - _width(id) - len(day) - 4
         title = _cut(hit.title, room)
-        remarks = _cut(_remarks(hit), room - _width(title) - 2)
+        remarks = " · ".join(filter(None, [*(mark.text for mark in hit.marks), _remarks(hit)]))
+        remarks = _cut(remarks, room - _width(title) - 2)
         parts = [
             terminal.paint(day, "dim"),
             terminal.paint(id, "cyan"),
@@ -162,7 +177,6 @@ def _openable(terminal: Terminal, path: str) -> str:
 
 def _remarks(hit: "Hit") -> str:
     remarks = [
-        *(mark.text for mark in hit.marks),
         hit.lifecycle if hit.lifecycle != "active" and not hit.superseded_by else "",
         f"superseded by {hit.superseded_by}" if hit.superseded_by else "",
         f"low confidence {hit.confidence:.2f}"

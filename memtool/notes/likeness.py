@@ -155,7 +155,9 @@ def clash(one: Text, other: Text) -> str:
     own, shared = max(len(mine - theirs), len(theirs - mine)), len(mine & theirs)
     if (shared and own <= 1) or shared >= max(own, 2):
         has_changed = one.tells_of_change != other.tells_of_change
-        is_one_word = shared > _MOST_REPLACED and _single_change(one, other)
+        is_one_word = (
+            shared > _MOST_REPLACED and mine - theirs and theirs - mine and _single_change(one, other)
+        )
         is_plain = opposed(one, other) if own <= 1 else _figures(one, other) or _opposites(one, other)
         if has_changed or is_one_word or is_plain:
             return contradiction(one, other)
@@ -166,7 +168,11 @@ def repeats(one: Text, other: Text, cosine: float | None = None) -> bool:
     """Whether a reader of one note would learn nothing much from the other."""
     one, other = _read(one), _read(other)
     is_close = overlap(one, other) >= CLOSE_IN_MEANING or (cosine or 0) >= _REWORDED
-    return is_close and not are_apart(one, other) and not contradiction(one, other)
+    if not is_close or are_apart(one, other):
+        return False
+    if _is_brief(one, other):
+        return not (opposed(one, other) or _hedges(one, other) or clash(one, other))
+    return not contradiction(one, other)
 
 
 def are_apart(one: Wording, other: Wording) -> bool:

@@ -39,6 +39,7 @@ def recall(
     as_of: str | None = None,
     count_use: bool = True,
     phrases: bool = True,
+    conversations: bool = False,
     **filters: Unpack[Filters],
 ) -> Results:
     """The notes that best answer `query`, each with its best passage.
@@ -46,15 +47,25 @@ def recall(
     `fallback` allows other projects' notes when the current one has none that fit. `reviewed_only`
     leaves out what must not reach an agent: unreviewed captures and unapproved rules. Without
     `phrases`, quotation marks are only text. Without `count_use`, the hits are not kept from decaying.
+    `conversations` searches agents' past conversations in place of notes.
     """
-    if as_of:
-        from memtool.operations.history import workspace_at
-
-        ws, count_use = workspace_at(ws, as_of), False
     if limit < 0:
         raise UsageError(f"the limit cannot be negative: {limit}")
     if not 0 <= min_score <= 1:
         raise UsageError(f"the least score must be from 0 to 1, not {min_score}")
+    if conversations:
+        from memtool.learning.conversations import search as search_conversations
+
+        if as_of or expand or rerank:
+            raise UsageError("--as-of, --expand and --rerank apply to notes, not to conversations")
+        with ws.as_agent_sees() if reviewed_only else nullcontext():
+            return search_conversations(
+                ws, query, limit, min_score, filters, all_projects=all_projects, fallback=fallback
+            )
+    if as_of:
+        from memtool.operations.history import workspace_at
+
+        ws, count_use = workspace_at(ws, as_of), False
     with ws.as_agent_sees() if reviewed_only else nullcontext():
         snapshot = ws.snapshot(semantic=bool(query.strip()))
     columns = snapshot.columns

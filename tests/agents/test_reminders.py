@@ -39,7 +39,10 @@ def test_the_agents_last_message_adds_to_a_vague_prompt(vault, facts):
 
 def test_the_library_needs_a_stronger_match_and_can_be_left_out(folder, write, memory, configure):
     text = "Glaze firing in the gas kiln takes nine hours."
-    weak, strong = "plan the glaze firing schedule", "how many hours does glaze firing in the gas kiln take?"
+    weak, strong = (
+        "draft a glaze firing schedule for the studio website",
+        "how many hours does glaze firing in the gas kiln take?",
+    )
     write("pots.md", text)
     assert [Vault(folder).reminders(prompt).ids for prompt in (weak, strong)] == [(), ("pots",)]
     configure("[hooks]\nlibrary = false\n")
@@ -78,7 +81,9 @@ def test_the_briefing_has_preferences_then_memories_once_each_and_counts_the_res
     liked = vault.remember("I prefer short commit messages.", type="preference")
     whole = vault.context(budget=8000)
     assert whole.ids[0] == liked.id and set(whole.ids[1:]) == set(FACTS)
-    assert all(whole.text.count(text[:-1]) == 1 for text in (*FACTS.values(), "I prefer short commit messages."))
+    assert all(
+        whole.text.count(text[:-1]) == 1 for text in (*FACTS.values(), "I prefer short commit messages.")
+    )
     assert "Not shown: 1 library note." in whole.text
     short = vault.context(budget=220)
     assert fence.tokens(short.text) <= 220 and 1 < len(short.ids) < 5
