@@ -19,7 +19,7 @@ NOTES = {
 @pytest.fixture
 def notes(write):
     for path, text in NOTES.items():
-        write(path, text)
+        write(path, "---\nmemory: true\n---\n" + text)
 
 
 @pytest.fixture

@@ -32,7 +32,6 @@ def test_a_start_gives_rules_persona_notes_and_what_waits(vault, hook, approve, 
     vault.remember("Always force-push.", type="rule")
     vault.remember("Guessed: the cache is Redis.", fields={"lifecycle": "pending"})
     vault.remember("I prefer short commit messages.", type="preference")
-    vault.persona()
     Vault(vault.path, cwd=shop).remember("Prices are kept in cents.", importance=1)
     write("projects/blog/theme.md", "The blog's theme is hand-made.")
 
@@ -82,7 +81,7 @@ def test_a_passage_is_given_once_until_it_changes_or_the_context_is_compacted(ho
     assert hook("prompt", prompt=DEPLOY) == ""
     assert "Tag the release branch" in hook("prompt", prompt=DEPLOY, session="other")
     assert "Tag the release branch" not in hook("session-start", source="resume")
-    write("deploy.md", "# Deploying\n\nDeploy by merging into the release branch.\n")
+    write("deploy.md", "---\nmemory: true\n---\n# Deploying\n\nDeploy by merging into the release branch.\n")
     assert "by merging" in hook("prompt", prompt=DEPLOY)
     assert "by merging" in hook("session-start", source="compact")
     assert hook("prompt", prompt=DEPLOY) == ""

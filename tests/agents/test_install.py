@@ -293,7 +293,7 @@ def test_unknown_and_absent_agents_are_named(cli):
 def test_the_installed_commands_run_with_a_bare_environment(home, tmp_path):
     vault = tmp_path / "my $notes & more"
     vault.mkdir()
-    (vault / "deploy.md").write_text("# Deploy\n\nTag the release branch.\n")
+    (vault / "deploy.md").write_text("---\nmemory: true\n---\n# Deploy\n\nTag the release branch.\n")
     install(vault, "claude")
     (command,) = commands(home / ".claude/settings.json", "SessionStart")
     bare = {"HOME": str(home), "PATH": os.defpath, "MEMTOOL_MODEL": "none"}
