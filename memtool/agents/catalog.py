@@ -32,6 +32,7 @@ class Agent:
     servers_key: str = "mcpServers"
     transport: str = ""  # the `type` in its server entries
     other_rules_files: tuple[Path, ...] = ()  # which file it reads may have changed since the install
+    extracts: bool = False  # its own command can be the `extract.model`
     remark: str = ""
 
 
@@ -108,6 +109,7 @@ def known_agents() -> dict[str, Agent]:
             skills_folder=claude / "skills",
             hooks_file=claude / "settings.json",
             hooks=_CLAUDE_HOOKS,
+            extracts=True,
             windows_shell="bash",
             transport="stdio",
         ),
@@ -121,6 +123,7 @@ def known_agents() -> dict[str, Agent]:
             skills_folder=home / ".agents" / "skills",
             hooks_file=codex / "hooks.json",
             hooks=_CODEX_HOOKS,
+            extracts=True,
             servers_key="mcp_servers",
             remark="Codex runs new hooks only once you have trusted them: type /hooks in it.",
         ),
@@ -158,6 +161,7 @@ def known_agents() -> dict[str, Agent]:
             skills_folder=gemini.parent / ".agents" / "skills",
             hooks_file=gemini / "settings.json",
             hooks=_GEMINI_HOOKS,
+            extracts=True,
         ),
         Agent(
             "opencode",

@@ -15,7 +15,7 @@ from memtool.agents import turns
 from memtool.agents.capture import entry_from, fingerprints, short_prompt
 from memtool.agents.hook_common import OutOfTime, log
 from memtool.errors import MemtoolError
-from memtool.learning import events
+from memtool.learning import events, tool_calls
 from memtool.learning.events import Event, start_and_end
 from memtool.learning.transcripts import last_said, spoken
 from memtool.vault import Vault
@@ -95,6 +95,7 @@ def _session_start(call: Call) -> "Briefing":
         call.memory.seen.clear()
     call.memory.compacted = False
     _forget_old_conversations(call.ws.state)
+    _start_extracting(call)
     return call.vault.context(seen=set(call.memory.seen))
 
 
@@ -123,10 +124,10 @@ def _was_compressed(call: Call) -> bool:
 
 
 def _briefing_again(call: Call) -> "list[Briefing]":
-    if not (_was_compressed(call) or call.memory.compacted):
+    call.memory.compacted |= _was_compressed(call)
+    if not call.memory.compacted:
         return []
     call.memory.seen.clear()
-    call.memory.compacted = False
     return [call.vault.context()]
 
 
@@ -140,11 +141,16 @@ def _prompt(call: Call) -> "Briefing":
     seen = set(call.memory.seen).union(*(part.marks for part in again))
     previous = call.last_said("assistant")
     found = call.vault.reminders(prompt, skill=call.event.skill, previous=previous, seen=seen)
-    return lessons.joined(*again, found, lessons.for_prompt(call.ws, prompt, call.memory.skill, seen))
+    said = lessons.for_prompt(call.ws, prompt, call.memory.skill, seen)
+    call.memory.compacted = False
+    return lessons.joined(*again, found, said)
 
 
 def _tool(call: Call) -> "Briefing | None":
-    return None
+    from memtool.learning.file_reminders import file_reminders
+
+    paths = tool_calls.files(call.event.fields, call.event.folder)
+    return file_reminders(call.ws, paths, seen=set(call.memory.seen)) if paths else None
 
 
 def _skill(call: Call) -> "Briefing | None":
@@ -180,6 +186,15 @@ def _stop(call: Call) -> None:
 
 def _session_end(call: Call) -> None:
     call.memory.prompt = ""
+    _start_extracting(call, call.event.transcript)
+
+
+def _start_extracting(call: Call, ended: str = "") -> None:
+    """Have finished conversations read in the background, if the user has chosen a model for that."""
+    if call.vault.settings.extract_model:
+        from memtool.learning.extract_background import start
+
+        start(call.ws, ended, call.event.agent)
 
 
 _HANDLERS: dict[str, Callable[[Call], "Briefing | None"]] = {

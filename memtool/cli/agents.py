@@ -88,7 +88,7 @@ def install(
 ) -> None:
     """Connect a coding agent.
 
-    In a terminal it asks about capture and the watcher. Elsewhere they stay as they are.
+    In a terminal it asks about capture, extraction and the watcher. Elsewhere they stay as they are.
 
     examples:
       memtool install claude --dry-run
@@ -106,6 +106,8 @@ def install(
         terminal.say(_records(vault, capture, terminal.width) + "\n")
     if capture is None and asks and hooked:
         capture = _ask_capture(vault, terminal)
+    readers = [agent for agent in agents if agent.extracts and hooked and not vault.settings.extract_model]
+    extracts = bool(readers) and asks and _ask_extraction(vault, readers, terminal)
     if watch is None and asks:
         watch = _ask_watch(vault, terminal)
     plan = installer.plan_install(agents, vault.path, hooks=hooked)
@@ -118,6 +120,12 @@ def install(
         rules = installer.template("rules.md").strip()
         remarks = (agent.remark for agent in agents if plan.edits and (hooked or "{rules}" in agent.remark))
         lines += [remark.format(rules=rules) for remark in remarks if remark]
+    if extracts:
+        vault.config("extract.model", ",".join(agent.name for agent in readers))
+    elif readers and not (asks or dry_run):
+        lines.append(
+            f"To learn from past conversations: memtool config set extract.model {readers[0].name}"
+        )
     if hooked and not dry_run:
         vault.index()  # a hook has no time for a first index, and never downloads the model
     service = _install_watcher(vault, dry_run, terminal) if watch else None
@@ -155,7 +163,8 @@ def _records(vault: "Vault", capture: str | None, width: int) -> str:
             "project": f"Journals {turns}, in the projects you chose.",
             "off": f"{nothing} With --capture it journals {turns}.",
         }[capture],
-        "session-end": "Commits what was journaled.",
+        "session-end": "Commits what was journaled."
+        + (f" Has {settings.extract_model} propose memories." if settings.extract_model else ""),
     }
     rows = (
         textwrap.fill(text, max(width, 50), initial_indent=f"  {name:<16}", subsequent_indent=" " * 18)
@@ -172,6 +181,15 @@ def _ask_capture(vault: "Vault", terminal: Terminal) -> str | None:
         return "all"
     project = vault.scope().project
     return "project" if project and terminal.confirm(f"Only in {project}?") else None
+
+
+def _ask_extraction(vault: "Vault", agents: "list[Agent]", terminal: Terminal) -> bool:
+    most = vault.settings.extract_daily_calls
+    terminal.say(
+        f"{_titles(agents)} can read its own finished conversations and propose memories to review.\n"
+        f"That runs in the background and spends your quota: at most {most:g} calls a day."
+    )
+    return terminal.confirm("Turn that on?")
 
 
 def _has_watcher(vault: "Vault") -> bool:

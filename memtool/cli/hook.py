@@ -13,6 +13,7 @@ import time
 
 from memtool import locations
 from memtool.agents.hook_common import OutOfTime, log, log_verbatim
+from memtool.code.concerns import may_concern
 from memtool.errors import MemtoolError
 from memtool.learning import spool, tool_calls
 
@@ -129,16 +130,16 @@ def _receive(root: str, event: str, agent: str) -> list[str]:
         return []
     if (agent, event) == ("copilot", "prompt") and _is_copilots_subagent(_parsed(payload)):
         return []
-    is_spooled = event not in _NEVER_SPOOLED and any(mark in payload for mark in _SPOOLED)
-    if event == "tool":
-        fields = _parsed(payload)
-        is_spooled = bool(tool_calls.error(fields))
-        if not (fields is None or is_spooled):
-            return []
     try:
         folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
     except FileNotFoundError:
         folder = ""
+    if event == "tool" and isinstance(fields := _parsed(payload), dict):
+        is_spooled = bool(tool_calls.error(fields))
+        if not (is_spooled or any(may_concern(root, file) for file in tool_calls.files(fields, folder))):
+            return []
+    else:
+        is_spooled = event not in _NEVER_SPOOLED and any(mark in payload for mark in _SPOOLED)
     request = [event, agent, folder, payload]
     if is_spooled and os.path.isdir(root):
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from memtool import files, locations
+from memtool import Vault, files, locations
 from memtool.agents import hook_common
 from memtool.cli import hook
 from memtool.settings import Settings
@@ -163,6 +163,28 @@ def test_an_ordinary_prompt_loads_no_parser_and_no_git(vault, cli):
     assert "Tag the release branch" in output
     assert not loaded & {"git", "yaml", "markdown_it", "mcp", "subprocess", "argparse"}
     assert "numpy" not in imports(cli, "hook", "stop", input=PROMPT)[1]
+
+
+def test_a_tool_call_gives_a_files_memory_once_and_otherwise_loads_nothing(folder, cli, repository):
+    shop = repository("shop")
+    for name in ("pay.py", "other.py"):
+        (shop / name).write_text("from pay import error\n")
+    Vault(folder, cwd=shop).remember("Amounts are in cents.", code="pay.py")
+    time.sleep(0.05)  # what has only just changed is not trusted to stay as it is
+
+    def read(name):
+        fields = {"session_id": "s", "cwd": str(shop), "tool_name": "Read", "tool_input": {"file_path": name}}
+        return imports(cli, "hook", "tool", input=json.dumps(fields | {"tool_response": "pay.py: error"}))
+
+    assert "in cents" in read("pay.py")[0]
+    assert read("pay.py")[0] == ""
+    output, loaded = read("other.py")
+    assert output == ""
+    assert not loaded & {"json", "memtool.vault", "memtool.watch.client"}
+
+
+def test_an_agent_that_extraction_started_gets_nothing(cli):
+    assert cli("hook", "prompt", input=PROMPT, env={"MEMTOOL_EXTRACTING": "1"}).stdout == ""
 
 
 @posix_only

@@ -139,7 +139,9 @@ def test_experience_comes_up_with_its_skill_and_with_a_like_error(vault, hook):
 
     error = "Exit code 1\n ERR_PNPM_OUTDATED_LOCKFILE  Cannot install, since the lockfile is not up to date"
     assert hook("tool-failure", tool_name="Bash", error=error, is_interrupt=True) == ""
-    assert hook("tool-failure", tool_name="Bash", error="Exit code 1\ncannot deploy the release branch") == ""
+    told = hook("tool-failure", tool_name="Bash", error="Exit code 1\ncannot deploy the release branch")
+    assert "xlsx has no experience note" in told
+    assert "memtool-notes" not in told
     assert "commit the lockfile" in hook("tool-failure", tool_name="Bash", error=error)
 
 

@@ -9,8 +9,10 @@ import tomllib
 
 import pytest
 
-from memtool import ConflictError, MemtoolError
+from memtool import ConflictError, MemtoolError, Vault
 from memtool.agents import catalog, entries, installer, jsonc
+from memtool.cli import main
+from memtool.cli.terminal import Terminal
 from memtool.text import read_text
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and shells")
@@ -282,6 +284,14 @@ def test_capture_stays_off_unless_asked_for(home, cli, git, tmp_path):
     cli("install", "claude", "--capture", "off", "--no-hooks")
     assert "projects" not in config.read_text()
     assert not (home / ".claude/settings.json").exists()
+
+
+@pytest.mark.parametrize("answer", [True, False])
+def test_extraction_is_on_only_after_a_yes(home, folder, monkeypatch, answer):
+    monkeypatch.setattr(Terminal, "interactive", True)
+    monkeypatch.setattr(Terminal, "confirm", lambda self, question: answer)
+    main(["install", "claude", "cursor", "gemini", "--capture=off", "--no-watch", f"--vault={folder}"])
+    assert Vault(folder).settings.extract_model == ("claude,gemini" if answer else "")
 
 
 def test_unknown_and_absent_agents_are_named(cli):
