@@ -24,9 +24,9 @@ from memtool.notes.note import Note
 from memtool.text import read_text
 
 if TYPE_CHECKING:
+    from memtool.git.transaction import Change
     from memtool.index.snapshot import Snapshot
     from memtool.workspace import Workspace
-    from memtool.write import Change
 
 
 SHARED = ".memtool/usage"
@@ -114,7 +114,7 @@ def totals(ws: Workspace, kind: str = "recall") -> Mapping[str, Use]:
 
 def flush(ws: Workspace) -> list[Change]:
     """The change that shares this machine's totals; none if the vault has them already."""
-    from memtool.write import Change
+    from memtool.git.transaction import Change
 
     if not (local := _table(os.path.join(ws.state, _LOG))):
         return []
@@ -127,7 +127,7 @@ def flush(ws: Workspace) -> list[Change]:
 
 def convert_shared(ws: Workspace) -> list[Change]:
     """The changes that put digests in place of the ids which 0.1.0 wrote, in any machine's file."""
-    from memtool.write import Change
+    from memtool.git.transaction import Change
 
     found = []
     for file in sorted(files.inside(ws.root, SHARED).glob("*.jsonl")):
