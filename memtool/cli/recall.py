@@ -149,18 +149,18 @@ def _excerpt(terminal: Terminal, text: str, highlighter: "Highlighter") -> list[
 
 
 def _print_table(terminal: Terminal, hits: Sequence["Hit"]) -> None:
-    """One line a note. The id is never cut, since it is what the next command needs."""
+    """One line a note. Marks are never cut, nor is the id, which the next command needs."""
     column = min(max(_width(hit.id) for hit in hits), terminal.width // 2)
     for hit in hits:
         day, id = f"{hit.updated.astimezone():%Y-%m-%d}", hit.id + " " * (column - _width(hit.id))
-        room = terminal.width - _width(id) - len(day) - 4
+        marks = "".join(f"! {mark.text}  " for mark in hit.marks)
+        room = terminal.width - _width(id) - len(day) - 4 - _width(marks)
         title = _cut(hit.title, room)
-        remarks = " · ".join(filter(None, [*(mark.text for mark in hit.marks), _remarks(hit)]))
-        remarks = _cut(remarks, room - _width(title) - 2)
+        remarks = _cut(_remarks(hit), room - _width(title) - 2)
         parts = [
             terminal.paint(day, "dim"),
             terminal.paint(id, "cyan"),
-            title,
+            marks + title,
             terminal.paint(remarks, "dim"),
         ]
         terminal.say("  ".join(parts).rstrip())

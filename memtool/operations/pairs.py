@@ -43,7 +43,8 @@ __all__ = ["Pair", "dismissed"]
 _VERSION = 1  # of the cache; raise it when the judgement changes
 # By what the vectors are made of: the least cosine of a pair, and what it must keep once that share of its
 # notes' usual cosine with a neighbour is taken off.
-_CUTS = {"both": (0.68, 0.85, 0.22), "static": (0.80, 1.0, 0.08), "words": (0.55, 1.0, 0.15)}
+_CUTS = {"both": (0.68, 0.6, 0.372), "static": (0.80, 0.5, 0.455), "words": (0.55, 1.0, 0.15)}
+_LEAST_LEAD = 0.06  # over the usual cosine, however high that is
 _PAIRED = 2  # of a note's neighbours; the rest say what is usual
 _MAYBE_SAME = 0.75  # a cosine that the same claim always has
 _SOME_WORDS, _MOST_WORDS = 0.1, 0.7  # overlaps
@@ -239,7 +240,8 @@ def _standing_out(found: Neighbours, basis: str) -> Iterator[tuple[int, int]]:
     usual = found.cosines[:, _PAIRED:].mean(axis=1)
     ones, ranks = np.nonzero(found.cosines[:, :_PAIRED] >= least)
     others = positions(found.keys, found.near[ones, ranks])
-    kept = found.cosines[ones, ranks] - share * (usual[ones] + usual[others]) / 2 >= margin
+    cosines, around = found.cosines[ones, ranks], (usual[ones] + usual[others]) / 2
+    kept = (cosines - share * around >= margin) & (cosines - around >= _LEAST_LEAD)
     return zip(np.minimum(ones, others)[kept].tolist(), np.maximum(ones, others)[kept].tolist(), strict=True)
 
 
