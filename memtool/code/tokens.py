@@ -20,7 +20,8 @@ _NEVER = "(?!)"
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 _TIGHT = _OPENING | _CLOSING | {",", ";"}  # a gap beside these means nothing
 _KEYWORDS = frozenset("return in and or not if elif else while yield assert for is await".split())  # noqa: SIM905
-_BEFORE_VALUE = frozenset(("=", "=>", "return", "if", "elif", "while", "import", "with"))
+_CONDITIONS = frozenset(("if", "elif", "while", "with"))
+_BEFORE_VALUE = _CONDITIONS | {"=", ":", "=>", "return", "import"}
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,7 @@ def read(text: str, language: Language) -> Source:
             reader.add_string(string, gap)
         else:
             reader.line += comment.count("\n")
+    reader.unwrap("")
     return reader.source
 
 
@@ -127,22 +129,21 @@ class _Reader:
         self.is_new_line = self.is_new_statement = True
         self.depths = [0]  # the indentation of each open block
         self.brackets: list[list[int]] = []  # for each open one, its position and its count of commas
-        self.group = (0, 0)  # the positions of the latest parentheses that may only be wrapping a value
+        self.group: tuple[int, int] | None = None  # the same for one just closed, if it may only wrap a value
         self.string_at = -1  # the position of the latest string of one line
 
     def end_line(self, *, continued: bool) -> None:
         self.line += 1
         self.is_new_line = True
         if not continued:
-            self._unwrap()
             self.is_new_statement = not self.brackets or self.is_new_statement
 
     def add(self, token: str, gap: str) -> None:
         tokens = self.tokens
+        if self.group:
+            self.unwrap(token)
         if token in _CLOSING:
             self._close(token)
-        elif token == ";" or (token == ":" and not self.brackets):
-            self._unwrap()
         if self.is_new_line:
             self._begin_row(len(gap.expandtabs()))
             gap = " "
@@ -154,8 +155,6 @@ class _Reader:
         elif gap and self.language.gaps and tokens and token not in _TIGHT and tokens[-1] not in _TIGHT:
             token = " " + token
         tokens.append(token)
-        if token == ")" and self.group[1] < 0:
-            self.group = (self.group[0], len(tokens) - 1)
 
     def add_string(self, string: str, gap: str) -> None:
         is_python = self.language is PYTHON
@@ -219,18 +218,23 @@ class _Reader:
         is_tuple = bracket == ("]" if follows_value else ")") and self.language is PYTHON
         if tokens[-1] == "," and (commas > 1 or not is_tuple):
             self._remove(len(tokens) - 1)
-        is_value = before in _BEFORE_VALUE and at + 1 < len(tokens) and not self.language.gaps
-        if bracket == ")" and is_value and (not self.brackets if self.language is PYTHON else not commas):
-            is_condition = before in ("if", "while") and self.language is not PYTHON
-            self.group = (0, 0) if is_condition else (at, -1)
+        is_value = before in (_BEFORE_VALUE if self.language is PYTHON else _BEFORE_VALUE - _CONDITIONS)
+        may_be_bare = not commas or (self.language is PYTHON and not self.brackets and before != ":")
+        if bracket == ")" and is_value and may_be_bare and at + 1 < len(tokens) and not self.language.gaps:
+            self.group = (at, commas)
 
-    def _unwrap(self) -> None:
+    def unwrap(self, following: str) -> None:
         """Leave out parentheses around all of a value, which a formatter adds in order to wrap it."""
-        opening, closing = self.group
-        if closing > 0 and closing == len(self.tokens) - 1:
-            self._remove(closing)
+        if not self.group:
+            return
+        (opening, commas), self.group = self.group, None
+        if self.language is PYTHON:
+            ends = self.is_new_statement or (following == ":" and not self.brackets)
+        else:
+            ends = self.is_new_line and following.isidentifier()
+        if ends or following in ("", ";") or (not commas and (following == "," or following in _CLOSING)):
+            self._remove(len(self.tokens) - 1)
             self._remove(opening)
-        self.group = (0, 0)
 
     def _remove(self, position: int) -> None:
         del self.tokens[position]

@@ -43,13 +43,12 @@ def tied(
         pairs = zip(entries, checked(ws, [note], at)[0], strict=True)
         entries = [entry for entry, (_, place) in pairs if not any(_replaces(tie, place) for tie in given)]
         entries += map(str, given)
-    elif at.project and (
-        project_of(note.scope) == project_of(at.project) or note.scope == ws.settings.scope != ""
-    ):
-        known = {Tie.parse(entry).path for entry in entries}
-        known |= {tie.path for tie in _named(at, note, old.body)} if old and old.body != new.body else set()
-        if not old or old.body != new.body:
-            entries += [str(tie) for tie in _named(at, note, new.body) if tie.path not in known][:_MOST_NAMED]
+    is_in_active_scope = bool(note.scope) and note.scope == ws.settings.scope
+    is_about_here = at.project and (project_of(note.scope) == project_of(at.project) or is_in_active_scope)
+    if is_about_here and (not old or old.body != new.body):
+        # A name that the old text had, and that is not tied, was untied on purpose.
+        known = {tie.path for tie in (*map(Tie.parse, entries), *_named(at, note, old.body if old else ""))}
+        entries += [str(tie) for tie in _named(at, note, new.body) if tie.path not in known][:_MOST_NAMED]
     entries = list(dict.fromkeys(entries))
     return after if tuple(entries) == note.values(KEY) else edit(after, path, assign={KEY: entries})
 

@@ -206,3 +206,11 @@ def test_the_command_shows_the_diff_and_is_strict_on_request(cli, repo, memory):
     assert (note["id"], note["state"], note["code"][0]["start"]) == (memory, "changed", 6)
     assert "tied to src/pay.py:6-11" in cli("check", "--confirm", memory, cwd=repo.top).stdout
     cli("check", "--strict", cwd=repo.top)
+
+
+def test_a_stored_tie_keeps_its_meaning(shop, repo, memory, write):
+    """If this fails, the tokens or hashes have changed, and every tie that users have stored would alarm."""
+    tie = "src/pay.py:6-11 @a5df440d47.110030.d7e36f83bb678ed7.2fa43c21a8012814502fa43c2deb0e2745f0"
+    write("projects/shop/old.md", f"---\ncode: {tie}\n---\nOld\n")
+    repo.write("src/pay.py", "\n" + PAY)
+    assert found(shop, "old") == ["fresh src/pay.py:7-12"]

@@ -55,7 +55,7 @@ def test_a_rule_with_paths_comes_only_with_such_a_file(shop, repo):
 
 def test_a_doubtful_memory_is_marked_and_ranked_lower(shop, repo, cli):
     charge = shop.remember("Ledger calls", code="src/pay.py:6-11").id
-    refund = shop.remember("Ledger calls are logged", code="src/pay.py:14-16").id
+    refund = shop.remember("Ledger calls are logged by the night shift in Oslo", code="src/pay.py:14-16").id
     assert [hit.id for hit in shop.recall("ledger calls")] == [charge, refund]
     repo.write("src/pay.py", PAY.replace("<= 0", "< 0"))
     assert [hit.id for hit in shop.recall("ledger calls")] == [refund, charge]

@@ -17,6 +17,8 @@ def is_same(name, old, new):
     [
         ("a.py", "x = f(a, b)", "x = f(\n    a,\n    b,  # why\n)"),
         ("a.py", "if a and b:\n    return c + d", "if (\n  a\n  and b\n):\n\treturn (\n c + d\n)"),
+        ("a.py", "f(k='a b', d={1: c})", "f(\n k=(\n 'a '\n 'b'\n ),\n d={1: (\n c\n)},\n)"),
+        ("a.js", "x = (a + b) * c", "x = (a + b)\n  * c"),
         ("a.py", "x = a + \\\n  b", "x = a+b"),
         ("a.py", "f('one two')", 'f("one "\n  "two")'),
         (
@@ -48,6 +50,9 @@ def test_layout_alone_is_no_change(name, old, new):
         ("a.py", "x = (a,)", "x = (a)"),
         ("a.py", "x = y[a,]", "x = y[a]"),
         ("a.py", "x = (a + b) * c", "x = a + b * c"),
+        ("a.py", "x = (a, b), c", "x = a, b, c"),
+        ("a.py", "f(k=(a + b)\n * c)", "f(k=a + b\n * c)"),
+        ("a.py", "f = lambda: (a, b)", "f = lambda: a, b"),
         ("a.py", "x = not a", "x = nota"),
         ("a.py", "f\n(a)", "f(a)"),
         ("a.py", 'x = """a\n  b\n  c"""', 'x = """a\n  b\n    c"""'),
