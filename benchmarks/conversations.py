@@ -12,6 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from memtool import locations
+
 
 def write_transcript(file: Path, size: int, speech: float, paragraphs: list[str]) -> None:
     """The share `speech` of the text is prompts and replies, and the rest is tool output."""
@@ -39,6 +41,7 @@ def write_transcript(file: Path, size: int, speech: float, paragraphs: list[str]
 def measure(name: str, home: Path) -> None:
     search = ("recall", "--conversations", "how do I undo the last git commit")
     env = {"HOME": str(home), "MEMTOOL_VAULT": str(home / "vault"), "OPENBLAS_NUM_THREADS": "1"}
+    env["MEMTOOL_MODEL_CACHE"] = locations.models_home()
     process = subprocess.Popen([sys.executable, "-m", "memtool", *search], env=env, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
