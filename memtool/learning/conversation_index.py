@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from memtool import files
+from memtool import files, policy
 from memtool.credentials import redact
 from memtool.errors import MemtoolError, explain
 from memtool.index import segment
@@ -95,7 +95,8 @@ def _refresh(ws: Workspace, database: sqlite3.Connection) -> None:
         try:
             _read(database, file)
         except OSError as error:
-            ws.reporter.notice(f"a conversation is not searched: {explain(error)}")
+            if not policy.is_agent(ws):  # its path names another project
+                ws.reporter.notice(f"a conversation is not searched: {explain(error)}")
         if done % 20 == 0:
             database.commit()
         ws.reporter.progress("Indexing conversations", done, len(changed))

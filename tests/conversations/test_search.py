@@ -6,6 +6,8 @@ import pytest
 from memtool import UsageError, Vault
 from memtool.learning import conversation_index
 from tests.conversations.conftest import TOKEN
+from tests.models.endpoint_server import EndpointServer
+from tests.models.tiny import write_tiny_model
 
 
 def texts(vault, query, **options):
@@ -99,6 +101,25 @@ def test_a_damaged_index_is_built_again_and_a_forks_copies_count_once(held, pers
     assert texts(person, "部署") == ["部署在星期一"]
     next(person.workspace.cache.rglob("*.sqlite")).write_bytes(b"not a database" * 100)
     assert texts(person, "部署") == ["部署在星期一"]
+
+
+def test_a_local_model_finds_other_words_and_an_endpoint_is_sent_nothing(held, folder, tmp_path, monkeypatch):
+    model = write_tiny_model(tmp_path / "model", [["database", "db"], ["wiped", "erased"], ["lunch"]])
+    monkeypatch.setenv("MEMTOOL_MODEL", str(model))
+    for turns in (["Lunch is late."], ["Lunch is late.", "Yes."], ["Lunch is late.", "The database is wiped."]):
+        held("claude", tmp_path, *turns)
+        assert texts(Vault(folder), "db erased") == [turn for turn in turns if "wiped" in turn]
+    monkeypatch.setenv("MEMTOOL_MODEL", "ollama:small")
+    with EndpointServer() as server:
+        Vault(folder).config("embedding.url", server.url)
+        assert texts(Vault(folder), "lunch") == ["Lunch is late."]
+        assert not server.requests
+
+
+def test_of_equal_turns_the_one_that_answers_a_like_question_leads(held, person, tmp_path):
+    held("claude", tmp_path, "Who cooks lunch?", "The port is 80.", name="a")
+    held("claude", tmp_path, "Where is staging?", "The port is 81.", name="b", when="2025-01-01T12:00Z")
+    assert next(text for text in texts(person, "staging port") if "port" in text) == "The port is 81."
 
 
 def test_the_command(held, repository, cli):
