@@ -106,7 +106,11 @@ def test_a_damaged_index_is_built_again_and_a_forks_copies_count_once(held, pers
 def test_a_local_model_finds_other_words_and_an_endpoint_is_sent_nothing(held, folder, tmp_path, monkeypatch):
     model = write_tiny_model(tmp_path / "model", [["database", "db"], ["wiped", "erased"], ["lunch"]])
     monkeypatch.setenv("MEMTOOL_MODEL", str(model))
-    for turns in (["Lunch is late."], ["Lunch is late.", "Yes."], ["Lunch is late.", "The database is wiped."]):
+    for turns in (
+        ["Lunch is late."],
+        ["Lunch is late.", "Yes."],
+        ["Lunch is late.", "The database is wiped."],
+    ):
         held("claude", tmp_path, *turns)
         assert texts(Vault(folder), "db erased") == [turn for turn in turns if "wiped" in turn]
     monkeypatch.setenv("MEMTOOL_MODEL", "ollama:small")
