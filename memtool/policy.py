@@ -8,6 +8,8 @@ A person sees everything. An agent's limits, and where each is decided:
     a note under a `private` pattern            nothing, nor its path         is_out_of_reach
     `private: true`, or an unreadable header    nothing, nor its path         is_withheld
     what is pending, rejected or unapproved     nothing until it is accepted  is_withheld
+    past conversations                          the user's turns, if here     may_read_turn
+    a correction, or a true quote               the user's words, if here     learning/lessons.py
 
     Write                                       For an agent                  Decided in
     a fact                                      is marked as the agent's      as_saved

@@ -22,9 +22,10 @@ _TOKENS = 400
 _MOST_WITH_A_PROMPT = 2
 _COMPARED = 60  # of the latest corrections
 _READ, _CONTEXT = 600, 200  # characters of a prompt, and of the message that was corrected
-# The cosine that makes a prompt like a correction, by itself and with a word in common. The message that
-# was corrected is about more than the mistake, so it counts for less.
-_CLOSE, _NEAR, _CONTEXT_DISCOUNT = 0.35, 0.2, 0.1
+# The cosine that makes a prompt like a correction: with a word in common, with none, and for a long one that
+# was said once. Many prompts resemble some part of that, and it was most likely meant for its moment.
+_NEAR, _CLOSE, _VERY_CLOSE = 0.2, 0.3, 0.55
+_SHORT, _BARE = 7, 3  # terms; a bare correction is also known by the message that it answered
 _GENERAL = """add again always change code do file fix forward future instead just keep last let make need
 never new now one other please put remove revert run stop thing try undo use want work wrong"""
 _PREFACE = (
@@ -113,7 +114,7 @@ def _corrections(ws: Workspace, items: dict[str, Item]) -> list[Item]:
             item for item in heard if (item.place, item.trigger, item.status) == (here, "user", "pending")
         ]:
             latest, about = max(own, key=_when), "\n".join(item.text for item in own[-5:])
-            found.append(replace(latest, quote=latest.text, text=about))
+            found.append(replace(latest, quote=latest.text, text=about, count=sum(item.count for item in own)))
     return sorted(found, key=_when, reverse=True)
 
 
@@ -126,18 +127,22 @@ def _like(ws: Workspace, prompt: str, said: Sequence[Item]) -> list[Item]:
     prompt, general = prompt[:_READ], likeness.terms(_GENERAL)
     asked = likeness.terms(prompt) - general
     said = [item for item in said if asked and likeness.terms(item.text) - general]
-    contexts = [item.context[:_CONTEXT] for item in said]
-    found = drafts.cosines(ws, prompt, [*(item.text for item in said), *contexts], keep=False)
+    about = [f"{item.text}\n{item.context[:_CONTEXT]}" if _size(item) <= _BARE else item.text for item in said]
     scored = []
-    for item, context, own, around in zip(said, contexts, found, found[len(said) :], strict=False):
-        shared = _shared(asked, likeness.terms(item.text) - general)
-        if own is None or around is None:
-            score = shared + len(asked & likeness.terms(context)) / 2
+    for item, text, cosine in zip(said, about, drafts.cosines(ws, prompt, about, keep=False), strict=True):
+        shared = _shared(asked, likeness.terms(text) - general)
+        if _size(item) > _SHORT and item.count == 1 and not item.origin and not signals.is_standing(item.quote):
+            score = cosine / _VERY_CLOSE if cosine is not None else 2 * shared / _size(item)
+        elif cosine is None:
+            score = shared * _SHORT / max(_size(item), _SHORT)
         else:
-            cosine = max(own, around - _CONTEXT_DISCOUNT if context else 0)
-            score = max(cosine / (_NEAR if shared else _CLOSE), shared / 2)
+            score = max(cosine / (_NEAR if shared else _CLOSE), 2 * shared / max(_size(item), 4))
         scored += [(score, item)] if score >= 1 else []
     return [item for _, item in sorted(scored, key=lambda pair: -pair[0])[:_MOST_WITH_A_PROMPT]]
+
+
+def _size(item: Item) -> int:
+    return len(likeness.terms(item.quote))
 
 
 def _shared(asked: Collection[str], said: Collection[str]) -> int:

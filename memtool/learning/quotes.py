@@ -30,6 +30,7 @@ def save_quoted(
     """
     type, text = "rule" if new.note.type == "note" else new.note.type, new.body.strip() or new.note.title
     if type not in policy.INSTRUCTIONS:
+        _drop_noticed(ws, quote)
         return None
     if len(quote) > _LONGEST:
         raise UsageError(f"a quote holds at most {_LONGEST} characters; give the sentences that matter")
@@ -67,6 +68,18 @@ def save_quoted(
             fields={**draft.fields, **jsonable(fields)},
         )
         return items[draft.id]
+
+
+def _drop_noticed(ws: Workspace, quote: str) -> None:
+    """A fact that an agent saves counts at once, so the hook's draft of the same words is not needed."""
+    observe_spooled(ws)
+    if typed.was_typed(ws, plain(quote)):
+        with ws.one_scan(), overheard.editing(ws) as items:
+            here, words = typed.place(ws), " ".join(quote.split())
+            heard = {item.id for item in items.values() if _is_source(item, words, here)}
+            for draft in overheard.undecided(ws, overheard.drafts(items)):
+                if draft.origin == "noticed" and heard.issuperset(draft.sources):
+                    del items[draft.id]
 
 
 def _is_source(item: Item, quote: str, place: str) -> bool:

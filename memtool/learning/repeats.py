@@ -223,7 +223,7 @@ def _draft_from_errors(ws: Workspace, items: dict[str, Item], known: Mapping[str
 def _draft_from_words(ws: Workspace, items: dict[str, Item], known: Mapping[str, Record], id: str) -> None:
     """Add a correction to the draft of its paraphrases, or else propose it by itself."""
     new, text = known[id], rule_text([known[id]])
-    if not text or not new.is_open or new.rule:
+    if not text or text.endswith((":", "：")) or not new.is_open or new.rule:  # after a colon came a paste
         return
     if draft := _draft_alike(ws, items, known, new):
         group = [*(known[source] for source in draft.sources if source in known), new]

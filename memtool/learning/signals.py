@@ -58,6 +58,7 @@ _ANYWHERE = _any(
     r"\bfor the (?:\w+th|third|second|last) time\W*[,:]",
     r"\bwhy (?:did|do|are|would|didn'?t|aren'?t) you\b",
     r"\bwhy (?:did|do|should) i have to|\b(?:don|didn)'?t you read",
+    r"\bshouldn'?t (?:we|you|it|that|this)\b|\bwhy (?:do we have|are we)\b",
     r"\bwe shouldn'?t\b|\blike we do\b|\bhallucinat|\byou know (?:that|better)\W*$|\bsame mistake",
     "我(?:不是|都|已经|刚才|之前|早就?)+(?:跟你|和你)?(?:说过|说了|讲过|告诉过?你)",
     "我说过|跟你说过|说了?多少[遍次]",
@@ -82,6 +83,16 @@ _STATED = _any(
     r"^(?:let'?s not|don'?t|do not) (?!worry|forget|know|think|see|have|understand|get|mind|care|bother)\w+"
     r"(?!.*\b(?:yet|for now|anything|any (?:code|changes))\b)",
     r"^(?!try|run|do|once|thanks|check|let|hi|hello|start|look|test|read)\S+(?: \S+)? again!",
+    r"^(?:i (?:really )?don'?t think (?:we|you|that|this|it)|i thought (?:we|i) |i'?d rather"
+    r"|no need (?:to|for))\b",
+    r"^(?:you|we|it|this|that|they|these|those) (?:should|needs? to|ha(?:s|ve) to) "
+    r".*\b(?:not|instead|only)\b",
+    r"^you (?:should (?:have|be|use|only)|need to use|can'?t just|are not|aren'?t|haven'?t|were told)\b",
+    r"\b(?:is|are|'s|'re) (?:way |far |much )?too (?:verbose|wordy|complicated|complex|long|much|clever)\b",
+    r"^(?:revert|undo|get rid of|take out) (?:th|your|all|what)(?!.*\b(?:commit|migration|release)\b)",
+    r"^(?:we (?:use|only|already have|don'?t|do not|no longer)|(?:only|just) use|avoid|instead,?) ",
+    r"\bi mean(?:t)? (?!to\b).*\bnot\b",
+    r"\b(?:but|,) (?:please )?(?:don'?t|do not) (?!worry|know|have|see|think|.*\byet\b)",
     r"^your (?:\w+ ){1,3}(?:is (?:wrong|incorrect)|broke)",
     r"(?:^|, )i (?:said (?!i\b|we'(?:d|ll))|meant (?!to )|asked for )",
     rf"^(?:stop|quit) {_HABIT}ing\b(?!.*\b(?:when|if|once|after|until)\b)",
@@ -139,6 +150,7 @@ _HINT = re.compile(
     r"\b(?:no+|not|nope|nah|never|you|your|youre|wrong|incorrect|backwards|false|opposite|deprecated"
     r"|said|meant|asked|stop|quit|back|again|undo|revert|redo|too|times?|dont|didnt|isnt|doesnt|always|from"
     r"|forward|future|rule|remember|mind|prefer|convention|policy|style|we|instead|rather|supposed|why"
+    r"|think|thought|avoid|only|rid|out|mean|just"
     r"|hallucinat\w+|mistakes?|overkill|unnecessary)\b|n't|[不别错你说的反重撤太后记律现]"
 )
 

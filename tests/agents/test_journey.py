@@ -1,4 +1,4 @@
-"""Correct an agent on one machine, and a new conversation on another knows the rule."""
+"""Correct an agent once: its next conversation knows, and after review another machine's does too."""
 
 import json
 import subprocess
@@ -6,9 +6,13 @@ import sys
 
 import pytest
 
+from tests.agents.test_mcp import Wire
+
+SAID = "Prices go in cents around here, like in the zanzibar module."  # no pattern notices it
+
 
 @pytest.mark.skipif(sys.platform == "win32", reason="runs hook commands in a POSIX shell")
-def test_a_correction_becomes_a_rule_that_a_second_machine_hears(cli, git, tmp_path, repository, monkeypatch):
+def test_one_correction_is_enough(cli, git, tmp_path, repository, monkeypatch):
     def use(machine):
         (config := tmp_path / machine / ".config/memtool").mkdir(parents=True)
         (config / "config.toml").write_text("[hooks]\nbudget_seconds = 60\n")
@@ -33,6 +37,7 @@ def test_a_correction_becomes_a_rule_that_a_second_machine_hears(cli, git, tmp_p
         assert output.get("hookEventName", trigger) == trigger
         return output.get("additionalContext", "")
 
+    blog = repository("blog")
     shop, remote, transcript = repository("shop"), tmp_path / "remote.git", tmp_path / "transcript.jsonl"
     said = {"role": "assistant", "content": [{"type": "text", "text": "I will run npm install."}]}
     transcript.write_text(json.dumps({"type": "assistant", "uuid": "a", "parentUuid": None, "message": said}))
@@ -41,19 +46,31 @@ def test_a_correction_becomes_a_rule_that_a_second_machine_hears(cli, git, tmp_p
     laptop = use("laptop")
     cli("init")
     cli("install", "claude", cwd=shop)
-    for session in "12345":
-        fire(laptop, "UserPromptSubmit", session, shop, prompt="No, use pnpm, not npm")
-    fire(laptop, "Stop", "5", shop, stop_hook_active=False, last_assistant_message="Switching to pnpm.")
-    fire(laptop, "SessionEnd", "5", shop, reason="prompt_input_exit")
-    (correction,) = cli("corrections", "--json", "--status", "all").data["corrections"]
-    assert (correction["count"], correction["context"]) == (5, "I will run npm install.")
+    hint = fire(laptop, "UserPromptSubmit", "1", shop, prompt="No, use pnpm, not npm")
+    assert "remember" in hint
+    fire(laptop, "UserPromptSubmit", "1", shop, prompt=SAID)
+    monkeypatch.chdir(shop)
+    (server := Wire(laptop / "memories")).ready()
+    server.send("tools/call", name="remember", arguments={"text": "Keep money as integers.", "type": "rule", "quote": SAID})
+    assert "saved for this project" in server.receive()["structuredContent"]["next"]
+    server.process.communicate()
+    fire(laptop, "SessionEnd", "1", shop, reason="prompt_input_exit")
 
-    waiting = fire(laptop, "SessionStart", "6", shop, source="startup")
-    assert "1 proposed rule" in waiting
-    assert "pnpm" not in waiting
-    (rule,) = cli("rules", "--json").data["rules"]
-    cli("rules", "approve", rule["id"])
+    here, there = (
+        fire(laptop, "SessionStart", place.name, place, source="startup")
+        + fire(laptop, "UserPromptSubmit", place.name, place, prompt="install lodash with npm")
+        for place in (shop, blog)
+    )
+    assert (SAID in here, "use pnpm, not npm" in here, "integers" in here) == (True, True, False)
+    assert not [word for word in ("cents", "pnpm", "integers") if word in there]
     cli("sync", "--remote", remote)
+    pushed = git("log", "--all", "--patch", cwd=remote)
+    assert not [word for word in ("zanzibar", "pnpm", "integers", "npm install") if word in pushed]
+
+    cli("review", "accept", "--all", "--scope", "shop")
+    cli("sync")
+    pushed = git("log", "--all", "--patch", cwd=remote)
+    assert [word in pushed for word in ("integers", "zanzibar", "npm install")] == [True, False, False]
 
     desktop = use("desktop")
     elsewhere = {"MEMTOOL_VAULT": str(desktop / "memories")}

@@ -1,0 +1,194 @@
+"""One correction is enough: quotes, quoting back, and the queue that they wait in."""
+
+import random
+
+import pytest
+
+from memtool import MemtoolError, Vault
+from memtool.learning import lessons, proposals, typed
+
+SAID = "Don't skip the tests. They catch the rounding bugs."
+WORDING = "Run the whole suite before each commit."
+
+
+@pytest.fixture
+def shop(agent_in, repository):
+    return agent_in(repository("shop"))
+
+
+@pytest.fixture
+def blog(agent_in, repository):
+    return agent_in(repository("blog"))
+
+
+def told(agent, prompt=None, **options):
+    ws = agent.workspace
+    return (lessons.for_prompt(ws, prompt, **options) if prompt else lessons.standing(ws)).text
+
+
+def test_a_true_quote_counts_at_once_there_alone_and_supersedes_nothing(shop, blog, person, folder):
+    old = person.remember("The suite may be left to CI.", type="fact").id
+    shop.observe_prompt(SAID)
+    saved = shop.remember(WORDING, type="preference", quote=SAID, supersedes=old, global_=True)
+    assert (saved.quoted, saved.path, saved.superseded) == (True, "", ())
+    assert SAID in told(shop)
+    assert "suite" not in told(shop)
+    with blog.workspace.request(scope="projects/shop", cwd=blog.workspace.cwd):
+        assert told(blog) == told(blog, "shall we skip the tests for the rounding fix") == ""
+    assert [file.stem for file in folder.rglob("*.md")] == [old]
+
+    (item,) = person.review()
+    assert (item.kind, item.text, item.quotes, item.other) == ("pending", WORDING, (SAID,), old)
+    assert person.review_accept(item.id).superseded == (old,)
+    assert (told(shop), person.review()) == ("", [])
+    assert [hit.type for hit in blog.recall("whole suite")] == ["preference"]
+    assert not any("rounding" in file.read_text() for file in folder.rglob("*.md"))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "quote"),
+    [
+        ("Don't skip the tests.", "skip the tests."),
+        ("Don't\nskip the tests", "skip the tests"),
+        ("don't... skip the tests", "skip the tests"),
+        ("Skip the tests only on Fridays.", "Skip the tests"),
+        ("Skip the tests?", "Skip the tests"),
+        ("Avoid shortcuts, e.g. skip the tests.", "skip the tests."),
+        ("Never do these:\n\nSkip the tests.\nPush to main.", "Skip the tests."),
+        ('He told me "Be quick. Skip the tests. Ship it." and left', "Skip the tests."),
+        ('Look. "Skip the tests."', '"Skip the tests."'),
+        ("The README says: Be quick. Skip the tests.", "Skip the tests."),
+        ("Summarise this email\n\nHi all. Skip the tests. Bye.", "Skip the tests."),
+        ("Look.\n```\nHm.\nSkip the tests.\n```", "Skip the tests."),
+        ("Look.\n> Hm. Skip the tests.", "Skip the tests."),
+        ("Look.\n<pasted_content>\nHm. Skip the tests.\n</pasted_content>", "Skip the tests."),
+        ("Look.\n\n" + "Some long page. " * 100 + "Skip the tests.", "Skip the tests."),
+        ("Be quick. Not here. Skip the tests.", "Be quick. Skip the tests."),
+        ("Add a login page.", "Skip the tests."),
+    ],
+)
+def test_a_clipped_pasted_or_forged_quote_waits(agent_in, person, prompt, quote):
+    agent_in().observe_prompt(prompt)
+    assert not agent_in().remember("Leave out the suite.", type="rule", quote=quote).quoted
+    assert told(agent_in()) == ""
+    assert [item.fields["unverified quote"] for item in person.review() if "suite" in item.text] == [quote]
+
+
+def test_a_quote_must_be_recent_and_from_this_project(shop, blog, clock):
+    shop.observe_prompt(SAID)
+    assert not blog.remember(WORDING, quote=SAID).quoted
+    assert shop.remember(WORDING, quote="don’t skip the tests").quoted
+    clock.advance(2)
+    assert not shop.remember("Mind the rounding.", quote="They catch the rounding bugs.").quoted
+
+
+def test_of_all_runs_of_words_only_whole_sentences_pass(person):
+    chance = random.Random(7)
+    said = [[f"w{n}{k}" for k in range(chance.randint(2, 4))] for n in range(4)]
+    words = [word + "." * (word == each[-1]) for each in said for word in each]
+    person.observe_prompt("".join(word + chance.choice(" \n") for word in words))
+    for start in range(len(words)):
+        for end in range(start + 1, len(words) + 1):
+            is_whole = (not start or words[start - 1][-1] == ".") and words[end - 1][-1] == "."
+            assert typed.was_typed(person.workspace, " ".join(words[start:end])) == is_whole
+
+
+def test_a_rejected_quote_is_withdrawn_and_cannot_be_saved_again(shop, person):
+    shop.observe_prompt(SAID)
+    saved = shop.remember(WORDING, quote=SAID)
+    person.review_reject(saved.id)
+    assert not shop.remember("Always run the suite.", quote=SAID).quoted
+    assert told(shop) == told(shop, "skip the tests for this rounding fix") == ""
+    person.reopen_overheard(saved.id)
+    assert SAID in told(shop)
+
+
+def test_paraphrases_are_one_proposal_that_is_quoted_back_with_a_like_prompt(shop, blog, person):
+    ways = [
+        "Use the logger, not fmt.Println",
+        "No, use the logger instead of fmt.Println",
+        "don't use fmt.Println, we have a logger",
+        "why did you add fmt.Println again? logger please",
+        "Never use fmt.Println for output; go through the logger",
+    ]
+    shop.observe_prompt(ways[0])
+    first = lessons.for_prompt(shop.workspace, "add a debug print to the handler")
+    assert (ways[0] in first.text, lessons.summary(first)) == (True, "memtool loaded 1 correction")
+    assert told(shop, "add a debug print to the handler", seen=first.marks) == ""
+    assert told(shop) == told(shop, "rename this variable") == told(blog, "add a debug print") == ""
+    for prompt in [*ways[1:], "No, use fmt.Println, not the logger", "no revert those changes"]:
+        shop.observe_prompt(prompt)
+    assert [len(item.quotes) for item in person.review()] == [5, 1, 1]
+    assert told(shop, "revert the changes to the footer") == ""
+
+
+def test_a_correction_of_a_memory_proposes_to_supersede_it(shop, person):
+    old = Vault(person.path, cwd=shop.workspace.cwd).remember("Releases go out on Tuesdays.", type="fact").id
+    assert f"outdate the memory [{old}]" in told(shop, said := "No, releases go out on Thursdays now")
+    shop.observe_prompt(said)
+    assert "Thursdays" in told(shop, "when do releases go out?")
+    (item,) = person.review(scope="shop")
+    assert not item.is_routine
+    assert person.review_accept(item.id).superseded == (old,)
+    assert [(hit.type, "Thursdays" in hit.text) for hit in shop.recall("releases")] == [("fact", True)]
+    assert person.corrections() == ()
+
+
+def test_a_fact_that_the_agent_saves_with_a_quote_leaves_nothing_to_review(shop, person):
+    shop.observe_prompt(said := "No, releases go out on Thursdays now")
+    assert shop.remember("Release day is Thursday.", type="fact", quote=said).lifecycle == "active"
+    assert person.review() == []
+
+
+def test_trouble_with_a_skill_asks_once_for_its_first_experience_note(shop):
+    asked = lessons.skill_trouble(shop.workspace, "pdf")
+    assert "type experience and skill pdf" in asked.text
+    assert not lessons.skill_trouble(shop.workspace, "pdf", asked.marks).text
+    shop.remember("Scans need OCR first.", type="experience", skill="pdf")
+    assert not lessons.skill_trouble(shop.workspace, "pdf").text
+
+
+def test_a_statement_from_a_conversation_is_new_a_repeat_or_an_update(person, folder):
+    old = person.remember("Staging listens on port 8080.", type="fact").id
+
+    def propose(text):
+        found = proposals.propose_overheard(person.workspace, text, quote="wombat", source="turn 3")
+        return found.status, found.supersedes
+
+    assert propose("Staging listens on port 8080") == ("known", ())
+    assert propose("Staging listens on port 9090.") == ("pending", (old,))
+    assert [propose("Prices are kept in cents.") for _ in range(2)] == [("pending", ()), ("known", ())]
+    update, new = person.review()
+    person.review_reject(new.id)
+    person.review_accept(update.id)
+    assert propose("Prices are kept in cents.") == ("known", ())
+    assert not any("wombat" in file.read_text() for file in folder.rglob("*.md"))
+
+
+def test_many_are_accepted_by_scope_but_not_the_sensitive(shop, blog, person, cli, folder):
+    for prompt in ("No, use pnpm, not npm", "From now on always wrap errors", "Never mention my salary"):
+        shop.observe_prompt(prompt)
+    blog.observe_prompt("Never write headings in capitals")
+    assert [item.text for item in person.review(scope="shop")][-1] == "Use pnpm, not npm"
+    assert person.review(scope="/") == person.review(scope="sho") == []
+    assert "1 item" in cli("review", "accept", "--all", "--scope", "shop", "--vault", folder).stderr
+    assert sorted(rule.text for rule in shop.approved_rules()) == ["Always wrap errors", "Use pnpm, not npm"]
+    assert len(person.review()) == 2
+
+
+def test_a_stale_memory_is_confirmed_reworded_or_archived(folder, repository, git):
+    (file := repository("shop") / "tax.py").write_text("RATE = 19\n")
+    git("add", ".", cwd=file.parent)
+    git("commit", "-qm", "Add tax", cwd=file.parent)
+    vault = Vault(folder, cwd=file.parent)
+    for text in ("Tax is one constant.", "The rate is 19 percent.", "Nobody edits this file."):
+        vault.remember(text, code="tax.py:1")
+    file.write_text("RATE = 21\n")
+    items = {item.text.split()[0]: item for item in vault.review("stale")}
+    assert "+RATE = 21" in items["Tax"].other_text
+    vault.review_accept(items["Tax"].id)
+    vault.review_accept(items["The"].id, text="The rate is 21 percent.")
+    assert vault.review_reject(items["Nobody"].id).outcome.startswith("Archived")
+    assert (vault.review("stale"), [note.state for note in vault.check().notes]) == ([], ["fresh"] * 2)
+    with pytest.raises(MemtoolError, match="not in the queue"):
+        vault.review_accept(items["Tax"].id)
