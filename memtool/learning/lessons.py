@@ -114,7 +114,9 @@ def _corrections(ws: Workspace, items: dict[str, Item]) -> list[Item]:
             item for item in heard if (item.place, item.trigger, item.status) == (here, "user", "pending")
         ]:
             latest, about = max(own, key=_when), "\n".join(item.text for item in own[-5:])
-            found.append(replace(latest, quote=latest.text, text=about, count=sum(item.count for item in own)))
+            found.append(
+                replace(latest, quote=latest.text, text=about, count=sum(item.count for item in own))
+            )
     return sorted(found, key=_when, reverse=True)
 
 
@@ -127,11 +129,18 @@ def _like(ws: Workspace, prompt: str, said: Sequence[Item]) -> list[Item]:
     prompt, general = prompt[:_READ], likeness.terms(_GENERAL)
     asked = likeness.terms(prompt) - general
     said = [item for item in said if asked and likeness.terms(item.text) - general]
-    about = [f"{item.text}\n{item.context[:_CONTEXT]}" if _size(item) <= _BARE else item.text for item in said]
+    about = [
+        f"{item.text}\n{item.context[:_CONTEXT]}" if _size(item) <= _BARE else item.text for item in said
+    ]
     scored = []
     for item, text, cosine in zip(said, about, drafts.cosines(ws, prompt, about, keep=False), strict=True):
         shared = _shared(asked, likeness.terms(text) - general)
-        if _size(item) > _SHORT and item.count == 1 and not item.origin and not signals.is_standing(item.quote):
+        if (
+            _size(item) > _SHORT
+            and item.count == 1
+            and not item.origin
+            and not signals.is_standing(item.quote)
+        ):
             score = cosine / _VERY_CLOSE if cosine is not None else 2 * shared / _size(item)
         elif cosine is None:
             score = shared * _SHORT / max(_size(item), _SHORT)

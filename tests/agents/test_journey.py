@@ -51,7 +51,11 @@ def test_one_correction_is_enough(cli, git, tmp_path, repository, monkeypatch):
     fire(laptop, "UserPromptSubmit", "1", shop, prompt=SAID)
     monkeypatch.chdir(shop)
     (server := Wire(laptop / "memories")).ready()
-    server.send("tools/call", name="remember", arguments={"text": "Keep money as integers.", "type": "rule", "quote": SAID})
+    server.send(
+        "tools/call",
+        name="remember",
+        arguments={"text": "Keep money as integers.", "type": "rule", "quote": SAID},
+    )
     assert "saved for this project" in server.receive()["structuredContent"]["next"]
     server.process.communicate()
     fire(laptop, "SessionEnd", "1", shop, reason="prompt_input_exit")

@@ -6,7 +6,12 @@ api, browser, expect, project, tab, visit = web.api, web.browser, web.expect, we
 
 def test_keys_and_ticks_decide_corrections_in_the_browser(vault, folder, project, visit, expect):
     agent = Vault(folder, actor="agent:test", cwd=project)
-    said = ["Never commit the dist folder", "Always wrap errors", "No, use pnpm, not npm", "No, indent with tabs"]
+    said = [
+        "Never commit the dist folder",
+        "Always wrap errors",
+        "No, use pnpm, not npm",
+        "No, indent with tabs",
+    ]
     for prompt in said:
         agent.observe_prompt(prompt)
     page = visit("#/review?scope=shop")
