@@ -1,17 +1,16 @@
 """Drafts: rules and memories that are proposed from overheard text, and wait on this machine for review."""
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from memtool import policy
 from memtool.learning.overheard import Item
 from memtool.notes import likeness
 from memtool.notes.note import JOURNAL, Note, note_id
 from memtool.notes.titles import title_from
+from memtool.notes.wording import Wording
 from memtool.operations import lookup
-from memtool.recall.duplicates import near_duplicates
+from memtool.recall.duplicates import disagreeing, near_duplicates
 from memtool.recall.projects import project_of
 from memtool.workspace import Workspace
 
@@ -34,32 +33,18 @@ def updating(draft: Item, old: Sequence[Note]) -> Item:
 
 def neighbours(ws: Workspace, text: str, scope: str | None) -> list[Note]:
     """The active notes most like a text, among those that count in its project."""
-    return [
-        note
-        for note, _ in near_duplicates(ws, ws.snapshot(), text, limit=10, threshold=0.01)
-        if note.type not in NEVER_PROPOSED and project_of(note.scope) in (None, project_of(scope))
-    ]
-
-
-def claims(ws: Workspace, note: Note) -> list[str]:
-    """A note's text, and each whole sentence of it: "use npm" is no claim of "never use npm"."""
-    text = ws.snapshot().text(note)
-    return [text, *filter(None, re.split(r"(?<=[.!?])\s+|[。！？]|\n\s*\n|\n[-*] ", text))]
+    found = near_duplicates(ws, ws.snapshot(), text, limit=10, threshold=0.01)
+    return [note for note, _ in found if _counts_in(note, scope)]
 
 
 def contradicted(ws: Workspace, text: str, scope: str | None) -> list[Note]:
     """The memory that a statement would take the place of, if there is one."""
-    return [
-        note
-        for note in neighbours(ws, text, scope)
-        if policy.is_memory(ws, note) and not note.is_entry
-        if _contradicts(text, [note.title, *claims(ws, note)[:20]])
-    ][:1]
+    found = (note for note, _ in disagreeing(ws, ws.snapshot(), Wording(text), None))
+    return [note for note in found if _counts_in(note, scope) and not note.is_entry][:1]
 
 
-def _contradicts(text: str, said: Sequence[str]) -> bool:
-    verdicts = {likeness.compare(text, claim).verdict for claim in said}
-    return "disagrees" in verdicts and verdicts.isdisjoint(("same", "alike"))
+def _counts_in(note: Note, scope: str | None) -> bool:
+    return note.type not in NEVER_PROPOSED and project_of(note.scope) in (None, project_of(scope))
 
 
 def cosines(ws: Workspace, text: str, others: Sequence[str], *, keep: bool = True) -> Sequence[float | None]:

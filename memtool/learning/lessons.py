@@ -26,6 +26,7 @@ _READ, _CONTEXT = 600, 200  # characters of a prompt, and of the message that wa
 # was said once. Many prompts resemble some part of that, and it was most likely meant for its moment.
 _NEAR, _CLOSE, _VERY_CLOSE = 0.2, 0.3, 0.55
 _SHORT, _BARE = 7, 3  # terms; a bare correction is also known by the message that it answered
+_PER_TERM = 0.04  # what each term beyond a bare correction's takes off its cosine, up to a short one's
 _GENERAL = """add again always change code do file fix forward future instead just keep last let make need
 never new now one other please put remove revert run stop thing try undo use want work wrong"""
 _PREFACE = (
@@ -145,6 +146,7 @@ def _like(ws: Workspace, prompt: str, said: Sequence[Item]) -> list[Item]:
         elif cosine is None:
             score = shared * _SHORT / max(_size(item), _SHORT)
         else:
+            cosine -= _PER_TERM * max(min(_size(item), _SHORT) - _BARE, 0)
             score = max(cosine / (_NEAR if shared else _CLOSE), 2 * shared / max(_size(item), 4))
         scored += [(score, item)] if score >= 1 else []
     return [item for _, item in sorted(scored, key=lambda pair: -pair[0])[:_MOST_WITH_A_PROMPT]]

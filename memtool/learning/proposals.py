@@ -255,7 +255,10 @@ def _by_fingerprint(ws: Workspace) -> dict[str, Note]:
 
 def _known(ws: Workspace, candidate: Candidate) -> Note | None:
     for note in _neighbours(ws, candidate):
-        if any(likeness.same_claim(candidate.text, claim) for claim in drafts.claims(ws, note)):
+        text = ws.snapshot().text(note)
+        # Whole sentences only: "use npm" is not known from "never use npm".
+        pieces = [text, *re.split(r"(?<=[.!?])\s+|[。！？]|\n\s*\n|\n[-*] ", text)]
+        if any(likeness.same_claim(candidate.text, piece) for piece in pieces):
             return note
     return None
 

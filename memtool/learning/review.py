@@ -21,6 +21,7 @@ from memtool.notes.note import Note, note_id
 from memtool.notes.parse import parse_note
 from memtool.notes.titles import title_from
 from memtool.operations import clashes, journal, lifecycle, pairs
+from memtool.operations.disputes import dismissed
 from memtool.operations.edges import with_edge
 from memtool.operations.lifecycle import replaced_by, retirements
 from memtool.operations.lookup import wikilink
@@ -151,7 +152,7 @@ def _items(ws: Workspace, wanted: set[str]) -> list[ReviewItem]:
     items += [_draft_item(ws, draft, heard) for draft in reversed(_drafts(ws))]
     items += _stale_items(ws, texts) if "stale" in wanted else []
     if wanted & {"duplicate", "contradiction"}:
-        found = pairs.find_pairs(ws, snapshot, texts, pairs.active_memories(snapshot, ws.clock()))
+        found = pairs.open_pairs(ws, snapshot, texts)
         items += [_pair_item(snapshot, texts, pair) for pair in found]
     return items
 
@@ -300,7 +301,7 @@ def _find_pair(ws: Workspace, snapshot: Snapshot, texts: NoteTexts, id: str) -> 
     starts = tuple(mark[:4] for mark in marks)
     named = [note for note in pairs.active_memories(snapshot, ws.clock()) if name_mark(note) in starts]
     notes = [note for note in named if texts.mark(note) in marks]
-    if len(notes) != 2 or id in pairs.dismissed(ws):
+    if len(notes) != 2 or id in dismissed(ws):
         raise _gone(id)
     one, other = notes
     similarity = pairs.similarity(snapshot, texts, one, other)
@@ -442,7 +443,7 @@ def _pair_item(snapshot: Snapshot, texts: NoteTexts, pair: pairs.Pair) -> Review
     return ReviewItem(
         pair.id,
         "contradiction" if pair.difference else "duplicate",
-        pair.difference or f"{pair.similarity:.0%} alike",
+        pairs.summary(pair, first, second),
         first.id,
         texts.body(first),
         second.id,

@@ -89,7 +89,8 @@ _STATED = _any(
     r".*\b(?:not|instead|only)\b",
     r"^you (?:should (?:have|be|use|only)|need to use|can'?t just|are not|aren'?t|haven'?t|were told)\b",
     r"\b(?:is|are|'s|'re) (?:way |far |much )?too (?:verbose|wordy|complicated|complex|long|much|clever)\b",
-    r"^(?:revert|undo|get rid of|take out) (?:th|your|all|what)(?!.*\b(?:commit|migration|release)\b)",
+    r"^(?:revert|undo|get rid of|take out) (?:th(?:at|is|ose|ese)|your|what)"
+    r"(?!.*\b(?:commit|migration|release)\b)",
     r"^(?:we (?:use|only|already have|don'?t|do not|no longer)|(?:only|just) use|avoid|instead,?) ",
     r"\bi mean(?:t)? (?!to\b).*\bnot\b",
     r"\b(?:but|,) (?:please )?(?:don'?t|do not) (?!worry|know|have|see|think|.*\byet\b)",

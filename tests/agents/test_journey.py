@@ -56,7 +56,7 @@ def test_one_correction_is_enough(cli, git, tmp_path, repository, monkeypatch):
         name="remember",
         arguments={"text": "Keep money as integers.", "type": "rule", "quote": SAID},
     )
-    assert "saved for this project" in server.receive()["structuredContent"]["next"]
+    assert "saved for this project" in server.receive()["content"][0]["text"]
     server.process.communicate()
     fire(laptop, "SessionEnd", "1", shop, reason="prompt_input_exit")
 

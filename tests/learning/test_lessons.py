@@ -124,7 +124,8 @@ def test_paraphrases_are_one_proposal_that_is_quoted_back_with_a_like_prompt(sho
 
 def test_a_correction_of_a_memory_proposes_to_supersede_it(shop, person):
     old = Vault(person.path, cwd=shop.workspace.cwd).remember("Releases go out on Tuesdays.", type="fact").id
-    assert f"outdate the memory [{old}]" in told(shop, said := "No, releases go out on Thursdays now")
+    said = "No, releases go out on Thursdays now"
+    assert f"outdate the memory [{old}]" in told(shop, said)
     shop.observe_prompt(said)
     assert "Thursdays" in told(shop, "when do releases go out?")
     (item,) = person.review(scope="shop")
