@@ -1,4 +1,4 @@
-"""corrections, rules, persona and extract."""
+"""corrections, rules and persona."""
 
 import re
 from typing import TYPE_CHECKING, Any
@@ -198,34 +198,6 @@ def persona(terminal: Terminal, dry_run: bool) -> None:
         terminal.notice("nothing to build it from: no preference or approved rule outside the projects")
     elif persona.changed and not dry_run:
         terminal.notice(f"saved {persona.path}")
-
-
-@command("extract")
-@argument("source", nargs="?", metavar="FILE", help="a file, a note or - for stdin; else new journal entries")
-@argument("--scope", metavar="FOLDER", help="where the memories go")
-@flag("--patterns", "do not ask the configured model")
-@flag("--dry-run", "show what would be proposed")
-def extract(terminal: Terminal, source: str | None, dry_run: bool, **options: Any) -> None:
-    """Queue memories from a transcript, document or journal.
-
-    examples:
-      memtool extract
-      memtool extract meeting.md --dry-run
-      memtool config set extract.model ollama:qwen3 && memtool extract conversation.jsonl
-    """
-    source, text = (None, terminal.read_input()) if source == "-" else (source, None)
-    done = terminal.vault().extract(source, text=text, dry_run=dry_run, **options)
-    lines = []
-    for item in done.proposals:
-        facts = [item.type, *["sensitive"] * item.sensitive, *(f"replaces {id}" for id in item.supersedes)]
-        lines.append(f"{_status(terminal, item.status)} {item.id}  {terminal.paint(', '.join(facts), 'dim')}")
-        lines.append(_brief(terminal, item.text.replace("**", "")))
-    summary = f"{len(done.proposals)} new, {done.known} already known, by {done.method}."
-    if dry_run:
-        summary += " Nothing was saved."
-    elif any(item.status == "pending" for item in done.proposals):
-        summary += " Decide on them with `memtool review`."
-    terminal.report(done, *lines, summary)
 
 
 def _correction_lines(terminal: Terminal, item: "Correction") -> list[str]:

@@ -50,7 +50,7 @@ def test_one_correction_is_enough(cli, git, tmp_path, repository, monkeypatch):
     assert "remember" in hint
     fire(laptop, "UserPromptSubmit", "1", shop, prompt=SAID)
     monkeypatch.chdir(shop)
-    (server := Wire(laptop / "memories")).ready()
+    (server := Wire(cli("status", "--json").data["vault"])).ready()
     server.send(
         "tools/call",
         name="remember",
