@@ -215,10 +215,10 @@ def speed(scratch):
     lay_out(top, files)
     results["100 files edited: 30 ties changed, 5 moved, 5 gone"] = measure()
     untied = top / next(path for path in files if path not in {tie.path for tie in ties} and "/" in path)
-    read = json.dumps({"tool_name": "Read", "tool_input": {"file_path": str(untied)}, "cwd": str(top)})
+    read = json.dumps({"hook_event_name": "PostToolUse", "session_id": "s", "tool_name": "Read", "tool_input": {"file_path": str(untied)}, "cwd": str(top)})
     results["a file with no memory"] = {
         "bare Python": cpu(sys.executable, "-c", "pass", cwd=top, runs=21),
-        "file hook": cpu(MEMTOOL, "hook", "file", "--agent", "claude", cwd=top, runs=21, stdin=read.encode()),
+        "file hook": cpu(MEMTOOL, "hook", "tool", "--agent", "claude", cwd=top, runs=21, stdin=read.encode()),
     }
     return results
 

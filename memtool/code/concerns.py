@@ -32,42 +32,44 @@ def probes_of(data: bytes) -> set[int]:
     return {crc32(word) & 0xFFFF for word in set(words(data))}
 
 
-def top_of(path: str) -> str:
-    """The working tree that a real path lies in; empty if there is none."""
-    while not os.path.lexists(os.path.join(path, ".git")):
-        path, name = os.path.split(path)
-        if not name:
-            return ""
-    return path
+def by_working_tree(files: tuple[str, ...]) -> dict[str, list[str]]:
+    """For the top of each working tree, the paths of those files that lie in it."""
+    found: dict[str, list[str]] = {}
+    for file in map(os.path.realpath, files):
+        top, name = os.path.split(file)
+        while name and not os.path.lexists(os.path.join(top, ".git")):
+            top, name = os.path.split(top)
+        if name:
+            found.setdefault(top, []).append(file[len(top) :].lstrip(os.sep).replace(os.sep, "/"))
+    return found
 
 
-def may_concern(root: str, file: str) -> bool:
-    """False only if it is certain that the vault at `root` has no memory or rule for this file."""
-    if not (top := top_of(file := os.path.realpath(file))):
-        return False
+def may_concern(root: str, *files: str) -> bool:
+    """False only if it is certain that the vault at `root` has no memory or rule for any of these files."""
+    by_top = by_working_tree(files)
     try:
-        with open(_table_file(root, top), "rb") as stored:
-            notes, tied_notes, stamps, places, globs, lost = marshal.loads(stored.read())
-        path = file[len(top) :].lstrip(os.sep).replace(os.sep, "/")
-        if any(f"{path}/".startswith(place) for place in places):
-            return True
-        if any(all(piece in path for piece in pieces) for pieces in globs):
-            return True
-        if any(stamp(other) != time for other, time in stamps.items()):
-            return True
-        if lost and os.path.isfile(file):
-            found = probes_of(_start_of(file))
-            if any(found.issuperset(probes) for probes in lost):
-                return True
-        if (now := note_times(root)) == notes:
-            return False
-        changed = [note for note, time in now.items() if notes.get(note) != time]
-        return len(changed) > _MOST_READ or any(
-            note in tied_notes or note.endswith(_SETTINGS) or _may_have_key(_start_of(f"{root}/{note}"))
-            for note in changed
-        )
+        return any(_may_concern(root, top, paths) for top, paths in by_top.items())
     except (OSError, ValueError, EOFError, TypeError):
         return True
+
+
+def _may_concern(root: str, top: str, paths: list[str]) -> bool:
+    with open(_table_file(root, top), "rb") as stored:
+        notes, tied_notes, stamps, places, globs, lost = marshal.loads(stored.read())
+    for path in paths:
+        if f"{path}/".startswith(places) or any(all(piece in path for piece in pieces) for pieces in globs):
+            return True
+        if lost and any(map(probes_of(_start_of(f"{top}/{path}")).issuperset, lost)):
+            return True
+    if any(stamp(other) != time for other, time in stamps.items()):
+        return True
+    if (now := note_times(root)) == notes:
+        return False
+    changed = [note for note, time in now.items() if notes.get(note) != time]
+    return len(changed) > _MOST_READ or any(
+        note in tied_notes or note.endswith(_SETTINGS) or _may_have_key(_start_of(f"{root}/{note}"))
+        for note in changed
+    )
 
 
 def record(
@@ -82,7 +84,7 @@ def record(
     lost: list[list[int]],
 ) -> None:
     """Leave the table. `notes` are the `note_times` from before the vault was read."""
-    table = (notes, tied_notes, stamps, [f"{place}/" for place in places], globs, lost)
+    table = (notes, tied_notes, stamps, tuple(f"{place}/" for place in places), globs, lost)
     replace_file(_table_file(root, top), marshal.dumps(table))
 
 

@@ -1,6 +1,5 @@
 """What an agent is given when it reads or edits a file: its rules, and the memories tied to it."""
 
-import os
 import re
 import time
 from collections.abc import Collection, Sequence
@@ -25,12 +24,8 @@ _MEMORY_TOKENS = 1500  # for one call; what does not fit comes with the next
 
 def file_reminders(ws: Workspace, paths: Sequence[str], *, seen: Collection[str] = ()) -> Briefing:
     """The rules and memories for these files, which are absolute paths. Those among `seen` are left out."""
-    by_top: dict[str, list[str]] = {}
-    for path in map(os.path.realpath, paths):
-        if top := concerns.top_of(path):
-            by_top.setdefault(top, []).append(os.path.relpath(path, top).replace(os.sep, "/"))
     parts: list[Briefing] = []
-    for top, own in by_top.items():
+    for top, own in concerns.by_working_tree(tuple(paths)).items():
         with ws.request(cwd=top), ws.as_agent_sees():
             parts += _for_files(ws, top, own, {*seen, *(each for part in parts for each in part.marks)})
     text = "\n\n".join(part.text for part in parts if part.text)
