@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from memtool import locations, policy
 from memtool.errors import Reporter
-from memtool.notes.note import Origin
+from memtool.notes.note import Origin, may_hold_links
 from memtool.notes.project_records import read_records
 from memtool.settings import Settings
 
@@ -38,6 +38,7 @@ class Workspace:
     actor: str = PERSON  # or UPKEEP, or "agent:<name>"
     cwd: Path | None = None  # the folder that decides the current project
     offline: bool = False  # no download and no endpoint
+    words_only: bool = False  # The same index, but no model is loaded: for a hook that is short of time.
     actor_variable: str = ""  # the environment variable that showed the actor to be an agent
 
     @cached_property
@@ -62,6 +63,8 @@ class Workspace:
 
     def encoder(self, *, fetch: bool = False) -> "Encoder | None":
         """The sentence encoder, or None if there is to be none. Raises ModelError if it cannot be had."""
+        if self.words_only:
+            return None
         names = self.settings.model, self.settings.encoder
         if names not in self._encoders:
             from memtool.models.library import load_encoder
@@ -86,11 +89,15 @@ class Workspace:
         Only a `semantic` caller may fetch or call a model.
         """
         self.keeper.names_files = not policy.is_agent(self)
+        if self.words_only:
+            return self._view(self.keeper.words_only(self.settings), whole)
         found = self.keeper.current(self.settings, self.reporter, semantic=semantic, offline=self.offline)
         return self._view(found, whole)
 
     def keyword_snapshot(self) -> "Snapshot":
         """As fresh as `snapshot` and quicker, but it may lack vectors, so it is for keyword search only."""
+        if self.words_only:
+            return self.snapshot()
         self.keeper.names_files = not policy.is_agent(self)
         return self._view(self.keeper.keyword_snapshot(self.settings, self.reporter), False)
 
@@ -98,10 +105,21 @@ class Workspace:
         """What the actor may see of an index. Git is asked about unmarked notes once for each index."""
         from memtool.index import snapshot
 
+        if self.keeper.renames:
+            from memtool.recall import usage
+
+            usage.carry(self, self.keeper.renames)
+            self.keeper.renames = {}
         if "view" not in found.columns.memo:
             found.columns.memo["view"] = True
             if not self._origins.knows(self.root, paths := snapshot.unmarked_paths(found)):
                 self._origins.learn(self.repository, paths)
+            if len(undated := snapshot.undated_files(found)):
+                from memtool.git.dates import CommitDates
+
+                dates, indexed = CommitDates(self.cache), found.manifest.files
+                dates.update(lambda: self.repository, found.paths, indexed, undated)
+                found.columns.modified = dates.times(indexed["digest"], found.columns.modified)
         return snapshot.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
 
     @contextmanager
@@ -162,7 +180,7 @@ class Workspace:
 
     def conceal_links(self, text: str, path: str) -> str:
         """The text of the note at `path`, without the links that would name a private note to an agent."""
-        if ("[[" in text or "](" in text) and (conceal := self.keyword_snapshot().columns.conceal):
+        if may_hold_links(text) and (conceal := self.keyword_snapshot().columns.conceal):
             return conceal(text, path)
         return text
 

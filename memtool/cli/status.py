@@ -9,7 +9,7 @@ from memtool.errors import Collector
 
 if TYPE_CHECKING:
     from memtool.models.library import ModelInfo
-    from memtool.operations.status import Status
+    from memtool.operations.status import EncoderState, Status
     from memtool.operations.watcher import WatcherState
 
 
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 def index(terminal: Terminal, rebuild: bool) -> None:
     """Bring the index up to date.
 
-    Every command does this as needed; running it spares the next one the wait.
+    Every command does this as needed, but only this one waits for the sentence encoder to read
+    every passage. Ctrl-C loses nothing: it goes on from there the next time.
 
     examples:
       memtool index
@@ -74,12 +75,22 @@ def _status_rows(status: "Status") -> dict[str, str]:
         "Types": ", ".join(types[:6]) + (", ..." if types[6:] else "") if any(numbers.types) else "",
         "Model": model_line(status.model),
         "Index": f"{counted(index.passages, 'passage')}, {index.bytes / 1e6:,.1f} MB, up to date{troubles}",
+        "Encoder": _encoder_line(status.encoder),
         "Watcher": _watcher_line(status.watcher),
         "Backup": backup.summary,
         "Held": _listed([f"{held.path}: {held.reason}" for held in (*backup.held, *backup.left_out)]),
         "Clashes": _listed(list(backup.clashes)),
         "Review": waiting and f"{waiting} (`memtool review`)",
     }
+
+
+def _encoder_line(encoder: "EncoderState | None") -> str:
+    if encoder is None or encoder.problem:
+        return f"none: {encoder.problem}" if encoder else ""
+    if encoder.encoded == encoder.passages:
+        return f"{encoder.name}, every passage encoded"
+    done = f"{encoder.encoded:,} of {counted(encoder.passages, 'passage')}"
+    return f"{encoder.name}, {done} encoded (`memtool index` finishes them)"
 
 
 def _listed(lines: list[str]) -> str:
@@ -102,18 +113,23 @@ def model_line(model: "ModelInfo") -> str:
 
 
 @command("doctor")
+@flag("--all", "list every problem, not only the first few of each kind", dest="all_")
 @flag("--strict", "exit with 1 if there is any problem")
-def doctor(terminal: Terminal, strict: bool) -> int:
+def doctor(terminal: Terminal, all_: bool, strict: bool) -> int:
     """List what is wrong with the vault.
 
     examples:
       memtool doctor
-      vim -q <(memtool doctor)     from the vault's folder, step through the problems
-      memtool doctor --strict      in CI
+      vim -q <(memtool doctor --all)   in the vault's folder, step through the problems
+      memtool doctor --strict          in CI
     """
+    from memtool.operations.doctor import abridged
+
     # Its notices are not shown, since each is in the list too.
     problems = terminal.open(Collector(terminal)).doctor()
-    lines = [f"{problem} {terminal.paint(f'[{problem.kind}]', 'dim')}" for problem in problems]
+    shown, more = (problems, {}) if all_ else abridged(problems)
+    lines = [f"{problem} {terminal.paint(f'[{problem.kind}]', 'dim')}" for problem in shown]
+    lines += [f"and {count} more [{kind}]; `memtool doctor --all` lists them" for kind, count in more.items()]
     terminal.report({"problems": problems}, *lines or ["No problems found."])
     if problems and not terminal.wants_json:
         terminal.out.flush()

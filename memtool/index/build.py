@@ -6,18 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from datetime import datetime
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
 from memtool import policy
 from memtool.index.batch import AGENTS, NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Batch, Lists, label, offsets_of
 from memtool.models.folders import unit_rows
-from memtool.models.library import Model
 from memtool.models.static import StaticModel
 from memtool.models.vector_store import text_key
 from memtool.notes import names, terms
-from memtool.notes.note import LIFECYCLES, Note, Passage, note_id, note_name
+from memtool.notes.dialects import Dialect
+from memtool.notes.note import CREATED_KEYS, LIFECYCLES, UPDATED_KEYS, Note, Passage, note_id, note_name
 from memtool.notes.parse import Parsed
 from memtool.text import read_text
 
@@ -25,7 +24,9 @@ WIDTH = 128  # A model2vec model's dimensions come in falling order of weight, a
 # Keys that are bookkeeping, or are searched some other way. The values of all others are searched as words.
 _UNSEARCHED = {
     *("title", "tags", "tag", "aliases", "alias", "description", "summary", "type", "lifecycle", "source"),
-    *("created", "updated", "modified", "date", "expires", "confidence", "importance", "protected"),
+    *CREATED_KEYS,
+    *UPDATED_KEYS,
+    *("desc", "expires", "confidence", "importance", "protected"),
     *("approved", "reviewed", "captured", "kind", "cssclasses", "permalink", "publish"),
     *("memory", "private", "saved_by", "auto_title"),
 }
@@ -47,9 +48,11 @@ class _Vocabulary(dict[str, list[int]]):
         return list(chain.from_iterable(map(self.__getitem__, text.split())))
 
 
-def with_audiences(path: str, data: bytes, notes: Sequence[Parsed]) -> list[tuple[Parsed, int]]:
+def with_audiences(
+    path: str, data: bytes, notes: Sequence[Parsed], dialect: Dialect
+) -> list[tuple[Parsed, int]]:
     """A file's notes, and then those that read differently for agents, each with who may see it."""
-    visible = policy.for_agents(path, read_text(data), notes)
+    visible = policy.for_agents(path, read_text(data), notes, dialect=dialect)
     shown = {item.note.id: item for item in visible.notes} if visible else {}
     rows = []
     for item in notes:
@@ -61,7 +64,7 @@ def with_audiences(path: str, data: bytes, notes: Sequence[Parsed]) -> list[tupl
     return rows + [(item, AGENTS) for item in shown.values()]
 
 
-def build(audiences: Sequence[tuple[Parsed, int]], model: Model | None, cache: Path) -> Batch:
+def build(audiences: Sequence[tuple[Parsed, int]], model: StaticModel | None) -> Batch:
     notes = [parsed for parsed, _ in audiences]
     vocabulary = _Vocabulary()
     term_rows, meanings, texts, lines, keys = [], [], [], [], []
@@ -75,7 +78,7 @@ def build(audiences: Sequence[tuple[Parsed, int]], model: Model | None, cache: P
             keys.append(text_key(meanings[-1]))
             lines.append(passage.line)
             extra = ""
-    vectors, tokens = _embed(model, meanings, cache)
+    vectors, tokens = _embed(model, meanings)
     lists = {
         "records": Lists.of_texts([_record(parsed.note) for parsed in notes]),
         "labels": Lists.of([sorted(set(_labels(parsed.note))) for parsed in notes], "u8"),
@@ -103,13 +106,11 @@ def encoded_text(note: Note, passage: Passage) -> str:
     return re.sub(r"https?://[^\s)>]+|[*`|#\[\]]+|[-=_~]{3,}", " ", f"{context}\n{text}").strip()
 
 
-def _embed(model: Model | None, texts: Sequence[str], cache: Path) -> tuple[Array, Lists]:
-    """A vector for each text, and with a static model its distinct tokens."""
+def _embed(model: StaticModel | None, texts: Sequence[str]) -> tuple[Array, Lists]:
+    """A vector for each text, and its distinct tokens."""
     no_tokens = Lists(np.zeros(len(texts) + 1, np.int64), np.zeros(0, "i4"))
     if model is None or not texts:
         return np.zeros((len(texts), 0), "f4"), no_tokens
-    if not isinstance(model, StaticModel):
-        return model.encode(texts, cache=cache / "embeddings"), no_tokens
     tokens = Lists.of(model.tokenize(texts), "i4")
     owners = np.repeat(np.arange(len(texts)), tokens.lengths)
     known = tokens.values != model.unknown

@@ -8,19 +8,20 @@ from pathlib import Path
 
 from memtool import files
 from memtool.errors import MemtoolError, ModelError, Reporter
-from memtool.index.reconcile import Pass, Update, WidthChangedError, is_current
+from memtool.index.reconcile import Pass, Update, is_current
 from memtool.index.scan import Scan, scan
 from memtool.index.segment import SCHEMA, Manifest, Store
 from memtool.index.snapshot import Snapshot
 from memtool.locations import make_private
 from memtool.models import library
-from memtool.models.folders import require_tokenizers
+from memtool.models.folders import TOKENIZER, require_tokenizers
 from memtool.models.static import StaticModel
 from memtool.settings import Settings
 
 _FEW = 500  # Up to this many files are indexed in memory sooner than another process's lock is free.
 _FEW_BYTES = 2_000_000
 _UNSAVED_FILES, _UNSAVED_BYTES = 20, 20_000  # More changes than these are cheaper saved than reread.
+_SLOW_TOKENIZER_BYTES = 6_000_000
 _UNUSED_SECONDS = 7 * 86400
 
 
@@ -29,14 +30,16 @@ class Keeper:
         self.root, self.cache = root, cache
         self.unchanged: Callable[[], bool] | None = None  # True when file events show that no scan is needed
         self.last = Pass()
+        self.renames: dict[str, str] = {}  # of `Update.renames`, until the workspace takes them
         self.names_files = True  # False keeps quiet about broken files, whose names may be private
         self._snapshot: Snapshot | None = None
         self._settings: Settings | None = None  # None when a scan is due
         self._distrusted = False
+        self._words_only: Snapshot | None = None
 
     def invalidate(self) -> None:
         """Files have changed: scan before the next answer."""
-        self._settings = None
+        self._settings = self._words_only = None
 
     @contextmanager
     def one_scan(self) -> Iterator[None]:
@@ -65,15 +68,11 @@ class Keeper:
         self.last = Pass()
         try:
             model = self._snapshot.model if self._snapshot else None
-            if not (is_fresh and isinstance(model, StaticModel)):
+            if not (is_fresh and model):
                 model = _model(model, settings, reporter, semantic and not offline)
-            if semantic and isinstance(model, StaticModel):
+            if semantic and model:
                 require_tokenizers()
-            try:
-                return self._reconciled(model, settings, reporter)
-            except WidthChangedError:
-                self.rebuild()
-                return self._reconciled(model, settings, reporter)
+            return self._reconciled(model, settings, reporter)
         except ModelError as error:
             if semantic:
                 reporter.notice(f"searching by keyword only: {error}")
@@ -92,27 +91,46 @@ class Keeper:
                     return Snapshot(update.words_only(), None)
         return self.current(settings, reporter, semantic=False, offline=True)
 
-    def paths_if_far_behind(self, settings: Settings) -> list[str]:
-        """Every note's path if catching up would take longer than a hook has. It indexes nothing."""
-        if self._snapshot is not None:
-            return []
+    def words_only(self, settings: Settings) -> Snapshot:
+        """The saved index and all changes since, without loading a model or saving anything."""
+        is_unchanged = self.unchanged is not None and self.unchanged()
+        if self._words_only is None or not is_unchanged:
+            self._words_only = Snapshot(self._since_saved(settings).words_only(), None)
+        return self._words_only
+
+    def model_is_slow_to_load(self, settings: Settings) -> bool:
+        """Whether a large tokenizer, such as a multilingual one, has yet to be read."""
+        with suppress(ModelError, OSError):
+            if self._snapshot is None and (model := _model(None, settings, Reporter(), False)):
+                return (model.folder / TOKENIZER).stat().st_size > _SLOW_TOKENIZER_BYTES
+        return False
+
+    def _since_saved(self, settings: Settings) -> Update:
         try:
             model = _model(None, settings, Reporter(), False)
         except ModelError:
             model = None
-        update = self._unsaved_update(self._store(model).load() or Manifest(), settings)
+        return self._unsaved_update(self._store(model).load() or Manifest(), settings)
+
+    def paths_if_far_behind(self, settings: Settings) -> list[str]:
+        """Every note's path if catching up would take longer than a hook has. It indexes nothing."""
+        if self._snapshot is not None:
+            return []
+        update = self._since_saved(settings)
         return update.found.paths if len(update.stale) > _FEW or update.stale_bytes > _FEW_BYTES else []
 
     def _unsaved_update(self, saved: Manifest, settings: Settings) -> Update:
         """What has changed since `saved`, as an update that uses no model and saves nothing."""
         found = scan(self.root, settings.ignore, saved.ignored)
-        return Update(self.root, saved, found, None, None, self.cache, Reporter())
+        update = Update(self.root, saved, found, None, None, Reporter())
+        self.renames |= update.renames()
+        return update
 
-    def _store(self, model: library.Model | None) -> Store:
+    def _store(self, model: StaticModel | None) -> Store:
         """Each model has an index of its own, so that a fallback to keywords costs nothing afterwards."""
         return Store(self.cache / "index" / f"{SCHEMA}-{model.fingerprint if model else 'keywords'}")
 
-    def _reconciled(self, model: library.Model | None, settings: Settings, reporter: Reporter) -> Snapshot:
+    def _reconciled(self, model: StaticModel | None, settings: Settings, reporter: Reporter) -> Snapshot:
         store, snapshot = self._store(model), self._snapshot
         if snapshot and (snapshot.model is not model or not store.is_intact(snapshot.manifest)):
             snapshot = None
@@ -136,7 +154,7 @@ class Keeper:
         store: Store,
         known: Manifest | None,
         found: Scan,
-        model: library.Model | None,
+        model: StaticModel | None,
         reporter: Reporter,
     ) -> Manifest:
         few = abs(len(found.paths) - (len(known.paths) if known else 0)) < _FEW
@@ -145,7 +163,7 @@ class Keeper:
                 make_private(self.cache)
                 _lock(stack, self.cache / "index.lock", 0.3 if few else 900, reporter)
             except (files.LockBusyError, OSError):
-                update = Update(self.root, known or Manifest(), found, model, None, self.cache, reporter)
+                update = Update(self.root, known or Manifest(), found, model, None, reporter)
             else:
                 saved = None if self._distrusted else store.load(known)
                 if saved and is_current(saved, found):
@@ -154,7 +172,8 @@ class Keeper:
                     if not self._distrusted and store.file.exists():
                         reporter.notice("the index was damaged, and is being rebuilt from the notes")
                     _drop_unused(store.folder)
-                update = Update(self.root, saved or Manifest(), found, model, store, self.cache, reporter)
+                update = Update(self.root, saved or Manifest(), found, model, store, reporter)
+            self.renames |= update.renames()
             manifest, self.last = update.run()
             return manifest
 
@@ -174,13 +193,15 @@ def _lock(stack: ExitStack, file: Path, seconds: float, reporter: Reporter) -> N
 
 
 def _model(
-    in_use: library.Model | None, settings: Settings, reporter: Reporter, online: bool
-) -> library.Model | None:
-    """The model to index with; the one already in use if it is the same, since that is warm."""
-    model = library.load(settings, reporter, fetch=online)
-    if model and not online and not isinstance(model, StaticModel):
+    in_use: StaticModel | None, settings: Settings, reporter: Reporter, online: bool
+) -> StaticModel | None:
+    """The model to index with; the one already in use if it is the same, since that is warm.
+
+    An endpoint belongs to the second stage, and its first is by keyword.
+    """
+    if not isinstance(model := library.load(settings, reporter, fetch=online), StaticModel):
         return None
-    return in_use if model and in_use and in_use.fingerprint == model.fingerprint else model
+    return in_use if in_use and in_use.fingerprint == model.fingerprint else model
 
 
 def _drop_unused(wanted: Path) -> None:

@@ -9,23 +9,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from memtool.errors import ModelError, Reporter, explain
+from memtool.errors import Reporter, explain
 from memtool.index.batch import Array, Batch, merge, spans
 from memtool.index.scan import Scan
 from memtool.index.segment import FILE_ROW, Flaw, Manifest, Segment, Store, pack
-from memtool.notes.note import LARGEST_NOTE, Problem
+from memtool.notes.note import LARGEST_NOTE, Problem, note_id
 
 if TYPE_CHECKING:
-    from memtool.models.library import Model
+    from memtool.models.static import StaticModel
     from memtool.notes.parse import Parsed
 
 _NOWHERE = -1  # the segment of a file that has no notes, and the size of one that must be read again
 _FIRST_BYTES, _MOST_BYTES = 400_000, 4_000_000  # of text in a batch; small at first, to save progress early
 _SMALL, _LARGEST = 200, 60_000  # passages in a segment
-
-
-class WidthChangedError(ModelError):
-    """An endpoint now answers with other vectors under the same name."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +40,7 @@ def is_current(manifest: Manifest, found: Scan) -> bool:
         and manifest.files["stamp"].tobytes() == np.array(found.stamps, "i8").tobytes()
         and manifest.obstacles == _obstacles(found)
         and manifest.ignored == found.ignored
+        and manifest.dialect == found.dialect
     )
 
 
@@ -58,13 +55,14 @@ class Update:
     root: Path
     old: Manifest
     found: Scan
-    model: "Model | None"
+    model: "StaticModel | None"
     store: Store | None
-    cache: Path
     reporter: Reporter
     counts: dict[str, int] = field(default_factory=lambda: {"added": 0, "changed": 0, "moved": 0})
 
     def __post_init__(self) -> None:
+        if self.old.dialect != self.found.dialect:
+            self.old = Manifest()
         old, found = self.old, self.found
         self.paths, stamps = list(found.paths), list(found.stamps)
         if found.unreadable:  # an unreadable folder is not an empty one
@@ -79,7 +77,7 @@ class Update:
         self.gone = {
             int(old.files["digest"][row]): row for path, row in rows.items() if path not in old.flaws
         }
-        self.removed = len(rows)
+        self.removed, self._vanished = len(rows), rows
         self.files = np.zeros(len(self.paths), FILE_ROW)
         self.files["segment"] = self.files["stamp"] = _NOWHERE
         known = self.before != _NOWHERE
@@ -93,13 +91,24 @@ class Update:
             if problem.path not in self.old.obstacles:
                 self.reporter.notice(str(problem))
         for done, notes in self._batches():
-            self._add(notes)
+            self.segments.append(self._saved(self._built(notes)))
             if done < len(self.stale):
                 self._publish()
         self._compact()
         manifest = self._publish()
         self.reporter.progress("Indexing", len(self.stale), len(self.stale))
         return manifest, Pass(removed=self.removed - self.counts["moved"], **self.counts)
+
+    def renames(self) -> dict[str, str]:
+        """Old id to new, for the notes that were renamed by hand. That keeps a file's mtime."""
+        if not self._vanished:
+            return {}
+        alike: dict[bytes, tuple[list[str], list[str]]] = {}
+        for path, row in self._vanished.items():
+            alike.setdefault(self.old.files["stamp"][row, 1].tobytes(), ([], []))[0].append(path)
+        for row in np.flatnonzero(self.before == _NOWHERE).tolist():
+            alike.setdefault(self.stamps[row, 1].tobytes(), ([], []))[1].append(self.paths[row])
+        return {note_id(old[0]): note_id(new[0]) for old, new in alike.values() if len(old) == len(new) == 1}
 
     @property
     def stale_bytes(self) -> int:
@@ -155,9 +164,9 @@ class Update:
         from memtool.index.build import with_audiences
         from memtool.notes.parse import parse_file
 
-        parsed, problems = parse_file(path, data)
+        parsed, problems = parse_file(path, data, self.found.dialect)
         self._set_flaws(path, problems)
-        return with_audiences(path, data, parsed)
+        return with_audiences(path, data, parsed, self.found.dialect)
 
     def _set_flaws(self, path: str, problems: list[Problem]) -> None:
         self.flaws.pop(path, None)
@@ -168,14 +177,7 @@ class Update:
     def _built(self, notes: "list[tuple[Parsed, int]]") -> Batch:
         from memtool.index.build import build
 
-        return build(notes, self.model, self.cache)
-
-    def _add(self, notes: "list[tuple[Parsed, int]]") -> None:
-        batch = self._built(notes)
-        tables = [batch.vectors, *(segment.vectors for segment in self.segments)]
-        if len({table.shape[1] for table in tables if len(table)}) > 1:
-            raise WidthChangedError("the model's vectors have changed their width")
-        self.segments.append(self._saved(batch))
+        return build(notes, self.model)
 
     def _saved(self, batch: Batch) -> Segment:
         packed = pack(batch)
@@ -192,7 +194,7 @@ class Update:
     def _publish(self) -> Manifest:
         found = self.found
         manifest = Manifest(
-            self.paths, self.files, self.segments, self.flaws, _obstacles(found), found.ignored
+            self.paths, self.files, self.segments, self.flaws, _obstacles(found), found.ignored, found.dialect
         )
         try:
             if self.store:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from memtool import patterns
+from memtool.notes.dialects import MARKDOWN, Dialect, detect
 from memtool.notes.note import Problem
 
 
@@ -19,6 +20,7 @@ class Scan:
     # What the rules ignore in a folder, by a checksum of the rules and its listing. Matching is the slow
     # part of a scan, so the index remembers this.
     ignored: dict[int, list[str]] = field(default_factory=dict)
+    dialect: Dialect = MARKDOWN
 
 
 def is_note(path: str) -> bool:
@@ -27,8 +29,8 @@ def is_note(path: str) -> bool:
 
 
 def scan(root: Path, ignore: Sequence[str], remembered: Mapping[int, list[str]]) -> Scan:
-    found = Scan()
-    waiting: list[tuple[str, patterns.Rules]] = [("", patterns.root_rules(ignore))]
+    found = Scan(dialect=detect(root))
+    waiting: list[tuple[str, patterns.Rules]] = [("", patterns.root_rules([*found.dialect.ignored, *ignore]))]
     while waiting:
         prefix, rules = waiting.pop()
         count = len(found.paths)

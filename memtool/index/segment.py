@@ -16,7 +16,7 @@ import struct
 import warnings
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -34,8 +34,9 @@ from memtool.index.batch import (
     Lists,
     offsets_of,
 )
+from memtool.notes.dialects import MARKDOWN, Dialect
 
-SCHEMA = 8  # Raise it with any change to what is indexed or how it is stored.
+SCHEMA = 9  # Raise it with any change to what is indexed or how it is stored.
 # A row for each file: size, mtime and ctime; a hash; and which notes of which segment are its own.
 FILE_ROW = np.dtype(
     [("stamp", "i8", 3), ("digest", "u8"), ("segment", "i4"), ("first", "i4"), ("count", "i4")]
@@ -168,6 +169,7 @@ class Manifest:
     flaws: dict[str, list[Flaw]] = field(default_factory=dict)  # found by reading a file
     obstacles: dict[str, Flaw] = field(default_factory=dict)  # found by the scan
     ignored: dict[int, list[str]] = field(default_factory=dict)
+    dialect: Dialect = MARKDOWN  # that the notes were read in
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:
@@ -186,11 +188,12 @@ class Store:
             data = self.file.read_bytes()
             if zlib.crc32(data[4:]) != int.from_bytes(data[:4]):
                 return None
-            paths, files, stamps, *rest = marshal.loads(data[4:])
+            paths, files, stamps, *rest, dialect = marshal.loads(data[4:])
             if any(_stamp(os.stat(self.folder / name)) != stamp for name, stamp in stamps):
                 return None
             segments = [opened.get(name) or self._open(name) for name, _ in stamps]
-            return Manifest(paths, np.frombuffer(files, FILE_ROW), segments, *rest)
+            manifest = Manifest(paths, np.frombuffer(files, FILE_ROW), segments, *rest)
+            return replace(manifest, dialect=Dialect(*dialect))
         except (OSError, ValueError, EOFError, KeyError, TypeError):
             return None
 
@@ -215,7 +218,7 @@ class Store:
     def publish(self, manifest: Manifest) -> None:
         """Make this the index, and delete what it does not need. The caller holds the index's lock."""
         stamps = [(segment.name, segment.stamp) for segment in manifest.segments]
-        rest = manifest.flaws, manifest.obstacles, manifest.ignored
+        rest = manifest.flaws, manifest.obstacles, manifest.ignored, tuple(manifest.dialect)
         data = marshal.dumps((manifest.paths, manifest.files.tobytes(), stamps, *rest))
         write_atomically(self.file, zlib.crc32(data).to_bytes(4) + data, 0o600)
         for name in set(os.listdir(self.folder)) - {self.file.name, *(name for name, _ in stamps)}:

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,10 +15,7 @@ from memtool.index.segment import Manifest
 from memtool.models.folders import unit_rows
 from memtool.models.static import StaticModel
 from memtool.notes import names
-from memtool.notes.note import Note, Origin, Passage, Problem, note_id
-
-if TYPE_CHECKING:
-    from memtool.models.library import Model
+from memtool.notes.note import Link, Note, Origin, Passage, Problem, may_hold_links, note_id
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,7 @@ class Edge:
 
 
 class Snapshot:
-    def __init__(self, manifest: Manifest, model: "Model | None", audience: int = PEOPLE) -> None:
+    def __init__(self, manifest: Manifest, model: StaticModel | None, audience: int = PEOPLE) -> None:
         self.manifest, self.model, self.paths = manifest, model, manifest.paths
         self.columns = Columns(manifest, audience)
         self.passage_count = self.columns.passage_count
@@ -51,7 +47,14 @@ class Snapshot:
 
     @cached_property
     def files(self) -> names.Files:
-        return names.Files(self.paths)
+        return names.Files(self.paths, self.manifest.dialect, self._titled)
+
+    def _titled(self, name: str) -> list[str]:
+        """The paths of the notes whose header has this title, or else this alias."""
+        columns, folded = self.columns, names.fold(name)
+        rows = columns.having(label("key", "title", folded))
+        rows = rows if len(rows) else columns.having(label("alias", folded))
+        return [self.paths[file] for file in columns.file_of[rows].tolist()]
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -137,7 +140,7 @@ class Snapshot:
 
     def vectors(self, notes: Sequence[Note]) -> Array | None:
         """A unit vector for each note, from its passages; None without a static model."""
-        if not isinstance(self.model, StaticModel):
+        if self.model is None:
             return None
         columns = self.columns
         sums = np.zeros(
@@ -171,7 +174,10 @@ class Snapshot:
         return edges
 
     def edges_to(self, note: Note) -> list[Edge]:
-        rows = self.columns.having(label(names.stem(note.path)), "links").tolist()
+        stems = sorted(self.files.link_stems(note))
+        rows = dict.fromkeys(
+            row for stem in stems for row in self.columns.having(label(stem), "links").tolist()
+        )
         return [
             edge for row in rows for edge in self.edges_from(self.columns.note(row)) if edge.target == note.id
         ]
@@ -195,6 +201,13 @@ def unmarked_paths(whole: Snapshot) -> list[str]:
         columns.memo["unmarked"] = [columns.paths[file] for file in files.tolist()]
     paths: list[str] = columns.memo["unmarked"]
     return paths
+
+
+def undated_files(whole: Snapshot) -> Array:
+    """The numbers of the files in which a note has no date of its own."""
+    columns = whole.columns
+    found: Array = columns.file_of[columns.live & np.isnan(columns["updated"]) & np.isnan(columns["created"])]
+    return found
 
 
 def view(ws: policy.Caller, whole: Snapshot, origins: Mapping[str, Origin], *, agent: bool) -> Snapshot:
@@ -235,6 +248,7 @@ def _for_agents(ws: policy.Caller, whole: Snapshot) -> Snapshot:
     paths = [path for path, keep in zip(whole.paths, kept.tolist(), strict=True) if keep]
     shown = replace(manifest, paths=paths, files=manifest.files[kept], flaws={}, obstacles={})
     snapshot = Snapshot(shown, whole.model, AGENTS)
+    snapshot.columns.modified = columns.modified[kept]
     if private:
         snapshot.columns.conceal = _concealer(whole, private)
     return snapshot
@@ -244,10 +258,14 @@ def _concealer(whole: Snapshot, private: set[str]) -> Callable[[str, str], str]:
     """A link names a note, so one that leads to a private note is taken out of the text around it."""
 
     def conceal(text: str, path: str) -> str:
-        if "[[" not in text and "](" not in text:
+        if not may_hold_links(text):
             return text
         from memtool.notes.links import conceal_links
 
-        return conceal_links(text, lambda link: not private.isdisjoint(whole.files.resolve(link, path)))
+        def is_private(link: Link) -> bool:
+            return not private.isdisjoint(whole.files.resolve(link, path))
+
+        note = whole.get(note_id(path))
+        return conceal_links(text, is_private, whole.files.dialect, note.links if note else ())
 
     return conceal

@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 
@@ -27,25 +25,13 @@ class EndpointModel:
         self.name = f"{endpoint.protocol}:{endpoint.model}"
         self.fingerprint = folders.digest(self.name, endpoint.base)
 
-    def encode(self, texts: Sequence[str], cache: Path | None = None) -> Floats:
-        """A unit vector for each text. With a `cache` folder, no text is sent twice."""
-        from memtool.models.vector_cache import VectorCache  # It imports sqlite3.
-
-        if not texts:
-            return np.zeros((0, 0), np.float32)
+    def encode(self, texts: Sequence[str]) -> Floats:
+        """A unit vector for each text."""
         inputs = [_acceptable(text) for text in texts]
-        with closing(VectorCache(cache, self.fingerprint)) as kept:
-            vectors = kept.get(inputs)
-            missing = [text for text in dict.fromkeys(inputs) if text not in vectors]
-            for start in range(0, len(missing), BATCH):
-                batch = missing[start : start + BATCH]
-                fresh = dict(zip(batch, self._request(batch), strict=True))
-                kept.put(fresh)  # At once, so that a failure further on does not waste this batch.
-                vectors |= fresh
-            if len({len(vector) for vector in vectors.values()}) > 1:  # Another model now has this name.
-                kept.clear()
-                raise self._endpoint.error("its vectors changed width; rebuild the index")
-        return np.stack([vectors[text] for text in inputs])
+        answers = [self._request(inputs[start : start + BATCH]) for start in range(0, len(inputs), BATCH)]
+        if len({answer.shape[1] for answer in answers}) > 1:
+            raise self._endpoint.error("its vectors changed width")
+        return np.concatenate(answers) if answers else np.zeros((0, 0), np.float32)
 
     def problem(self) -> str | None:
         """Why the server is being left alone for now, if it is."""

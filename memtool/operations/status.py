@@ -6,12 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from memtool.errors import ModelError
 from memtool.index.snapshot import Snapshot
 from memtool.learning.review import ReviewCounts, review_counts
+from memtool.models.http import names_endpoint
 from memtool.models.library import ModelInfo, describe
 from memtool.notes.names import fold
 from memtool.operations.backup import BackupState, backup_state
 from memtool.operations.watcher import WatcherState, watcher_state
+from memtool.recall import vectors
 from memtool.recall.projects import current_scope
 from memtool.workspace import Workspace
 
@@ -40,6 +43,14 @@ class IndexState:
 
 
 @dataclass(frozen=True)
+class EncoderState:
+    name: str
+    encoded: int = 0
+    passages: int = 0  # that it is to encode
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
 class Status:
     vault: Path
     notes: int  # files
@@ -50,6 +61,7 @@ class Status:
     watcher: WatcherState
     backup: BackupState
     review: ReviewCounts
+    encoder: EncoderState | None  # None when there is to be no second stage
 
 
 @dataclass(frozen=True)
@@ -73,26 +85,45 @@ class Indexed:
 def status(ws: Workspace) -> Status:
     """Counts and statistics; the state of the model, index, watcher and backup; what awaits review."""
     snapshot = ws.snapshot()
+    model = describe(ws.settings)
     troubled = len({problem.path for problem in snapshot.problems})
     return Status(
         vault=ws.root,
         notes=len(snapshot.paths),
         scope=current_scope(ws),
         statistics=_statistics(snapshot),
-        model=describe(ws.settings),
+        model=model,
         index=IndexState(ws.cache, snapshot.passage_count, _size(ws.cache), troubled),
         watcher=watcher_state(ws.root),
         backup=backup_state(ws),
         review=review_counts(ws),
+        encoder=_encoder_state(ws, snapshot) if model.ready else None,
     )
 
 
-def index(ws: Workspace, *, rebuild: bool = False) -> Indexed:
-    """Bring the index up to date, as every answer does first; or `rebuild` it from nothing."""
+def _encoder_state(ws: Workspace, snapshot: Snapshot) -> EncoderState | None:
+    try:
+        encoder = vectors.second_stage(ws)
+    except ModelError as error:
+        return EncoderState("none", problem=str(error))
+    return EncoderState(encoder.name, *vectors.progress(ws, snapshot, encoder)) if encoder else None
+
+
+def index(ws: Workspace, *, rebuild: bool = False, encode: bool = True) -> Indexed:
+    """Bring the index up to date, or `rebuild` it from nothing. `encode` finishes the encoder's vectors."""
     if rebuild:
         ws.keeper.rebuild()
     snapshot = ws.snapshot(semantic=True)
-    last = ws.keeper.last
+    last, name = ws.keeper.last, snapshot.model.name if snapshot.model else None
+    try:
+        is_wanted = snapshot.model or names_endpoint(ws.settings.model)
+        if is_wanted and (encoder := vectors.second_stage(ws, fetch=True)):
+            if encode:
+                with ws.one_scan():
+                    vectors.finish(ws, snapshot, encoder, rebuild=rebuild)
+            name = name or encoder.name
+    except ModelError as error:
+        ws.reporter.notice(f"{'no sentence encoder' if name else 'searching by keyword only'}: {error}")
     return Indexed(
         notes=len(snapshot.paths),
         passages=snapshot.passage_count,
@@ -100,7 +131,7 @@ def index(ws: Workspace, *, rebuild: bool = False) -> Indexed:
         changed=last.changed,
         moved=last.moved,
         removed=last.removed,
-        model=snapshot.model.name if snapshot.model else None,
+        model=name,
         version=snapshot.version,
     )
 

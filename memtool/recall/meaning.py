@@ -1,6 +1,6 @@
-"""What a query means to the model: its cosine with each passage, and how well each word finds a like one."""
+"""What a query means to the static model and to the encoder: its cosines, and its words' likeness."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,15 +9,17 @@ from memtool.errors import ModelError
 from memtool.index.batch import Array, Lists
 from memtool.index.columns import Columns
 from memtool.index.snapshot import Snapshot
+from memtool.models.encoder import UNRELATED, Encoder
 from memtool.models.endpoint import EndpointModel
 from memtool.models.folders import unit_rows
+from memtool.models.http import names_endpoint
 from memtool.models.static import StaticModel
 from memtool.notes import terms
+from memtool.recall import vectors
 from memtool.recall.query import LONGEST, Query
 from memtool.recall.weights import WEIGHTS
 from memtool.workspace import Workspace
 
-_ENDPOINT_MARGIN = 0.15  # A cosine counts in a passage's favour only when it is this far beyond chance.
 # Unrelated words and sentences, to measure how alike a model finds things by chance.
 _EVERYDAY = """
 river engine doctor yellow contract garden winter sleep market piano bridge soldier bread window theory
@@ -25,14 +27,6 @@ horse village network angry metal letter island teacher camera law oil dance bot
 sugar train secret cloud hospital football library wood election planet shirt error family knife museum
 salary rain button forest quickly borrow empty square ancient translate repair whisper heavy climb
 """
-_UNRELATED = (
-    "The ferry leaves the harbour at dawn.",
-    "Compile the parser with warnings as errors.",
-    "Knead the dough until it is smooth.",
-    "Interest is paid at the end of each quarter.",
-    "The goalkeeper was injured in the second half.",
-    "Mitochondria have a genome of their own.",
-)
 
 
 @dataclass(frozen=True)
@@ -41,25 +35,12 @@ class Meaning:
 
     cosines: Array | None = None  # with every passage
     share: float = 0.0  # what the cosines count for in picking candidates
+    encoded: Array | None = None  # the second stage's cosine with every passage; NaN where it has no vector
+    readable: float = 0.0  # how much of the query the second stage knows, from 0 to 1
 
     def signals(self, columns: Columns, candidates: Array, present: Array, shares: Array) -> dict[str, Array]:
         """`present` says which query words each candidate has, and `shares` what each word is worth."""
         return {"words": WEIGHTS["words"] * (present @ shares)}
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Contextual(Meaning):
-    """From an endpoint. Such a model reads whole sentences, so its cosine counts for much."""
-
-    cosines: Array
-    chance: float
-
-    def signals(self, columns: Columns, candidates: Array, present: Array, shares: Array) -> dict[str, Array]:
-        beyond_chance = (self.cosines[candidates] - self.chance) / max(1 - self.chance, 0.05)
-        return {
-            "words": WEIGHTS["endpoint_words"] * (present @ shares),
-            "meaning": WEIGHTS["endpoint_meaning"] * (beyond_chance - _ENDPOINT_MARGIN),
-        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,8 +72,8 @@ class _Static(Meaning):
         places[tokens.values] = 1
         used = np.flatnonzero(places > 0)
         places[used] = np.arange(len(used))
-        vectors = self.model.directions(used)
-        similar = self.tokens @ vectors.T / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-9)
+        table = self.model.directions(used)
+        similar = self.tokens @ table.T / np.maximum(np.sqrt(np.vecdot(table, table)), 1e-9)
         best = np.zeros((len(candidates), len(self.tokens)), "f4")
         if (filled := tokens.lengths > 0).any():
             spread = similar.take(places[tokens.values], axis=1)
@@ -101,28 +82,50 @@ class _Static(Meaning):
 
 
 def understand(ws: Workspace, snapshot: Snapshot, query: Query) -> Meaning:
-    """What the snapshot's model makes of a query. If the model fails, the search goes by keyword."""
-    model = snapshot.model
-    if model is None or not snapshot.passage_count:
-        return Meaning()
+    """What the models make of a query. If one fails, the search goes on without it."""
+    meaning = Meaning()
+    if not snapshot.passage_count or ws.words_only:
+        return meaning
     try:
-        if isinstance(model, StaticModel):
-            return _static(model, snapshot.columns, query)
-        return _contextual(ws, model, snapshot.columns, query)
+        if snapshot.model:
+            meaning = _static(snapshot.model, snapshot.columns, query)
+        elif not names_endpoint(ws.settings.model):
+            return meaning  # The reason has been given, and would be the same for the encoder.
+        encoder = vectors.second_stage(ws, fetch=True)
+        if isinstance(encoder, EndpointModel):
+            return replace(meaning, encoded=_by_endpoint(ws, snapshot, encoder, query), readable=1.0)
+        if encoder:
+            return _with_encoder(ws, snapshot, encoder, query, meaning)
     except ModelError as error:
-        ws.reporter.notice(f"searching by keyword only: {error}")
-        return Meaning()
+        how = "by keyword only" if meaning.cosines is None else "without the sentence encoder"
+        if meaning.cosines is None or not ws.offline:
+            ws.reporter.notice(f"searching {how}: {error}")
+    return meaning
 
 
-def _contextual(ws: Workspace, model: EndpointModel, columns: Columns, query: Query) -> Meaning:
-    vector = model.encode([query.text[:LONGEST]])[0]
-    if any(len(each.vectors) and each.vectors.shape[1] != len(vector) for each in columns.segments):
-        ws.keeper.rebuild()
-        raise ModelError(f"{model.name} has changed its vectors; run `memtool index --rebuild`")
-    others = model.encode(_UNRELATED, cache=ws.cache / "embeddings")
-    chance = float(np.median((others @ others.T)[np.triu_indices(len(others), 1)]))
-    share = WEIGHTS["endpoint_meaning"] / max(1 - chance, 0.05)
-    return _Contextual(share=share, cosines=_cosines(columns, vector), chance=chance)
+def _with_encoder(
+    ws: Workspace, snapshot: Snapshot, encoder: Encoder, query: Query, first: Meaning
+) -> Meaning:
+    vectors.fill_few(ws, snapshot)
+    vectors.mention_other_languages(ws, snapshot, encoder)
+    text = " ".join([query.text[:LONGEST], *query.corrections.values()])
+    if not (readable := encoder.known(text)) or (vectors.places(ws, snapshot, encoder) < 0).all():
+        return first
+    cosines = vectors.cosines(ws, snapshot, encoder, encoder.encode([text], query=True)[0])
+    return replace(first, encoded=cosines, readable=readable)
+
+
+def _by_endpoint(ws: Workspace, snapshot: Snapshot, model: EndpointModel, query: Query) -> Array:
+    """The cosines, moved so that unrelated texts have 0. Passages that lack a vector are sent first."""
+    vector, others = model.encode([query.text[:LONGEST]])[0], vectors.store(ws, model, "unrelated")
+    for kept in (vectors.store(ws, model), others):
+        kept.refresh()
+        if kept.vectors.shape[1] != len(vector):  # Another model now has this name.
+            kept.keep(np.zeros(0, np.uint64))
+    vectors.fill(ws, snapshot, model)
+    unrelated = others.cached(UNRELATED, model.encode)
+    chance = float(np.median((unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)]))
+    return (vectors.cosines(ws, snapshot, model, vector) - chance) / max(1 - chance, 0.05)
 
 
 def _static(model: StaticModel, columns: Columns, query: Query) -> Meaning:
@@ -138,9 +141,7 @@ def _static(model: StaticModel, columns: Columns, query: Query) -> Meaning:
                 owners += [index] * len(own)
     if not ids:
         return Meaning()
-    corrections = " ".join(
-        word.text for word in query.words if word.corrected or len(query.text) > LONGEST // 10
-    )
+    corrections = " ".join(word.text for word in query.words if word.typed or len(query.text) > LONGEST // 10)
     vector = model.encode([f"{query.text[: LONGEST // 10]} {corrections}"])[0]
     return _Static(
         share=WEIGHTS["candidate_meaning"] * known / total,
@@ -171,13 +172,13 @@ def _chance(model: StaticModel) -> float:
     Measured on the model itself, this makes scores mean the same whichever model is in use.
     """
     rare = range(0, model.size, max(model.size // 128, 1))
-    vectors = unit_rows(model.vectors(np.array(sorted({*model.tokenize([_EVERYDAY])[0], *rare}))))
-    vectors = vectors[vectors.any(axis=1)]
-    pairs = np.sort((vectors @ vectors.T)[np.triu_indices(len(vectors), 1)])
+    rows = unit_rows(model.vectors(np.array(sorted({*model.tokenize([_EVERYDAY])[0], *rare}))))
+    rows = rows[rows.any(axis=1)]
+    pairs = np.sort((rows @ rows.T)[np.triu_indices(len(rows), 1)])
     # A toy vocabulary has too few unrelated words to tell.
     return float(np.clip(pairs[int(0.98 * len(pairs))], 0, 0.9)) if model.size > 1000 and len(pairs) else 0.2
 
 
 def _cosines(columns: Columns, vector: Array) -> Array:
     filled = (each.vectors for each in columns.segments if len(each.vectors))
-    return np.concatenate([vectors @ unit_rows(vector[None, : vectors.shape[1]])[0] for vectors in filled])
+    return np.concatenate([rows @ unit_rows(vector[None, : rows.shape[1]])[0] for rows in filled])

@@ -31,7 +31,7 @@ class Word:
     text: str  # folded; corrected if it was a typo
     weight: float
     matches: Matches
-    corrected: bool = False
+    typed: str = ""  # the typo
 
     @property
     def is_identifier(self) -> bool:
@@ -48,6 +48,11 @@ class Query:
     phrases: tuple[str, ...]
     period: Period | None
 
+    @property
+    def corrections(self) -> dict[str, str]:
+        """Each misspelt word, with the one that is searched for in its place."""
+        return {word.typed: word.text for word in self.words if word.typed}
+
 
 def read_query(text: str, snapshot: Snapshot, now: datetime, *, phrases: bool = True) -> Query:
     text = plain(text)
@@ -57,7 +62,8 @@ def read_query(text: str, snapshot: Snapshot, now: datetime, *, phrases: bool = 
     counted = Counter(word for word in spoken if word not in terms.STOP_WORDS) or Counter(spoken)
     found = {terms.term(word): word for word in reversed(counted)}
     words = [
-        Word(word, _weight(word), look_up(snapshot.columns, term)) for term, word in reversed(found.items())
+        Word(word, word_weight(word), look_up(snapshot.columns, term))
+        for term, word in reversed(found.items())
     ]
     if len(words) > _MOST_WORDS or len(text) > LONGEST:
         telling = sorted(words, key=lambda word: (not len(word.matches.passages), -word.matches.idf))
@@ -69,10 +75,10 @@ def read_query(text: str, snapshot: Snapshot, now: datetime, *, phrases: bool = 
     absent = [index for index, word in enumerate(words) if not len(word.matches.passages)]
     for index in absent if len(absent) <= _MOST_TYPOS else ():
         words[index] = _corrected(words[index], snapshot)
-    return Query(text, tuple(words), _phrases(text) if phrases else (), period)
+    return Query(text, tuple(words), quoted_phrases(text) if phrases else (), period)
 
 
-def _weight(word: str) -> float:
+def word_weight(word: str) -> float:
     """Less than 1 for a word that only frames the question, or repeats what other words say.
 
     The parts of a hyphenated word count already, as do both of a pair of Chinese or Japanese characters.
@@ -82,7 +88,7 @@ def _weight(word: str) -> float:
     return 1 - WEIGHTS["weak_word_discount"] if is_hyphenated or is_pair or word in _LIGHT_WORDS else 1.0
 
 
-def _phrases(text: str) -> tuple[str, ...]:
+def quoted_phrases(text: str) -> tuple[str, ...]:
     """Quotation marks in pasted text of several lines, such as a traceback, are only text."""
     pieces = re.split('["“”]', text.strip())
     if len(pieces) % 2 == 0 or "\n" in text.strip() or len(text) > LONGEST:
@@ -125,4 +131,4 @@ def _one_slip_away(text: str, columns: Columns) -> list[Word]:
         slips |= {left + letter + right[1:] for left, right in cuts[:-1] for letter in letters}
     stems = {terms.term(slip): slip for slip in sorted(slips - terms.STOP_WORDS, reverse=True)}
     known = (term for term in sorted(stems) if any(segment.postings(term) for segment in columns.segments))
-    return [Word(stems[term], 1.0, look_up(columns, term), True) for term in known]
+    return [Word(stems[term], 1.0, look_up(columns, term), text) for term in known]

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _FEWEST_SPARE, _MOST_SPARE = 20, 110  # candidates beyond those asked for
 _TERMS = 2500  # Between those, candidates are taken until they hold this many terms, which is what costs.
+_NEAREST = 30  # passages that the encoder adds to them
 _PASSAGES_A_NOTE = 3
 _FAINT = 0.04  # Below this, a note that shares no word with the query is noise.
 _HALF_LIFE = 90 * 86400  # of recency, in seconds
@@ -65,6 +66,8 @@ def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, want
     if query.phrases:
         rough = _with_phrases(columns, query, rough, allowed, wanted + _FEWEST_SPARE)
     candidates = _candidates(columns, rough, wanted)
+    if meaning.encoded is not None and not query.phrases:
+        candidates = _with_nearest(columns, candidates, meaning.encoded, allowed)
     notes = columns.note_of[candidates]
     if not len(candidates):
         return Scored(notes, candidates, np.zeros(0), {})
@@ -84,6 +87,9 @@ def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, want
         **meaning.signals(columns, candidates, found.present, shares),
     }
     strengths = np.maximum(sum(signals.values(), np.zeros(len(notes))), 0)
+    if meaning.encoded is not None:
+        signals["encoder"] = _second_opinion(strengths, meaning.encoded[candidates], meaning.readable)
+        strengths = np.maximum(strengths + signals["encoder"], 0)
     if dated is not None:  # A time strengthens a match; alone it counts only when nothing else was asked.
         added = WEIGHTS["date_with_words" if query.words else "date_alone"]
         signals["date"] = dated[notes] * (WEIGHTS["date"] * strengths + added)
@@ -96,6 +102,19 @@ def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, want
     opening = np.searchsorted(notes, notes[best])
     shown = np.where(strengths[opening] >= 0.95 * strengths[best], opening, best)
     return Scored(notes[best], candidates[shown], strengths[best], {k: v[best] for k, v in signals.items()})
+
+
+def _second_opinion(strengths: Array, cosines: Array, readable: float) -> Array:
+    return np.nan_to_num(0.5 * readable * (2 * cosines - 0.3 - strengths))
+
+
+def _with_nearest(columns: Columns, candidates: Array, cosines: Array, allowed: Array) -> Array:
+    """The candidates, and the passages that are nearest to the query by the encoder, sorted."""
+    near = np.where(allowed[columns.note_of] & columns.live_passages, np.nan_to_num(cosines).round(5), 0)
+    least = np.partition(near, -_NEAREST)[-_NEAREST] if len(near) > _NEAREST else 0
+    passages = np.flatnonzero(near >= max(least, 0.1))
+    order = np.lexsort((columns.place[columns.note_of[passages]], -near[passages]))
+    return np.array(sorted({*candidates.tolist(), *passages[order[:_NEAREST]].tolist()}), "i8")
 
 
 def _dated(columns: Columns, query: Query) -> Array | None:

@@ -7,32 +7,41 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
-from memtool.errors import ModelError
+from memtool import files, policy
+from memtool.errors import ModelError, Reporter
 from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
 from memtool.models.encoder import Encoder
 from memtool.models.endpoint import EndpointModel
 from memtool.models.folders import unit_rows
+from memtool.models.http import names_endpoint
 from memtool.models.vector_store import VectorStore
 from memtool.notes.note import Note
 from memtool.workspace import Workspace
 
 _TASK = "Encoding passages"
-_STEP = 16  # passages, saved together
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_STEP = 32  # passages, saved together
 _FEW = 12  # passages: what a write or a query encodes in passing
 _SPARE = 0.3  # the share of the stored vectors that may be of texts that are gone
 
 
-@dataclass(frozen=True)
-class Filled:
-    """How many passages have a vector, of those that can."""
+def second_stage(ws: Workspace, *, fetch: bool = False) -> Encoder | EndpointModel | None:
+    """What gives passages their vectors: an endpoint if one is set and may be called, else the encoder."""
+    if ws.offline or not names_endpoint(ws.settings.model):
+        return ws.encoder(fetch=fetch)
+    return EndpointModel(ws.settings.model.strip(), ws.settings.embedding_url, ws.settings.embedding_key)
 
-    done: int = 0
-    total: int = 0
+
+def _to_encode(ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel) -> Snapshot:
+    """An endpoint is sent only what an agent may see: no private note, hidden span or credential."""
+    if isinstance(encoder, Encoder):
+        return snapshot
+    with ws.as_agent_sees():
+        return ws.snapshot()
 
 
 def store(ws: Workspace, encoder: Encoder | EndpointModel, name: str = "passages") -> VectorStore:
@@ -128,6 +137,7 @@ def fill(
     ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel, seconds: float = math.inf
 ) -> bool:
     """Encode what is missing, for about this long at most. Returns whether any is left."""
+    snapshot = _to_encode(ws, snapshot, encoder)
     deadline, waiting = time.monotonic() + seconds, missing(ws, snapshot, encoder)
     step = _STEP if seconds > 1 else 2
     try:
@@ -157,21 +167,52 @@ def fill_few(ws: Workspace, snapshot: Snapshot | None = None) -> None:
 
 def fill_while_idle(ws: Workspace, seconds: float = 0.1) -> bool:
     """One short step for a process that is waiting for requests. Returns whether more are needed."""
-    from memtool.errors import Reporter
-
     with suppress(ModelError), ws.request(reporter=Reporter(), cwd=ws.cwd), ws.one_scan():
         if encoder := ws.encoder():
-            return fill(ws, ws.snapshot(), encoder, seconds)
+            if fill(ws, ws.snapshot(), encoder, seconds):
+                return True
+            _prune(ws, encoder, _SPARE)
+            with ws.as_agent_sees():
+                return fill(ws, ws.snapshot(), encoder, seconds)
     return False
 
 
-def progress(ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel) -> Filled:
-    return Filled(snapshot.passage_count - len(missing(ws, snapshot, encoder)), snapshot.passage_count)
+def progress(ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel) -> tuple[int, int]:
+    """How many passages have a vector, and how many can."""
+    snapshot = _to_encode(ws, snapshot, encoder)
+    return snapshot.passage_count - len(missing(ws, snapshot, encoder)), snapshot.passage_count
 
 
-def prune(ws: Workspace, encoder: Encoder | EndpointModel, *, every: bool = False) -> None:
-    """Drop the vectors of texts that are gone, once they are many; or `every` one."""
+def mention_other_languages(ws: Workspace, snapshot: Snapshot, encoder: Encoder) -> None:
+    """Tell a person, once, if the encoder cannot read much of the vault. It looks again as that doubles."""
+    record, columns = ws.cache / "vectors" / f"readable-{encoder.fingerprint}", snapshot.columns
+    if ws.offline or ws.actor != policy.PERSON or encoder.name == MULTILINGUAL:
+        return
+    with suppress(OSError, ValueError):
+        if snapshot.passage_count < 2 * float(record.read_bytes()):
+            return
+    passages = np.flatnonzero(columns.live_passages)
+    sample = passages[:: len(passages) // 40 + 1].tolist()
+    unread = sum(encoder.known(columns.passage(row).text[:300]) < 0.5 for row in sample) / max(len(sample), 1)
+    if unread >= 0.25:
+        ws.reporter.notice(
+            f"about {round(unread, 1):.0%} of this vault is in a language that the model cannot read, so it "
+            f"is found by its words alone; `memtool model use {MULTILINGUAL}` reads 50 languages (470 MB)"
+        )
+    with suppress(OSError):
+        files.write_atomically(record, b"inf" if unread >= 0.25 else b"%d" % len(passages), 0o600)
+
+
+def finish(ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel, *, rebuild: bool) -> None:
+    """Encode all that is missing, and drop the vectors of texts that are gone."""
+    _prune(ws, encoder, 0 if rebuild else _SPARE)
+    if isinstance(encoder, Encoder):
+        mention_other_languages(ws, snapshot, encoder)
+    fill(ws, snapshot, encoder)
+    with ws.as_agent_sees():  # A note with hidden spans has other passages for agents.
+        fill(ws, ws.snapshot(), encoder)
+
+
+def _prune(ws: Workspace, encoder: Encoder | EndpointModel, spare: float) -> None:
     columns = ws.snapshot(whole=True).columns
-    store(ws, encoder).keep(
-        columns["key"][columns.file_of_any[columns.note_of] >= 0], spare=0 if every else _SPARE
-    )
+    store(ws, encoder).keep(columns["key"][columns.file_of_any[columns.note_of] >= 0], spare=spare)

@@ -14,8 +14,6 @@ WEIGHTS = {
     "exact": 0.25,  # identifiers are spelt as in the query
     "words": 0.52,  # the share of the query's words that are there, themselves or by a like word
     "meaning": 0.17,  # the cosine, by a static model
-    "endpoint_words": 0.2,  # These two replace the last two with a model that reads whole sentences.
-    "endpoint_meaning": 0.8,
     # A time that the query names multiplies the relevance so far, and adds a little of its own.
     "date": 1.5,
     "date_with_words": 0.05,

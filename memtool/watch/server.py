@@ -17,6 +17,7 @@ from typing import Any
 from memtool import __version__, files
 from memtool.errors import MemtoolError, Reporter, explain
 from memtool.operations import watcher
+from memtool.recall import vectors
 from memtool.vault import Vault
 from memtool.watch import answers
 from memtool.watch.answers import Answers
@@ -28,6 +29,7 @@ RESCAN_SECONDS = 600.0
 _GATHER_SECONDS = 0.2  # one save is many events
 _LONGEST_SLEEP = 60.0  # no event tells of a changed config file, or of waking from sleep
 _JOB_CHECK_SECONDS = 0.1
+_IDLE_SECONDS = 1.0  # without a question, before the encoder works
 
 
 class _Stop(BaseException):
@@ -71,7 +73,7 @@ class Watcher:
         self._answers = Answers(vault, log)
         self._schedule = Schedule(sync=sync, earlier=watcher.read_record(vault.path).jobs)
         self._running: Run | None = None
-        self._index_at = self._rescan_at = math.inf
+        self._index_at = self._rescan_at = self._encode_at = math.inf
         self._attachments_at, self._version = 0.0, ""
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         self._state = watcher.WatcherState(True, os.getpid(), __version__, started, bool(poll), sync)
@@ -90,12 +92,25 @@ class Watcher:
         sockets = [self._wake_reader, *self._listen()]
         self._log.notice(f"watching {self._vault.path}")
         while True:
-            ready = select.select(sockets, [], [], self._do_what_is_due())[0]
+            wait = self._do_what_is_due()
+            encode_wait = max(self._encode_at - time.monotonic(), 0)
+            ready = select.select(sockets, [], [], min(wait, encode_wait))[0]
+            if not ready and encode_wait < wait:
+                self._encode()
             for source in ready:
                 if source is self._wake_reader:
                     source.recv(4096)
                 else:
                     answers.serve_one(source, self._answer)
+                    self._encode_at = max(self._encode_at, time.monotonic() + _IDLE_SECONDS)
+
+    def _encode(self) -> None:
+        """One short step of the encoder's work, so that a question never waits long."""
+        self._encode_at = math.inf
+        with suppress(MemtoolError, OSError):  # the next pass reports it
+            if vectors.fill_while_idle(self._vault.workspace):
+                # Without file events each step scans the vault, so steps are kept apart.
+                self._encode_at = time.monotonic() + (_IDLE_SECONDS if self._poll else 0)
 
     def _listen(self) -> list[socket.socket]:
         try:
@@ -176,7 +191,7 @@ class Watcher:
         began, version = time.monotonic(), self._version
         self._answers.counts["passes"] += 1
         try:
-            result = self._vault.index()
+            result = self._vault.index(encode=False)
             self._version = result.version
             if result.changes:
                 self._log.notice(f"indexed: {result.changes}")
@@ -185,6 +200,8 @@ class Watcher:
         if changed := self._version != version:
             _release_memory()  # now, while nobody is waiting
         now = time.monotonic()
+        if changed or not self._poll:
+            self._encode_at = min(self._encode_at, now + _IDLE_SECONDS)
         if self._poll and (changed or now >= self._attachments_at):  # a scan sees only notes
             self._events.edited, self._attachments_at = True, now + RESCAN_SECONDS
         self._index_at = now + _GATHER_SECONDS  # dropped unless more has happened meanwhile

@@ -1,11 +1,8 @@
-import os
-import sys
-
 import numpy as np
 import pytest
 
 from memtool.errors import ModelError, Reporter
-from memtool.models import endpoint, vector_cache
+from memtool.models import endpoint
 from memtool.models.http import Endpoint, complete
 from memtool.models.library import describe, fetch, load
 from memtool.settings import Settings
@@ -38,7 +35,7 @@ def test_texts_go_in_batches_and_come_back_in_order(model, server):
     vectors = model.encode(texts)
     assert vectors.dtype == np.float32
     np.testing.assert_allclose(vectors, expected / np.linalg.norm(expected, axis=1)[:, None], atol=1e-6)
-    assert [len(request.body["input"]) for request in server.requests] == [32, 32, 6]
+    assert [len(request.body["input"]) for request in server.requests] == [32, 32, 7]
     assert server.requests[0].body["model"] == "some-model:latest"
 
 
@@ -153,52 +150,6 @@ def test_a_silent_server_is_waited_for_once(settings, server, monkeypatch):
     server.hang = False
     assert fetch(settings, Reporter()).encode(["car"]).any()
     assert describe(settings).ready
-
-
-def test_cached_texts_are_not_sent_again_even_after_a_failure(model, server, tmp_path):
-    texts, cache = [f"private note {number}" for number in range(40)], tmp_path / "vectors"
-    server.override = lambda request: Answer(status=429) if len(server.requests) == 2 else None
-    with pytest.raises(ModelError, match="429"):
-        model.encode(texts, cache)
-    server.requests.clear()
-    vectors = model.encode(texts, cache)
-    assert server.texts == texts[32:]
-    server.stop()
-    assert (model.encode(texts, cache) == vectors).all()
-    (file,) = cache.iterdir()
-    assert b"private note" not in file.read_bytes()
-    assert sys.platform == "win32" or not os.stat(file).st_mode & 0o077
-
-
-def test_models_do_not_share_cached_vectors(model, server, tmp_path):
-    model.encode(["car"], tmp_path)
-    endpoint.EndpointModel("ollama:other", server.url, KEY).encode(["car"], tmp_path)
-    assert server.texts == ["car", "car"]
-
-
-def test_the_cache_is_bounded_and_keeps_the_latest(model, server, tmp_path, monkeypatch):
-    monkeypatch.setattr(vector_cache, "CACHE_BYTES", 200_000)
-    texts = [f"note {number}" for number in range(640)]
-    model.encode(texts, tmp_path)
-    assert (tmp_path / "vectors.sqlite").stat().st_size < 300_000
-    server.requests.clear()
-    model.encode([texts[0], texts[-1]], tmp_path)
-    assert server.texts == [texts[0]]
-
-
-def test_a_damaged_cache_is_replaced(model, server, tmp_path):
-    (tmp_path / "vectors.sqlite").write_bytes(b"not a database" * 100)
-    for _ in range(3):
-        assert model.encode(["car"], tmp_path).any()
-    assert len(server.requests) == 2
-
-
-def test_cached_vectors_of_another_width_are_dropped(model, server, tmp_path):
-    model.encode(["car"], tmp_path)
-    server.dimensions = 8
-    with pytest.raises(ModelError, match="changed width"):
-        model.encode(["car", "tea"], tmp_path)
-    assert model.encode(["car", "tea"], tmp_path).shape == (2, 8)
 
 
 def test_chat_sends_the_schema_and_returns_the_reply(settings, server):

@@ -72,7 +72,11 @@ def test_the_default_is_downloaded_once_and_only_when_allowed(fake_hub, potion, 
     assert {request.headers["User-Agent"] for request in fake_hub.requests} == {"memtool"}
 
     fake_hub.requests.clear()
-    assert get().fingerprint == get(fetch=False).fingerprint == fetch(Settings(), QUIET).fingerprint
+    assert (
+        get().fingerprint
+        == get(fetch=False).fingerprint
+        == fetch(Settings(encoder="none"), QUIET).fingerprint
+    )
     info = describe(Settings())
     assert (info.ready, info.kind, info.dimensions, info.problem) == (True, "static", 128, None)
     assert not fake_hub.requests
