@@ -38,8 +38,8 @@ class Workspace:
     actor: str = PERSON  # or UPKEEP, or "agent:<name>"
     cwd: Path | None = None  # the folder that decides the current project
     offline: bool = False  # no download and no endpoint
-    words_only: bool = False  # The same index, but no model is loaded: for a hook that is short of time.
     actor_variable: str = ""  # the environment variable that showed the actor to be an agent
+    words_only: bool = False  # The same index, but no model is loaded: for a hook that is short of time.
 
     @cached_property
     def cache(self) -> Path:

@@ -121,7 +121,7 @@ def look(terminal: Terminal, port: int | None, no_browser: bool) -> None:
     policy.require_person(
         vault.workspace, "open the browser page, which shows private notes and decides reviews"
     )
-    vault.index()  # so that a first index or a download shows its progress here, and keeps no page waiting
+    vault.index(encode=False)  # A first index or a download shows its progress here, and no page waits.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         serve(vault, terminal.cwd, port, not no_browser, announce)

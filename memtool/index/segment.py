@@ -218,7 +218,7 @@ class Store:
     def publish(self, manifest: Manifest) -> None:
         """Make this the index, and delete what it does not need. The caller holds the index's lock."""
         stamps = [(segment.name, segment.stamp) for segment in manifest.segments]
-        rest = manifest.flaws, manifest.obstacles, manifest.ignored, tuple(manifest.dialect)
+        rest: Any = manifest.flaws, manifest.obstacles, manifest.ignored, tuple(manifest.dialect)
         data = marshal.dumps((manifest.paths, manifest.files.tobytes(), stamps, *rest))
         write_atomically(self.file, zlib.crc32(data).to_bytes(4) + data, 0o600)
         for name in set(os.listdir(self.folder)) - {self.file.name, *(name for name, _ in stamps)}:

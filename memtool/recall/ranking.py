@@ -105,7 +105,8 @@ def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, want
 
 
 def _second_opinion(strengths: Array, cosines: Array, readable: float) -> Array:
-    return np.nan_to_num(0.5 * readable * (2 * cosines - 0.3 - strengths))
+    added: Array = np.nan_to_num(0.3 * readable * (2 * cosines - 0.3 - strengths))
+    return added
 
 
 def _with_nearest(columns: Columns, candidates: Array, cosines: Array, allowed: Array) -> Array:
