@@ -1,6 +1,6 @@
 """Reading in a real browser: pictures, places, focus, deleted notes and ties to code."""
 
-import base64
+from base64 import b64encode
 from urllib.parse import quote
 
 from tests.web.gestures import done, press
@@ -55,8 +55,8 @@ def test_a_drawing_is_visible_in_both_themes(visit, expect, write):
     expect(page.locator(".prose img")).to_have_count(2)
     for theme, are_bright in (("system", [False, True]), ("light", [True, True])):
         press(page, f"Theme: {theme}")  # which changes to the next
-        shots = [base64.b64encode(picture.screenshot()).decode() for picture in page.locator("img").all()]
-        assert [page.evaluate(BRIGHTNESS, shot) > 128 for shot in shots] == are_bright
+        shots = [picture.screenshot(caret="initial") for picture in page.locator("img").all()]
+        assert [page.evaluate(BRIGHTNESS, b64encode(shot).decode()) > 128 for shot in shots] == are_bright
 
 
 def test_embeds_properties_and_links_of_every_kind(visit, expect, write, api):
