@@ -11,11 +11,12 @@ from pathlib import Path
 from memtool import files
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.git.kinds import is_content
+from memtool.index.batch import label as index_label
 from memtool.index.snapshot import Snapshot
 from memtool.notes import anchors, header
 from memtool.notes.dialects import Dialect
 from memtool.notes.links import WIKILINK, read_address, read_wikilink
-from memtool.notes.names import Files
+from memtool.notes.names import Files, fold
 from memtool.notes.note import Link, note_id, note_name
 from memtool.operations import lookup
 from memtool.text import read_text
@@ -45,6 +46,11 @@ class _Shared:
     def attachments(self) -> Files:
         """Only a page with a link that leads to no note has the vault walked."""
         return lookup.all_files(self.snapshot, lookup.visible_files(self.ws.root))
+
+    def headed(self, title: str) -> list[str]:
+        """The notes that take this title from their text."""
+        columns = self.snapshot.columns
+        return [columns.note(row).path for row in columns.having(index_label("title", fold(title))).tolist()]
 
 
 @dataclass(frozen=True)
@@ -115,7 +121,7 @@ class Reading:
             if not is_content(others[0]):
                 return _unresolved(f"{others[0]} is in the vault, but is not of a kind that this page opens")
             return Element("file", {"name": others[0]})
-        if titled := snapshot.files.titled(link.target):
+        if titled := snapshot.files.titled(link.target) or self.page.headed(link.target):
             right = f"[[{snapshot.files.shortest(titled[0])}|{link.target}]]"
             reason = f"“{link.target}” is a title or an alias, and a link must name the file, as in `{right}`"
             return _unresolved(reason, [note_id(path) for path in titled], link)

@@ -9,6 +9,7 @@ import pytest
 
 from memtool import locations
 from memtool.web.app import ROUTES
+from tests.models.tiny import write_tiny_model
 
 KEY = "key-of-this-test"
 
@@ -109,7 +110,7 @@ def test_deciding_on_a_correction_commits_nothing_and_can_be_taken_back(vault, a
     assert api.post(action, id=id)["commit"] is None
     assert api.get("outline")["waiting"]["corrections"] == 0
     api.post("overheard/reopen", id=id)
-    assert api.get("outline")["waiting"] == {"review": 0, "corrections": 1, "rules": 0}
+    assert api.get("outline")["waiting"] == {"review": 1, "corrections": 1, "rules": 1}
     api.post("correction/delete", id=id)
     assert not api.get("corrections")["items"]
 
@@ -217,3 +218,19 @@ def test_a_note_that_changed_since_it_was_shown_is_not_deleted(api, write):
     write("a.md", "One.\nTwo.\n")
     api.post("note/delete", id="a", expected=seen, code=409)
     assert file.exists()
+
+
+def test_a_search_that_only_has_a_nearest_note_finds_nothing(request, tmp_path, monkeypatch, write):
+    model = write_tiny_model(tmp_path / "model", [["car", "automobile"], ["bread"], ["zzzqqq"]])
+    monkeypatch.setenv("MEMTOOL_MODEL", str(model))
+    write("a.md", "automobile\n")
+    write("b.md", "bread\n")
+    api = request.getfixturevalue("api")
+    assert api.get("notes", q="car")["items"][0]["id"] == "a"
+    nothing = api.get("notes", q="zzzqqq")
+    assert (nothing["items"], nothing["has_nearest"]) == ([], True)
+    assert api.get("notes", q="zzzqqq", nearest=1)["items"]
+
+
+def test_an_error_is_in_the_pages_words(api):
+    assert api.get("note", id="absent", code=404)["error"].endswith("search for it, or look under Deleted")

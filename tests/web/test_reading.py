@@ -108,10 +108,12 @@ def test_a_link_that_leads_nowhere_gives_the_true_reason(render, write):
     for path in ("a/twin.md", "b/twin.md", "docs/Report.pdf", "keys.txt"):
         write(path, "Text.\n")
     write("only-a-title.md", "---\ntitle: Only a title\naliases: [Other name]\n---\nText.\n")
+    write("n1.md", "# A heading\n")
     assert elements(render("[[Report.pdf]]"), "file")[0].attrs == {"name": "docs/Report.pdf"}
     for text, reason, candidates in [
         ("[[Only a title]]", "[[only-a-title|Only a title]]", "only-a-title"),
         ("[[other name]]", "[[only-a-title|other name]]", "only-a-title"),
+        ("[[A heading]]", "[[n1|A heading]]", "n1"),
         ("[[twin]]", "2 notes are called", "a/twin\nb/twin"),
         ("[[keys.txt]]", "is in the vault", ""),
         ("![[lost.png]]", "no file in the vault", ""),
