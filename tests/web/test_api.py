@@ -221,15 +221,17 @@ def test_a_note_that_changed_since_it_was_shown_is_not_deleted(api, write):
 
 
 def test_a_search_that_only_has_a_nearest_note_finds_nothing(request, tmp_path, monkeypatch, write):
-    model = write_tiny_model(tmp_path / "model", [["car", "automobile"], ["bread"], ["zzzqqq"]])
+    model = write_tiny_model(
+        tmp_path / "model", [["car", "automobile"], ["bread"], ["nap", "sleep"], ["oak"], ["tin"], ["elk"]]
+    )
     monkeypatch.setenv("MEMTOOL_MODEL", str(model))
     write("a.md", "automobile\n")
-    write("b.md", "bread\n")
+    write("b.md", "bread bread bread bread sleep\n")
     api = request.getfixturevalue("api")
     assert api.get("notes", q="car")["items"][0]["id"] == "a"
-    nothing = api.get("notes", q="zzzqqq")
+    nothing = api.get("notes", q="oak tin elk nap")
     assert (nothing["items"], nothing["has_nearest"]) == ([], True)
-    assert api.get("notes", q="zzzqqq", nearest=1)["items"]
+    assert api.get("notes", q="oak tin elk nap", nearest=1)["items"]
 
 
 def test_an_error_is_in_the_pages_words(api):
