@@ -267,7 +267,7 @@ def _said(record: Record) -> tuple[str, list[Any]]:
     elif (queued := _part(record, "attachment")).get("type") == "queued_command":  # typed while Claude worked
         is_typed = queued.get("commandMode", "prompt") == "prompt" and not _is_automatic(queued)
         role, content = is_typed and "user", queued.get("prompt")
-    elif type in ("user.message", "assistant.message"):  # Copilot
+    elif type in ("user.message", "assistant.message") and not record.get("agentId"):  # Copilot
         role, content = type.removesuffix(".message"), _part(record, "data").get("content")
     elif "sessionId" in record and type is not None and str(type) not in _ROLES:
         role = ""  # Claude Code also logs its requests, tool output included

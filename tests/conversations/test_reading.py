@@ -103,7 +103,11 @@ def test_cursor_and_copilot(said):
     lines += [{"role": "assistant", "message": {"content": [{"type": "text", "text": "two"}]}}]
     assert said([*lines, {"type": "turn_ended"}]) == ["one", "two"]
     events = [("user.message", "one"), ("tool.execution_complete", "output"), ("assistant.message", "two")]
-    assert said([{"type": type, "data": {"content": text}} for type, text in events]) == ["one", "two"]
+    task = {"type": "user.message", "agentId": "a", "data": {"content": "A subagent's task"}}
+    assert said([task, *({"type": type, "data": {"content": text}} for type, text in events)]) == [
+        "one",
+        "two",
+    ]
 
 
 def test_a_damaged_line_costs_only_that_line(tmp_path, monkeypatch):
