@@ -49,7 +49,7 @@ def isolate(scratch: Path) -> None:
         os.environ[f"XDG_{kind}_HOME"] = str(scratch / kind.lower())
 
 
-def encode(vault) -> None:
+def encode(vault, share: float = 1) -> None:
     """Finish a vault's encoder vectors. They are kept beside the models, so only the first run is slow."""
     from memtool.models.vector_store import VectorStore
     from memtool.recall import vectors
@@ -60,6 +60,7 @@ def encode(vault) -> None:
         return
     lasting = VectorStore(Path(os.environ["MEMTOOL_MODEL_CACHE"], "benchmarks", encoder.fingerprint))
     own, waiting = vectors.store(ws, encoder), vectors.missing(ws, snapshot, encoder)
+    waiting = waiting[: round(share * len(waiting))]
     for start in range(0, len(waiting), 100):
         passages = waiting[start : start + 100]
         keys = snapshot.columns["key"][passages]

@@ -12,7 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import snowballstemmer
-from corpus import by_vault, find_sets, isolate, read_rows, write_vault
+from corpus import by_vault, encode, find_sets, isolate, read_rows, write_vault
 
 from memtool import Vault
 from memtool.notes.terms import STOP_WORDS
@@ -71,7 +71,8 @@ def measure(folder, scratch, args, foreign):
     figures, queries = defaultdict(list), by_vault(folder / "queries.jsonl")
     for name, notes in by_vault(folder / "notes.jsonl").items():
         vault, baseline = Vault(write_vault(scratch / folder.name / name, notes)), PlainBM25(notes)
-        for row in queries[name][:: args.every]:
+        encode(vault, args.encoded)
+        for number, row in enumerate(queries[name][:: args.every]):
             query, relevant = row["query"], row["relevant"]
             if not any(relevant.values()):
                 continue
@@ -79,6 +80,7 @@ def measure(folder, scratch, args, foreign):
             ids = [hit.id for hit in hits]
             figures["BM25"].append(ndcg(baseline.search(query), relevant))
             figures["nDCG@10"].append(ndcg(ids, relevant))
+            figures["held out" if number % 2 else "tuned on"].append(ndcg(ids, relevant))
             figures["recall@5"].append(share_found(ids[:5], relevant))
             figures["recall@10"].append(share_found(ids, relevant))
             figures["answered"].append(any(hit.score >= THRESHOLD for hit in hits))
@@ -98,6 +100,7 @@ def main():
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="only these sets")
     parser.add_argument("--rerank", action="store_true", help="also measure `recall --rerank`, which is slow")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth query")
+    parser.add_argument("--encoded", type=float, default=1, metavar="SHARE", help="of the passages, 0 to 1")
     args = parser.parse_args()
     sets = find_sets(args.data)
     if unknown := set(args.sets or ()) - set(sets):
@@ -105,7 +108,7 @@ def main():
     foreign = (
         [row["query"] for row in read_rows(sets["scifact"] / "queries.jsonl")] if "scifact" in sets else []
     )
-    columns = ["BM25", "nDCG@10", "recall@5", "recall@10", "answered", "silent"]
+    columns = ["BM25", "nDCG@10", "tuned on", "held out", "recall@5", "recall@10", "answered", "silent"]
     columns += ["reranked", "rerank ms"] if args.rerank else []
     with tempfile.TemporaryDirectory() as scratch:
         isolate(Path(scratch))

@@ -14,7 +14,7 @@ from memtool.index.batch import AGENTS, NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Ba
 from memtool.models.folders import unit_rows
 from memtool.models.static import StaticModel
 from memtool.models.vector_store import text_key
-from memtool.notes import names, terms
+from memtool.notes import languages, names, terms
 from memtool.notes.dialects import Dialect
 from memtool.notes.note import CREATED_KEYS, LIFECYCLES, UPDATED_KEYS, Note, Passage, note_id, note_name
 from memtool.notes.parse import Parsed
@@ -47,6 +47,13 @@ class _Vocabulary(dict[str, list[int]]):
     def of(self, text: str) -> list[int]:
         return list(chain.from_iterable(map(self.__getitem__, text.split())))
 
+    def in_language(self, text: str, language: str) -> list[int]:
+        """A passage's stems in its note's language. They are indexed after its usual terms."""
+        marker, common = languages.marker(language), languages.COMMON_WORDS[language]
+        words = (word for word in terms.split_words(text) if word.isalpha() and word not in common)
+        stems = [marker, *(marker + terms.stem(word, language) for word in words)]
+        return [self.numbers.setdefault(stem, len(self.numbers)) for stem in stems]
+
 
 def with_audiences(
     path: str, data: bytes, notes: Sequence[Parsed], dialect: Dialect
@@ -70,9 +77,13 @@ def build(audiences: Sequence[tuple[Parsed, int]], model: StaticModel | None) ->
     term_rows, meanings, texts, lines, keys = [], [], [], [], []
     for parsed in notes:
         about, extra = _about(parsed.note)
+        opening = " ".join(passage.text[:400] for passage in parsed.passages[:3])
+        language = languages.language_of(terms.unaccent(opening).lower().split())
         for passage in parsed.passages:
             context, text = _in_context(parsed.note, about, passage)
             term_rows.append(vocabulary.of(f"{context}\n{text}\n{extra}"))
+            if language:
+                term_rows[-1] += vocabulary.in_language(f"{context}\n{text}", language)
             meanings.append(_ADDRESS.sub(" ", f"{context}\n{text}"))
             texts.append(f"{passage.heading}\n{passage.text}")
             keys.append(text_key(meanings[-1]))

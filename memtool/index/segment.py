@@ -12,6 +12,7 @@ import json
 import marshal
 import mmap
 import os
+import re
 import struct
 import warnings
 import zlib
@@ -36,7 +37,7 @@ from memtool.index.batch import (
 )
 from memtool.notes.dialects import MARKDOWN, Dialect
 
-SCHEMA = 9  # Raise it with any change to what is indexed or how it is stored.
+SCHEMA = 10  # Raise it with any change to what is indexed or how it is stored.
 # A row for each file: size, mtime and ctime; a hash; and which notes of which segment are its own.
 FILE_ROW = np.dtype(
     [("stamp", "i8", 3), ("digest", "u8"), ("segment", "i4"), ("first", "i4"), ("count", "i4")]
@@ -155,6 +156,12 @@ class Segment:
                 if buffer[start - term_length : start] == term:
                     return buffer[start : start + value_length]
         return None
+
+    def compounds(self, start: str, part: str) -> list[str]:
+        """The terms that are `start`, and then `part` joined to another word on either side."""
+        own = re.escape(part)
+        pattern = rf"{re.escape(start)}(?:[^\n]{{3,}}{own}|{own}[^\n]{{4,}})(?![^\n])"
+        return re.findall(pattern, self._array("vocabulary").tobytes().decode())
 
     def batch(self) -> Batch:
         vocabulary = self._array("vocabulary").tobytes().decode().split("\n")

@@ -14,12 +14,14 @@ from memtool.models.bert import Bert
 from memtool.models.folders import Floats
 from memtool.models.tokens import Tokens
 from memtool.models.vector_store import VectorStore
+from memtool.notes import languages, terms
 from memtool.text import plain
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_TOKENS = 160  # of a text. The time taken is in proportion.
 POOLING, PROMPTS = OPTIONAL_FILES = ("1_Pooling/config.json", "config_sentence_transformers.json")
 
+_FOREIGN = 0.2  # What it knows of a language whose commonest words it lacks: names and loanwords.
 _BATCH_TOKENS = 512  # More at once fall out of the processor's cache.
 # The prefixes of queries and passages, for models that need them and do not say so in their files.
 _PREFIXES = {
@@ -65,6 +67,10 @@ class Encoder:
         """
         words = re.findall(r"[^\W\d_]+", plain(text[:2000]))[:60]
         letters = sum(len(word) for word in words)
+        if language := languages.language_of(terms.unaccent(word).lower() for word in words):
+            common = [word for word in languages.COMMON_WORDS[language] if len(word) > 2]
+            if sum(len(self.tokens.ids(word)) == 1 for word in common) < 0.7 * len(common):
+                return _FOREIGN
         return sum(len(word) * self._knows(word) for word in words) / letters if letters else 1.0
 
     def _knows(self, word: str) -> float:
@@ -73,7 +79,7 @@ class Encoder:
             return 0.0
         if max(word) >= "\u2e80":  # Chinese, Japanese and Korean have a token for a character at best.
             return float(self._reads_dense_scripts)
-        return float(len(ids) == 1 or len(word) / len(ids) > (2.2 if word.isascii() else 1.9))
+        return float(len(ids) == 1 or word.isascii() or len(word) > 1.9 * len(ids))
 
     @cached_property
     def _reads_dense_scripts(self) -> bool:

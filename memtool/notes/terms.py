@@ -30,14 +30,28 @@ _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})"
 _LOOKALIKES = {"ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "ı": "i", "æ": "ae", "œ": "oe"}
 _ACCENTS = [*range(0x300, 0x370), *range(0x591, 0x5BE), *range(0x64B, 0x660), 0xAD, 0x200C, 0x200D, 0xFE0F]
 _UNACCENT = {**dict.fromkeys(_ACCENTS), **{ord(odd): usual for odd, usual in _LOOKALIKES.items()}}
+_SCRIPTS = (
+    ("\u0370", "\u03ff", "greek"),
+    ("\u0400", "\u04ff", "russian"),
+    ("\u0530", "\u058f", "armenian"),
+    ("\u0600", "\u06ff", "arabic"),
+    ("\u0900", "\u097f", "hindi"),
+    ("\u0b80", "\u0bff", "tamil"),
+)
 _LONGEST = 100
 _local = threading.local()
 
 
-def stem(word: str) -> str:
-    if not hasattr(_local, "stemmer"):
-        _local.stemmer = snowballstemmer.stemmer("english")
-    return str(_local.stemmer.stemWord(word))
+def stem(word: str, language: str = "english") -> str:
+    """A word in a script of its own, such as Cyrillic, is stemmed by that script's language."""
+    if not word.isascii():
+        language = next((name for first, last, name in _SCRIPTS if first <= word[0] <= last), language)
+        if language == "russian":  # Folding took the breve from the letter that many endings end in.
+            word = re.sub("(?<=[аеиоуыэюя])и$", "й", word)
+    stemmers = vars(_local)
+    if language not in stemmers:
+        stemmers[language] = snowballstemmer.stemmer(language)
+    return str(stemmers[language].stemWord(word)) or word
 
 
 def unaccent(text: str) -> str:

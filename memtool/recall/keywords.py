@@ -8,6 +8,7 @@ import numpy as np
 
 from memtool.index.batch import Array, Lists
 from memtool.index.columns import Columns
+from memtool.notes import languages, terms
 
 K1, B = 1.2, 0.5
 
@@ -18,7 +19,7 @@ class Matches:
 
     passages: Array  # sorted
     counts: Array
-    numbers: dict[int, int]  # by segment: the term's number there
+    numbers: dict[int, list[int]]  # by segment: the term's numbers there, one for each form
     idf: float
 
 
@@ -32,12 +33,39 @@ def look_up(columns: Columns, term: str) -> Matches:
         if postings := segment.postings(term):
             passages.append(postings.passages + columns.passage_starts[number])
             counts.append(postings.counts)
-            numbers[number] = postings.number
+            numbers[number] = [postings.number]
     found, times = np.concatenate(passages), np.concatenate(counts)
     if columns.passage_count < len(columns.note_of):
         live = columns.live_passages[found]
         found, times = found[live], times[live]
     return Matches(found, times, numbers, idf(len(found), columns.passage_count))
+
+
+def vault_languages(columns: Columns) -> list[str]:
+    if "languages" not in columns.memo:
+        named = languages.COMMON_WORDS
+        columns.memo["languages"] = [n for n in named if len(look_up(columns, languages.marker(n)).passages)]
+    found: list[str] = columns.memo["languages"]
+    return found
+
+
+def look_up_word(columns: Columns, word: str) -> Matches:
+    """Where a word occurs: by its usual term, by its stem in each language of the vault, or in a compound."""
+    usual, forms = look_up(columns, terms.term(word)), set()
+    for language in vault_languages(columns) if word.isalpha() else ():
+        marker, stem = languages.marker(language), terms.stem(word, language)
+        forms.add(marker + stem)
+        if language in languages.COMPOUNDING and len(stem) >= 4:
+            forms.update(term for segment in columns.segments for term in segment.compounds(marker, stem))
+    if not forms:
+        return usual
+    counts, numbers = np.zeros(len(columns.note_of), "f4"), dict[int, list[int]]()
+    for each in [usual, *(look_up(columns, form) for form in sorted(forms))]:
+        counts[each.passages] = np.maximum(counts[each.passages], each.counts)
+        for segment, own in each.numbers.items():
+            numbers.setdefault(segment, []).extend(own)
+    passages = np.flatnonzero(counts)
+    return Matches(passages, counts[passages], numbers, idf(len(passages), columns.passage_count))
 
 
 def _dampers(columns: Columns) -> tuple[Array, Array]:
@@ -86,12 +114,12 @@ class Layout:
 def layout(columns: Columns, matches: Sequence[Matches], candidates: Array) -> Layout:
     parts = []
     for number, segment, rows in columns.by_segment(candidates):
-        terms = segment.lists["terms"].take(rows)
-        numbers = [each.numbers.get(number, -1) for each in matches]
-        table = np.full(max([terms.values.max(initial=0), *numbers]) + 2, -1, "i1")
-        table[numbers] = np.arange(len(numbers))
-        which = table[terms.values]
-        parts.append(Lists(terms.offsets, which))
+        listed = segment.lists["terms"].take(rows)
+        numbers = {own: at for at, each in enumerate(matches) for own in each.numbers.get(number, ())}
+        table = np.full(max([listed.values.max(initial=0), *numbers]) + 1, -1, "i1")
+        table[list(numbers)] = list(numbers.values())
+        which = table[listed.values]
+        parts.append(Lists(listed.offsets, which))
     joined = Lists.joined(parts)
     places = np.flatnonzero(joined.values >= 0)
     owner, term = np.searchsorted(joined.offsets, places, "right") - 1, joined.values[places]

@@ -10,7 +10,8 @@ from memtool.index.columns import Columns
 from memtool.index.snapshot import Snapshot
 from memtool.models.static import StaticModel
 from memtool.notes import terms
-from memtool.recall.keywords import Matches, look_up
+from memtool.notes.languages import COMPOUNDING
+from memtool.recall.keywords import Matches, look_up, look_up_word, vault_languages
 from memtool.recall.periods import Period, find_period
 from memtool.recall.weights import WEIGHTS
 from memtool.text import plain
@@ -61,10 +62,8 @@ def read_query(text: str, snapshot: Snapshot, now: datetime, *, phrases: bool = 
     spoken = terms.split_words(text)
     counted = Counter(word for word in spoken if word not in terms.STOP_WORDS) or Counter(spoken)
     found = {terms.term(word): word for word in reversed(counted)}
-    words = [
-        Word(word, word_weight(word), look_up(snapshot.columns, term))
-        for term, word in reversed(found.items())
-    ]
+    words = [_word(word, snapshot.columns) for word in reversed(found.values())]
+    words = [part for word in words for part in _parts(word, snapshot.columns)]
     if len(words) > _MOST_WORDS or len(text) > LONGEST:
         telling = sorted(words, key=lambda word: (not len(word.matches.passages), -word.matches.idf))
         kept = {word.text for word in telling[:_MOST_WORDS]}
@@ -76,6 +75,21 @@ def read_query(text: str, snapshot: Snapshot, now: datetime, *, phrases: bool = 
     for index in absent if len(absent) <= _MOST_TYPOS else ():
         words[index] = _corrected(words[index], snapshot)
     return Query(text, tuple(words), quoted_phrases(text) if phrases else (), period)
+
+
+def _word(text: str, columns: Columns) -> Word:
+    return Word(text, word_weight(text), look_up_word(columns, text))
+
+
+def _parts(word: Word, columns: Columns) -> list[Word]:
+    """A compound that no note has, as its two halves, in a vault with a language that joins its nouns."""
+    text = word.text
+    if not len(word.matches.passages) and len(text) < 40 and COMPOUNDING & set(vault_languages(columns)):
+        for cut in range(len(text) - 4, 3, -1):
+            halves = [_word(text[:cut], columns), _word(text[cut:], columns)]
+            if all(len(half.matches.passages) for half in halves):
+                return halves
+    return [word]
 
 
 def word_weight(word: str) -> float:
