@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _MOST = 50  # items in a list
 _PASSAGE_TOKENS, _PAGE_TOKENS = 400, 4000
 _HIT_KEYS = "id path title heading line text score type tags confidence updated saved_by marks"
+_TURN_KEYS = "id text score agent project date role before after"
 _NOTE_KEYS = "id path title lifecycle confidence superseded_by saved_by fields version"
 _WAITS = "It waits for the user in `memtool review`, and is not recalled until they accept it."
 
@@ -46,17 +47,21 @@ def recall(
     since: str = "",
     code: str = "",
     all_projects: bool = False,
+    conversations: bool = False,
 ) -> Result:
     """Find notes by meaning or keyword, each with its best passage. A score under 0.35 is probably unrelated.
     The current project comes first; a result scope of "fallback" means other projects' notes. since: a date
-    or 7d. code: a file that notes are tied to. With no arguments: a briefing of approved rules and the main
-    notes."""
-    if not (query.strip() or type or tags or scope or skill or since or code or all_projects):
+    or 7d. code: a file that notes are tied to. conversations: search what the user said in this project's
+    past conversations instead. With no arguments: a briefing of approved rules and the main notes."""
+    if not (
+        query.strip() or type or tags or scope or skill or since or code or all_projects or conversations
+    ):
         return {"briefing": caller.vault.context().text}
     found = caller.vault.recall(
         query,
         _bounded("limit", limit),
         all_projects=all_projects,
+        conversations=conversations,
         type=type,
         tags=tags,
         scope=scope,
@@ -64,10 +69,11 @@ def recall(
         since=since,
         code=code,
     )
+    keys = _TURN_KEYS if conversations else _HIT_KEYS
     hits = (
         replace(hit, text=fence.clip(hit.text, _PASSAGE_TOKENS), score=round(hit.score, 2)) for hit in found
     )
-    return {"scope": found.scope, "results": [_only(hit, _HIT_KEYS) for hit in hits]}
+    return {"scope": found.scope, "results": [_only(hit, keys) for hit in hits]}
 
 
 def show(caller: Caller, id: str, section: str = "", offset: int = 0) -> Result:

@@ -270,3 +270,26 @@ def test_long_results_are_cut_and_a_long_note_is_read_in_pages(call, write):
     found = call("recall", query="数据库", limit=1000)
     assert found["truncated"]
     assert 5 < len(found["results"]) < 50
+
+
+def test_code_ties_and_past_conversations_are_reached(vault, repository, home):
+    shop = repository("shop")
+    (shop / "pay.py").write_text("def refund(order):\n    return order.total\n")
+    said = {"role": "user", "content": "The zeppelin is moored on Fridays."}
+    (transcript := home / ".claude/projects/shop/s.jsonl").parent.mkdir(parents=True)
+    transcript.write_text(json.dumps({"type": "user", "cwd": str(shop), "message": said}) + "\n")
+    service = Service(str(vault.path), "tester", str(shop))
+
+    def call(tool, **arguments):
+        result = service.call(tool, arguments, "")
+        assert not result.is_error, result.content[0].text
+        return result.structured_content
+
+    id = call("remember", text="Refunds are always whole.", code="pay.py:1-2")["id"]
+    (shop / "pay.py").write_text("def refund(order):\n    return order.total / 2\n")
+    assert [(note["id"], note["state"]) for note in call("check")["notes"]] == [(id, "changed")]
+    assert call("recall", code="pay.py")["results"][0]["marks"]
+    call("update", id=id, text="Refunds are halved.", code=["pay.py:1-2"])
+    assert call("check") == {"checked": 1, "notes": []}
+    (hit,) = call("recall", query="zeppelin", conversations=True)["results"]
+    assert (hit["agent"], hit["text"]) == ("claude", said["content"])

@@ -103,6 +103,8 @@ MCP = {
         ({"type": "rule"}, "Rinse the buckets"),
         ({"type": "correction"}, "results"),
         ({"scope": "Diary"}, "results"),
+        ({"code": "pay.py"}, "results|repository"),
+        ({"query": "walrus", "conversations": True}, "results"),
     ],
     "show": [
         ({"id": "zoo"}, "eats clams"),
