@@ -5,7 +5,7 @@ import os
 import time
 from _blake2 import blake2b
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ _SUBAGENT_TOKENS = 1200
 _COMPRESSED = b"<state_snapshot>"  # how Gemini CLI begins the summary that replaces a conversation
 _WITHOUT_INDEX = ("compact", "stop", "session-end")
 _LOCK_SECONDS = 0.1
-_TURN_SECONDS = 1.0  # waiting for another hook of the same conversation
+_LAST_LOCK_SECONDS = 1.0  # at the end of a conversation
 
 
 @dataclass
@@ -71,7 +71,7 @@ def answer(vault: Vault, payload: str) -> str:
     with (
         ws.request(actor=policy.agent_actor(event.agent), cwd=event.folder),
         nullcontext() if event.name in _WITHOUT_INDEX else ws.one_scan(),
-        _remembered(ws.state, event.listener, _TURN_SECONDS) as memory,
+        _remembered(ws.state, event.listener, (event.deadline - time.time()) / 2) as memory,
     ):
         call = Call(vault, event, memory)
         briefing = _HANDLERS[event.name](call)
@@ -234,7 +234,7 @@ def _write_waiting(call: Call) -> None:
     if event.name not in ("session-start", "stop", "session-end"):
         return
     is_last = event.name == "session-end"
-    patience = max(min(_TURN_SECONDS, (event.deadline - time.time()) / 2), 0) if is_last else _LOCK_SECONDS
+    patience = min(_LAST_LOCK_SECONDS, (event.deadline - time.time()) / 2) if is_last else _LOCK_SECONDS
     try:
         turns.write_waiting(ws, patience, event.deadline)
         if is_last:
@@ -250,12 +250,19 @@ def _write_waiting(call: Call) -> None:
 
 @contextmanager
 def _remembered(state: Path, name: str, patience: float) -> Iterator[Conversation]:
-    """A conversation's memory, saved on leaving. Hooks of parallel tool calls take turns."""
+    """A conversation's memory, saved on leaving. Hooks that run at the same time take turns.
+
+    One that has waited too long answers all the same, and saves nothing.
+    """
     if not name:
         yield Conversation()
         return
     file = state / "conversations" / f"{blake2b(name.encode(), digest_size=12).hexdigest()}.json"
-    with files.locked(file.with_suffix(".lock"), patience):
+    with ExitStack() as stack:
+        has_turn = False
+        with suppress(files.LockBusyError):
+            stack.enter_context(files.locked(file.with_suffix(".lock"), patience))
+            has_turn = True
         try:
             before = file.read_bytes()
             saved, known = json.loads(before), {key.name for key in fields(Conversation)}
@@ -265,10 +272,8 @@ def _remembered(state: Path, name: str, patience: float) -> Iterator[Conversatio
         try:
             yield conversation
         finally:
-            kept = vars(conversation) | {
-                key: getattr(conversation, key)[-most:] for key, most in _MOST.items()
-            }
-            if (after := json.dumps(kept).encode()) != before:
+            ends = {key: getattr(conversation, key)[-most:] for key, most in _MOST.items()}
+            if has_turn and (after := json.dumps(vars(conversation) | ends).encode()) != before:
                 temporary = file.with_suffix(".new")  # no fsync: a power cut ends the conversation too
                 temporary.write_bytes(after)
                 os.replace(temporary, file)

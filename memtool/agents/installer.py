@@ -142,6 +142,11 @@ def _skill_file(agent: Agent) -> Path:
     return agent.skills_folder / entries.SERVER / "SKILL.md"
 
 
+def _with_current_header(skill: str) -> str:
+    """The header lies outside our block, so it is replaced only if the user has not changed it."""
+    return skill.replace(template("skill-header-0.1.0.md"), template("skill-header.md"), 1)
+
+
 def _rules_header(agent: Agent) -> str:
     return template("cursor-header.md") if agent.rules_file.suffix == ".mdc" else ""
 
@@ -182,6 +187,7 @@ def plan_install(agents: Sequence[Agent], vault: Path, *, hooks: bool = True) ->
             add = partial(entries.add_json_server, servers=agent.servers_key, entry=entry)
             plan.change(agent.servers_file, add)
         plan.change(agent.hooks_file, _hooks_edit(plan, agent, program if hooks else [], options))
+        plan.change(_skill_file(agent), _with_current_header)
         for file, name, header in (
             (agent.rules_file, "rules.md", _rules_header(agent)),
             (_skill_file(agent), "skill.md", template("skill-header.md")),
@@ -223,6 +229,7 @@ def plan_uninstall(agents: Sequence[Agent]) -> Plan:
         blocks |= dict.fromkeys(agent.other_rules_files, "")
         for file, header in blocks.items():
             if file.resolve() not in shared:
+                plan.take_out(file, _with_current_header)
                 plan.take_out(file, partial(entries.remove_block, header=header))
     return plan
 

@@ -136,7 +136,7 @@ def _receive(root: str, event: str, agent: str) -> list[str]:
         folder = ""
     if event == "tool" and isinstance(fields := _parsed(payload), dict):
         is_spooled = bool(tool_calls.error(fields))
-        if not (is_spooled or any(may_concern(root, file) for file in tool_calls.files(fields, folder))):
+        if not (is_spooled or may_concern(root, *tool_calls.files(fields, folder))):
             return []
     else:
         is_spooled = event not in _NEVER_SPOOLED and any(mark in payload for mark in _SPOOLED)

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from memtool import Vault, files, locations
-from memtool.agents import hook_common
+from memtool.agents import hook_common, hooks
 from memtool.cli import hook
+from memtool.learning.spool import SEPARATOR
 from memtool.settings import Settings
 from tests.conftest import MEMTOOL
 
@@ -115,6 +116,14 @@ def test_it_answers_with_input_left_open_every_lock_held_and_no_model(vault, fol
         assert b"Tag the release branch" in process.stdout.read()
         assert process.wait(30) == 0
     assert not os.path.exists(locations.models_home())
+
+
+def test_a_prompt_is_answered_while_another_hook_of_its_conversation_is_at_work(vault, state):
+    hooks.answer(vault, SEPARATOR.join(["stop", "", "", "0", PROMPT]))
+    (lock,) = (state / "conversations").glob("*.lock")
+    with files.locked(lock, 0):
+        request = SEPARATOR.join(["prompt", "", "", str(time.time() + 0.2), PROMPT])
+        assert "Tag the release branch" in hooks.answer(vault, request)
 
 
 def test_input_that_never_comes_ends_at_the_budget(folder, state, configure):

@@ -233,10 +233,15 @@ def test_installing_again_brings_the_hooks_of_the_first_release_up_to_date(home,
 
     old = [group("skill", "activate_skill"), group("tool-failure", "run_shell_command")]
     place(home, {".gemini/settings.json": json.dumps({"hooks": {"AfterTool": old}})})
+    skill = ".agents/skills/memtool/SKILL.md"
+    place(home, {skill: entries.add_block("", "Old advice.", installer.template("skill-header-0.1.0.md"))})
     install(folder, "gemini")
+    assert (home / skill).read_text("utf-8").startswith(installer.template("skill-header.md"))
     now = commands(home / ".gemini/settings.json", "AfterTool")
     assert [shlex.split(command)[2] for command in now] == ["skill", "tool"]
     assert "/old" not in "".join(now)
+    uninstall("all")
+    assert tree(home) == {}
 
 
 def test_on_windows_commands_are_written_for_powershell_and_found_again(home, folder, monkeypatch):
