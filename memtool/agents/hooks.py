@@ -62,32 +62,52 @@ class Call:
         log(str(self.vault.path), f"{self.event.name}: {message}")
 
 
-def answer(vault: Vault, payload: str) -> str:
-    """The hook's output for a request that the hook command put together."""
+def answer(vault: Vault, payload: str, *, is_cold: bool = False) -> str:
+    """The hook's output for a request that the hook command put together.
+
+    `is_cold` means the hook's own process, which has loaded no model and ends after this.
+    """
     event = events.parse(payload)
     if event.name == events.IGNORED:
         return ""
     ws = vault.workspace
+    if is_cold and event.name not in _WITHOUT_INDEX:
+        ws.words_only = ws.keeper.model_is_slow_to_load(ws.settings)  # that cannot be interrupted
     with (
         ws.request(actor=policy.agent_actor(event.agent), cwd=event.folder),
         nullcontext() if event.name in _WITHOUT_INDEX else ws.one_scan(),
         _remembered(ws.state, event.listener, (event.deadline - time.time()) / 2) as memory,
     ):
         call = Call(vault, event, memory)
-        briefing = _HANDLERS[event.name](call)
-        try:
-            _overhear(call)
-            _write_waiting(call)
-        except OutOfTime:  # the briefing is still worth having
-            call.log("stopped while recording")
+        briefing = _handle_in_time(call)
         if not (briefing and briefing.text):
             return ""
-        if time.time() < event.deadline:  # else nobody may be listening any more
+        if is_cold or time.time() < event.deadline:  # the watcher's client may have stopped listening
             memory.seen += briefing.marks
             memory.sentences += fingerprints(briefing.text)
         from memtool.learning.lessons import summary
 
         return event.reply(briefing.text, "" if event.name == "subagent-start" else summary(briefing))
+
+
+def _handle_in_time(call: Call) -> "Briefing | None":
+    """When time runs out, a little of the budget is left to answer with what can be had at once."""
+    handle = _HANDLERS[call.event.name]
+    try:
+        briefing = handle(call)
+    except OutOfTime:
+        if call.ws.words_only or call.event.name in _WITHOUT_INDEX:
+            raise
+        call.ws.words_only = True
+        briefing = handle(call)
+        call.log("answered by keyword only, for lack of time; `memtool watch` keeps the model loaded")
+        return briefing
+    try:
+        _overhear(call)
+        _write_waiting(call)
+    except OutOfTime:
+        call.log("stopped while recording")
+    return briefing
 
 
 def _session_start(call: Call) -> "Briefing":

@@ -20,7 +20,7 @@ _MOST = 50  # items in a list
 _PASSAGE_TOKENS, _PAGE_TOKENS = 400, 4000
 _HIT_KEYS = "id path title heading line text score type tags confidence updated saved_by marks"
 _TURN_KEYS = "id text score agent project date role before after"
-_NOTE_KEYS = "id path title lifecycle confidence superseded_by saved_by fields version"
+_NOTE_KEYS = "id path title lifecycle confidence superseded_by saved_by code fields version"
 _WAITS = "It waits for the user in `memtool review`, and is not recalled until they accept it."
 
 

@@ -125,7 +125,7 @@ def install(
     elif readers and not (asks or dry_run):
         lines.append(f"To learn from past conversations: memtool config set extract.model {readers[0].name}")
     if hooked and not dry_run:
-        vault.index()  # a hook has no time for a first index, and never downloads the model
+        vault.index(encode=False)  # a hook has no time for a first index, and never downloads the model
     service = _install_watcher(vault, dry_run, terminal) if watch else None
     if service:
         lines.append(f"{'Would install' if dry_run else 'Installed'} the syncing watcher: {service}")

@@ -81,13 +81,19 @@ def _is_piped() -> bool:
 
 
 def _budget() -> float:
-    """The TOML parser is loaded only if the setting is there at all."""
+    """The TOML parser is loaded only if the setting is there, and not in its usual spelling."""
     try:
         with open(locations.config_file(), "rb") as file:
-            if b"budget_seconds" not in file.read().lower().replace(b"\0", b""):
-                return DEFAULT_SECONDS
-        hooks = locations.read_toml(locations.config_file())["hooks"]
-        seconds = float(hooks["budget_seconds"] if isinstance(hooks, dict) else DEFAULT_SECONDS)
+            config = b"\n" + file.read()
+        if b"budget_seconds" not in config.lower().replace(b"\0", b""):
+            return DEFAULT_SECONDS
+        table = config.partition(b"\n[hooks]")[2].partition(b"\n[")[0]
+        usual = table.partition(b"\nbudget_seconds = ")[2].partition(b"\n")[0].strip()
+        if usual.replace(b".", b"", 1).isdigit():
+            seconds = float(usual)
+        else:
+            hooks = locations.read_toml(locations.config_file())["hooks"]
+            seconds = float(hooks["budget_seconds"] if isinstance(hooks, dict) else DEFAULT_SECONDS)
     except (OSError, MemtoolError, KeyError, TypeError, ValueError):
         return DEFAULT_SECONDS
     return min(seconds, 600) if seconds >= 0 else DEFAULT_SECONDS
@@ -193,7 +199,7 @@ def _answer(root: str, request: list[str], deadline: float) -> bytes:
         from memtool.agents.hooks import answer
         from memtool.vault import Vault
 
-        output = answer(Vault(root, offline=True), _joined(request, deadline))
+        output = answer(Vault(root, offline=True), _joined(request, deadline), is_cold=True)
     return output.encode()
 
 

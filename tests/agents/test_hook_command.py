@@ -14,6 +14,7 @@ from memtool.agents import hook_common, hooks
 from memtool.cli import hook
 from memtool.learning.spool import SEPARATOR
 from memtool.settings import Settings
+from memtool.workspace import Workspace
 from tests.conftest import MEMTOOL
 
 pytestmark = pytest.mark.usefixtures("notes")
@@ -126,6 +127,20 @@ def test_a_prompt_is_answered_while_another_hook_of_its_conversation_is_at_work(
         assert "Tag the release branch" in hooks.answer(vault, request)
 
 
+def test_when_time_runs_out_in_the_model_the_hook_answers_by_keyword(vault, state, monkeypatch):
+    def interrupted(ws, *arguments, **options):
+        if not ws.words_only:
+            raise hook_common.OutOfTime
+        return usual(ws, *arguments, **options)
+
+    usual = Workspace.snapshot
+    vault.index()
+    monkeypatch.setattr(Workspace, "snapshot", interrupted)
+    request = SEPARATOR.join(["prompt", "", "", "0", PROMPT])
+    assert "Tag the release branch" in hooks.answer(vault, request, is_cold=True)
+    assert "by keyword only" in (state / "hooks.log").read_text()
+
+
 def test_input_that_never_comes_ends_at_the_budget(folder, state, configure):
     configure("[hooks]\nbudget_seconds = 0.3\n")
     with start(folder, "prompt") as process:
@@ -189,7 +204,7 @@ def test_a_tool_call_gives_a_files_memory_once_and_otherwise_loads_nothing(folde
     assert read("pay.py")[0] == ""
     output, loaded = read("other.py")
     assert output == ""
-    assert not loaded & {"json", "memtool.vault", "memtool.watch.client"}
+    assert not loaded & {"json", "tomllib", "memtool.vault", "memtool.watch.client"}
 
 
 def test_an_agent_that_extraction_started_gets_nothing(cli):
