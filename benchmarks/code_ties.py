@@ -9,13 +9,13 @@ import json
 import os
 import random
 import resource
-import shutil
 import statistics
 import subprocess
 import sys
 import sysconfig
 import tarfile
 import tempfile
+import time
 import zipfile
 from collections import Counter
 from io import BytesIO
@@ -24,8 +24,10 @@ from pathlib import Path
 
 from processes import MEMTOOL
 
+from memtool import Vault
 from memtool.code.checker import Checker
 from memtool.code.ties import Tie
+from memtool.learning.file_reminders import file_reminders
 
 CHECKOUT = Path(__file__).parents[1]
 RELEASES = {"click": "7.0 7.1.2 8.0.0 8.1.0 8.1.7 8.2.0", "django": "3.2 4.0 4.1 4.2"}
@@ -134,93 +136,88 @@ def replay(versions, top, most, verbose):
     return counts
 
 
-def cpu(*command, cwd, runs=7, before=None, stdin=b""):
-    """The median CPU milliseconds of a process and its children."""
-    times = []
-    for _ in range(runs):
-        if before:
-            before()
+def cpu(commands, cwd, runs):
+    """The median CPU milliseconds of each command and its children. They take turns."""
+    times = {name: [] for name in commands}
+    for name in list(commands) * runs:
+        command, given = commands[name]
         start = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, check=True)
+        subprocess.run(command, cwd=cwd, input=given, capture_output=True, check=True)
         end = resource.getrusage(resource.RUSAGE_CHILDREN)
-        times.append(end.ru_utime + end.ru_stime - start.ru_utime - start.ru_stime)
-    return round(1000 * statistics.median(times), 1)
+        times[name].append(end.ru_utime + end.ru_stime - start.ru_utime - start.ru_stime)
+    return {name: round(1000 * statistics.median(own), 1) for name, own in times.items()}
 
 
-def speed(scratch):
-    """5,000 installed Python files, and 1,000 memories that are each tied to a function of another file."""
-    top, vault, chance = scratch / "shop", scratch / "vault", random.Random(0)
-    installed = [
-        file for name in ("stdlib", "purelib") for file in Path(sysconfig.get_path(name)).rglob("*.py")
-    ]
-    texts = list(
-        dict.fromkeys(file.read_bytes() for file in sorted(installed) if file.stat().st_size < 40_000)
-    )
+def large_repository(top):
+    """5,000 installed Python files, and ties to a function in each of 1,000 of them."""
+    folders = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
+    installed = sorted(file for folder in folders for file in folder.rglob("*.py"))
+    texts = list(dict.fromkeys(file.read_bytes() for file in installed if file.stat().st_size < 40_000))
     files = {f"p{number % 100}/m{number}.py": texts[number % len(texts)] for number in range(5000)}
     top.mkdir()
     git("init", "-q", cwd=top)
     lay_out(top, files)
-    os.environ |= {"HOME": str(scratch), "MEMTOOL_VAULT": str(vault)}
-    for name in ("XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"):
-        os.environ.pop(name, None)
-    (scratch / ".config/memtool").mkdir(parents=True)
-    (scratch / ".config/memtool/config.toml").write_text('encoder = "none"\n')
-    cpu(MEMTOOL, "init", cwd=scratch, runs=1)
-    cpu(MEMTOOL, "remember", "The first", cwd=top, runs=1)
-    checker, ties = Checker(str(top)), {}
+    checker, ties, chance = Checker(str(top)), [], random.Random(0)
     for path in chance.sample(sorted(files), len(files)):
         if len(ties) < 1000 and (found := functions(path, files[path])):
-            key = chance.choice(sorted(found))
-            ties[checker.tie(Tie(path, *found[key][1:]))] = key[1][-1].replace("_", " ")
+            ties.append(checker.tie(Tie(path, *found[chance.choice(sorted(found))][1:])))
+    return ties
 
-    def write_notes(key):
-        for number, (tie, name) in enumerate(ties.items()):
-            text = (
-                f'---\n{key}: ["{tie}"]\n---\nThe function {name} must be called before payment {number}.\n'
-            )
-            (vault / f"projects/shop/{number}.md").write_text(text)
 
-    def measure(check=True):
-        prompt = json.dumps({"prompt": "Which function must be called before payment?", "cwd": str(top)})
-        figures = {
-            "recall": cpu(MEMTOOL, "recall", "called before payment", cwd=top),
-            "prompt hook": cpu(
-                MEMTOOL, "hook", "prompt", "--agent", "claude", cwd=top, stdin=prompt.encode()
-            ),
-        }
-        if check:
-            figures["first check"] = cpu(MEMTOOL, "check", cwd=top, runs=3, before=forget_verdicts)
-            figures["check"] = cpu(MEMTOOL, "check", cwd=top)
-        return figures
-
-    def forget_verdicts():
-        for folder in scratch.glob(".cache/memtool/vaults/*/code-*"):
-            shutil.rmtree(folder)
-
-    write_notes("other")
-    results = {"without ties": measure(check=False)}
-    write_notes("code")
-    results["nothing edited"] = measure()
-    for number, tie in enumerate(list(ties)[:100]):
-        lines = files[tie.path].split(b"\n")
-        if number < 5:
-            del files[tie.path]
-            continue
-        if number < 10:
-            files[f"moved{number}.py"] = b"\n".join(lines[tie.start - 1 : tie.end])
+def edit_files(top, ties):
+    """Of 100 tied files, 5 are deleted, 5 lose the function to a new file, and 30 have it edited."""
+    for number, tie in enumerate(ties[:100]):
+        lines = (top / tie.path).read_bytes().split(b"\n")
+        if 5 <= number < 10:
+            (top / f"moved{number}.py").write_bytes(b"\n".join(lines[tie.start - 1 : tie.end]))
             del lines[tie.start - 1 : tie.end]
         elif number < 40:
             lines[tie.end - 1] += b"; edited()"
-        files[tie.path] = b"\n".join([b"import more", *lines])
-    lay_out(top, files)
-    results["100 files edited: 30 ties changed, 5 moved, 5 gone"] = measure()
-    untied = top / next(path for path in files if path not in {tie.path for tie in ties} and "/" in path)
-    read = json.dumps({"hook_event_name": "PostToolUse", "session_id": "s", "tool_name": "Read", "tool_input": {"file_path": str(untied)}, "cwd": str(top)})
-    results["a file with no memory"] = {
-        "bare Python": cpu(sys.executable, "-c", "pass", cwd=top, runs=21),
-        "file hook": cpu(MEMTOOL, "hook", "tool", "--agent", "claude", cwd=top, runs=21, stdin=read.encode()),
-    }
-    return results
+        (top / tie.path).write_bytes(b"\n".join([b"import more", *lines]))
+        if number < 5:
+            (top / tie.path).unlink()
+    git("add", "-A", cwd=top)
+    git("commit", "-qm", "Edit", cwd=top)
+
+
+def speed(scratch, top, ties):
+    """CPU milliseconds in a vault of one memory for each tie. Its twin vault has no ties."""
+    for name in ("XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"):
+        os.environ.pop(name, None)
+    os.environ["HOME"] = str(scratch)
+    config = scratch / ".config/memtool/config.toml"
+    config.parent.mkdir(parents=True, exist_ok=True)
+    config.write_text('encoder = "none"\n[hooks]\nbudget_seconds = 60\n')  # no hook is cut short
+    for key in ("code", "other"):
+        Vault.init(scratch / key)
+        folder = (scratch / key / Vault(scratch / key, cwd=top).remember("The first").path).parent
+        for number, tie in enumerate(ties):
+            text = f"Call the function in module {tie.path[:-3]} before payment {number}."
+            (folder / f"{number}.md").write_text(f'---\nmemory: true\n{key}: ["{tie}"]\n---\n{text}\n')
+        Vault(scratch / key).index()
+
+    def command(*words, key="code", payload=None):
+        return [MEMTOOL, *words, "--vault", scratch / key], json.dumps(payload or {}).encode()
+
+    question = "Which function is called before payment 2?"  # the memory of a deleted file
+    prompt = {"prompt": question, "cwd": str(top)}
+    marking = {}
+    for label, key in (("", "code"), (", no ties", "other")):
+        marking[f"recall{label}"] = command("recall", question, key=key)
+        marking[f"prompt hook{label}"] = command("hook", "prompt", "--agent=claude", key=key, payload=prompt)
+    for stage in ("nothing edited", "100 tied files edited"):
+        if stage != "nothing edited":
+            edit_files(top, ties)
+        yield f"{stage}, first time", cpu({"check": command("check")}, top, runs=1)
+        yield stage, cpu({"check": command("check")} | marking, top, runs=5)
+    untied = next(path for path in top.glob("p*/*") if f"{path.parent.name}/{path.name}" not in str(ties))
+    read = {"tool_name": "Read", "tool_input": {"file_path": str(untied)}, "cwd": str(top)}
+    hook = command("hook", "tool", "--agent=claude", payload=read)
+    config.write_text('encoder = "none"\n')
+    time.sleep(0.1)
+    file_reminders(Vault(scratch / "code").workspace, [str(untied)])  # as the first such hook does
+    bare = ([sys.executable, "-c", "pass"], b"")
+    yield "a file with no memory", cpu({"bare Python": bare, "hook": hook}, top, runs=21)
 
 
 def main():
@@ -235,7 +232,8 @@ def main():
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name).resolve()
             if part == "speed":
-                print("CPU milliseconds:", json.dumps(speed(scratch), indent=2))
+                for stage, figures in speed(scratch, scratch / "shop", large_repository(scratch / "shop")):
+                    print(f"{stage}: {figures}", flush=True)
                 continue
             versions = history() if part == "memtool" else releases(options.folder, part)
             counts = replay(versions, scratch / part, options.most, options.verbose)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memtool import files, locations
-from memtool.code.concerns import CLOCK_TICK, probe, probes_of, replace_file
+from memtool.code.concerns import CLOCK_TICK, probe, probes_of, replace_file, words
 from memtool.code.ties import CHANGED, FRESH, GONE, UNKNOWN, Place, Tie
 from memtool.code.tree import Tree, blob_name
 from memtool.errors import UsageError
@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # most verdicts come from the cache, and need no tokens
 
 _CACHE = "code-1"  # a new name discards the verdicts of an older checker
 _MOST_CACHED = 20_000
+_FEW_TIES = 5
 _STRONG = 2  # the evidence from which code counts as edited here, and is not looked for elsewhere
 
 
@@ -43,6 +44,7 @@ class Checker:
         self._started = time.time_ns() - CLOCK_TICK
         self._codes: dict[str, Code | None] = {}
         self._probes: dict[str, set[int]] = {}
+        self._ties_made = 0
         self.lost: list[Tie] = []  # whose code was looked for in other files, and not found
 
     def tie(self, tie: Tie) -> Tie:
@@ -62,8 +64,7 @@ class Checker:
             raise UsageError(f"{tie.path} has lines 1-{count}, so {tie.start}-{tie.end} is no range in it")
         if not (known := code.fingerprint(tie.start, tie.end, blob_name(code.text))):
             raise UsageError(f"{tie.at(FRESH)} is blank")
-        others = (path for path in self._related([tie.path]) if path != tie.path and self._has(path, known))
-        twins = tuple(probe(os.fsencode(path)) for path in others) if known.probes else ()
+        twins = tuple(probe(os.fsencode(path)) for path in self._twins(tie, code, known))
         known = replace(known, twins=twins) if len(twins) <= MOST_TWINS else replace(known, probes=())
         return replace(tie, fingerprint=str(known))
 
@@ -184,11 +185,20 @@ class Checker:
     def _may_have(self, path: str, known: "Fingerprint") -> "Code | None":
         if path not in self._probes:
             self._probes[path] = probes_of(self.tree.data(path) or b"")
-        has_words = known.probes and all(int(each, 16) in self._probes[path] for each in known.probes)
+        has_words = known.probes and known.probe_numbers <= self._probes[path]
         return code.as_for(known) if has_words and (code := self._code(path)) else None
 
-    def _has(self, path: str, known: "Fingerprint") -> bool:
-        return bool((code := self._may_have(path, known)) and code.copies(known.size, known.digest))
+    def _twins(self, tie: Tie, code: "Code", known: "Fingerprint") -> Iterator[str]:
+        """The other files that have this code already. For a few ties, a plain search finds them soonest."""
+        paths = [path for path in self._related([tie.path]) if path != tie.path] if known.probes else []
+        self._ties_made += 1
+        if paths and self._ties_made <= _FEW_TIES:
+            own = "\n".join(code.text.split("\n")[(tie.start or 1) - 1 :]).encode()
+            word = next((word for word in words(own) if probe(word) == known.probes[0]), b"")
+            paths = [path for path in paths if word in (self.tree.data(path) or b"")]
+        for path in paths:
+            if (other := self._may_have(path, known)) and other.copies(known.size, known.digest):
+                yield path
 
     def _code(self, path: str) -> "Code | None":
         from memtool.code.fingerprint import Code
@@ -240,4 +250,4 @@ def _fingerprint(tie: Tie) -> "Fingerprint | None":
 def probes_to_watch(ties: Sequence[Tie]) -> list[list[int]]:
     """For each lost tie, the probes that a file must have if the code has turned up in it."""
     known = filter(None, map(_fingerprint, ties))
-    return [[int(each, 16) for each in found.probes] for found in known if found.probes]
+    return [list(found.probe_numbers) for found in known if found.probes]

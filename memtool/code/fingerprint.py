@@ -51,6 +51,10 @@ class Fingerprint:
         parts = (_cut(probes, 4), rows[0], rows[1:3], rows[3:], _cut(twins, 4))
         return cls(blob, kind, copies, lead, others, int(size, 16), digest, *parts)
 
+    @cached_property
+    def probe_numbers(self) -> frozenset[int]:
+        return frozenset(int(each, 16) for each in self.probes)
+
     def __str__(self) -> str:
         counts = "".join(f"{min(count, 15):x}" for count in (self.kind, self.copies, self.lead, self.others))
         parts = [f"{counts}{self.size:x}", self.digest + "".join(self.probes)]
