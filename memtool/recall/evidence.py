@@ -27,8 +27,8 @@ CUTS = {
     "previous_words": 0.4,  # those of the agent's last message, which says what "do that" is about
     "meaning": 1.05,  # the cosine, less the mean cosine
     "meaning_alone": 2.6,  # instead of the sum, for a prompt that says it all in other words
-    "static_meaning": 0.9,  # for a passage that has no vector from the encoder
-    "words_for_meaning": 0.25,  # and with no model at all
+    "words_for_meaning": 0.3,  # These two stand in for a passage that has no vector from the encoder.
+    "static_meaning": 0.5,
 }
 _USUAL = 80  # passages. Among more, chance matches are stronger, so it takes more evidence.
 _FEWEST = 50  # passages; among fewer, a word that two share is still rare
@@ -60,7 +60,7 @@ class Prompt:
             static = self._static_cosines
             guess = CUTS["words_for_meaning"] * words
             if static is not None:
-                guess = CUTS["static_meaning"] * _lift(static, inside)
+                guess += CUTS["static_meaning"] * _lift(static, inside)
             meaning[unknown] = guess[unknown]
         found = np.fmax(found + meaning, CUTS["meaning_alone"] * lift)
         crowding = min(max(math.sqrt(math.log(count) / math.log(_USUAL)), 0.75), 1.25)
