@@ -77,7 +77,7 @@ def reminders(
             hits += [hit(ws, snapshot, row) for row in ranking.overview(ws, snapshot, among, own, _LOOKED_AT)]
         if about:
             prompt = Prompt(ws, snapshot, text, previous[-_PREVIOUS:])
-            hits += _beginning_with(ws, snapshot, prompt, allowed) if is_error else ()
+            hits += _beginning_with(ws, snapshot, prompt, allowed) if is_error and allowed.any() else ()
             wanted = allowed & passing(columns, {"type": "experience" if is_error else type}, ws.clock())
             hits += _bearing_on(ws, snapshot, prompt, about, allowed, wanted)
         hits = [each for each in hits if mark(each.id) not in seen]

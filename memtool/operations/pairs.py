@@ -38,8 +38,6 @@ from memtool.text import clip
 from memtool.workspace import Workspace
 from memtool.write import Change
 
-__all__ = ["Pair", "dismissed"]
-
 _VERSION = 1  # of the cache; raise it when the judgement changes
 # By what the vectors are made of: the least cosine of a pair, and what it must keep once that share of its
 # notes' usual cosine with a neighbour is taken off.
@@ -76,10 +74,6 @@ def open_pairs(ws: Workspace, snapshot: Snapshot, texts: NoteTexts) -> list[Pair
     known = dismissed(ws)
     found = (pair for pair in survey(ws, snapshot, texts).judged.values() if pair and pair.id not in known)
     return sorted(found, key=lambda pair: (-pair.similarity, pair.id))
-
-
-def find_pairs(ws: Workspace, snapshot: Snapshot, texts: NoteTexts, notes: Iterable[Note]) -> list[Pair]:
-    return open_pairs(ws, snapshot, texts)
 
 
 def active_memories(snapshot: Snapshot, now: datetime) -> list[Note]:

@@ -1,4 +1,4 @@
-"""The notes that say the same as a text, or disagree with it. Words decide, so that saving stays quick."""
+"""The notes that say the same as a text, or disagree with it. Words go first, so that saving stays quick."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 MANAGED_TYPES = (JOURNAL, "rule", "correction", "persona")
 _SAMPLE = 20_000  # characters of each text are compared
 _LONGEST_CLAIM = 1200  # characters; a longer note is a document, and is not checked for disagreement
+_SOME_WORDS, _MOST_WORDS = 0.35, 0.7  # overlaps; between them, the encoder is asked
+_SAME_MEANING = 0.75  # its cosine
+_READABLE = 0.7  # the share of a text that it must know
 _CANDIDATES = 8
 _SERIES = 4  # so many notes that each disagree with one are a list, and no change of mind
 
@@ -44,9 +47,26 @@ def similar_notes(ws: Workspace, snapshot: Snapshot, new: "Parsed", scope: str |
         for note, difference in disagreeing(ws, snapshot, said, scope):
             alike = likeness.overlap(said, wording(note, snapshot.text(note)))
             found[note.id] = Similar(note.id, note.title, round(alike, 2), difference)
-    for note, alike in near_duplicates(ws, snapshot, new.body):
-        found.setdefault(note.id, Similar(note.id, note.title, alike))
+    for note, alike in near_duplicates(ws, snapshot, new.body, threshold=_SOME_WORDS):
+        if note.id in found:
+            continue
+        if alike >= _MOST_WORDS or (alike := _restated(ws, snapshot, said, note)):
+            found[note.id] = Similar(note.id, note.title, alike)
     return tuple(found.values())
+
+
+def _restated(ws: Workspace, snapshot: Snapshot, said: Wording, note: Note) -> float:
+    """The encoder's cosine, if a text says what a memory does in other words; else 0."""
+    if len(said.text) > _LONGEST_CLAIM or not snapshot.memories[snapshot.row(note.id)]:
+        return 0.0
+    from memtool.recall import vectors
+
+    other = wording(note, snapshot.text(note)[:_LONGEST_CLAIM])
+    both = vectors.of_texts(ws, [f"{each.title}\n{each.text}" for each in (said, other)])
+    if both is None or likeness.are_apart(said, other) or vectors.known(ws, said.text) < _READABLE:
+        return 0.0
+    cosine = round(float(both[0] @ both[1]), 2)
+    return cosine if cosine >= _SAME_MEANING else 0.0
 
 
 def wording(note: Note, text: str) -> Wording:
@@ -110,7 +130,7 @@ def _sharing_words(columns: Columns, text: str, among: Array) -> list[int]:
 
 
 def near_duplicates(
-    ws: Workspace, snapshot: Snapshot, text: str, limit: int = 3, threshold: float = 0.7
+    ws: Workspace, snapshot: Snapshot, text: str, limit: int = 3, threshold: float = _MOST_WORDS
 ) -> list[tuple[Note, float]]:
     """Active notes, with how far their terms overlap the text's. Words decide, so no model is loaded."""
     columns, sample = snapshot.columns, text[:_SAMPLE]

@@ -27,8 +27,8 @@ CUTS = {
     "previous_words": 0.4,  # those of the agent's last message, which says what "do that" is about
     "meaning": 1.05,  # the cosine, less the mean cosine
     "meaning_alone": 2.6,  # instead of the sum, for a prompt that says it all in other words
-    "words_for_meaning": 0.3,  # These two stand in for a passage that has no vector from the encoder.
-    "static_meaning": 0.5,
+    "words_for_meaning": 0.25,  # These two stand in for a passage that has no vector from the encoder.
+    "static_meaning": 0.9,
 }
 _USUAL = 80  # passages. Among more, chance matches are stronger, so it takes more evidence.
 _FEWEST = 50  # passages; among fewer, a word that two share is still rare

@@ -120,3 +120,5 @@ def test_the_real_model_finds_a_memory_in_other_words(folder, facts, real_models
         pytest.skip("the model cannot be fetched")
     assert vault.reminders("when does the db get erased?").ids == ("staging",)
     assert vault.reminders("rename this variable to something clearer").ids == ()
+    again = vault.remember("Each Sunday night the staging db gets erased.")
+    assert [(other.id, other.difference) for other in again.similar] == [("staging", "")]
