@@ -76,7 +76,7 @@ class Prompt:
             passages, counts = word.matches.passages[kept], word.matches.counts[kept]
             worth = word.weight * idf(max(len(passages), 1), total) / idf(1, total)
             length += worth
-            if not word.corrected:
+            if not word.typed:
                 found[passages] += worth * (K1 + 1) * counts / (counts + damper[passages])
         return found / math.sqrt(length)
 
