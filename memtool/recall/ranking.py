@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 _FEWEST_SPARE, _MOST_SPARE = 20, 110  # candidates beyond those asked for
 _TERMS = 2500  # Between those, candidates are taken until they hold this many terms, which is what costs.
 _NEAREST = 30  # passages that the encoder adds to them
+_UNRELATED, _ANSWERING = 0.2, 0.65  # the encoder's cosines that stand for a strength of 0 and of 1
+_TELLING_LENGTHS = (15, 45)  # terms in a passage, between which the encoder's share rises
+_ALL_ALIKE = (0.12, 0.2)  # a query's mean cosine with the vault, between which that share falls
 _PASSAGES_A_NOTE = 3
 _FAINT = 0.04  # Below this, a note that shares no word with the query is noise.
 _HALF_LIFE = 90 * 86400  # of recency, in seconds
@@ -88,7 +91,8 @@ def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, want
     }
     strengths = np.maximum(sum(signals.values(), np.zeros(len(notes))), 0)
     if meaning.encoded is not None:
-        signals["encoder"] = _second_opinion(strengths, meaning.encoded[candidates], meaning.readable)
+        share = _encoder_share(meaning, meaning.encoded[columns.live_passages], columns["length"][candidates])
+        signals["encoder"] = _encoder_signal(strengths, meaning.encoded[candidates], share)
         strengths = np.maximum(strengths + signals["encoder"], 0)
     if dated is not None:  # A time strengthens a match; alone it counts only when nothing else was asked.
         added = WEIGHTS["date_with_words" if query.words else "date_alone"]
@@ -104,9 +108,35 @@ def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, want
     return Scored(notes[best], candidates[shown], strengths[best], {k: v[best] for k, v in signals.items()})
 
 
-def _second_opinion(strengths: Array, cosines: Array, readable: float) -> Array:
-    added: Array = np.nan_to_num(0.3 * readable * (2 * cosines - 0.3 - strengths))
-    return added
+def _encoder_share(meaning: Meaning, cosines: Array, lengths: Array) -> float:
+    """The encoder's share of the relevance, given its cosines with the vault and the candidates' lengths.
+
+    Words say nearly all there is to say of one-line texts. And where the encoder finds the query like
+    everything, as in one long conversation, it is hearing names and tone and not the subject.
+    """
+    least, most = WEIGHTS["encoder_least"], WEIGHTS["encoder"]
+    if meaning.cosines is None:  # No static model has spoken for meaning.
+        return most * meaning.readable
+    encoded = cosines[~np.isnan(cosines)]
+    usual = encoded.mean() if len(encoded) >= _NEAREST else 0
+    telling = np.interp(_middle(lengths), _TELLING_LENGTHS, [0, 1]) * np.interp(usual, _ALL_ALIKE, [1, 0])
+    return float((least + (most - least) * telling) * meaning.readable)
+
+
+def _middle(values: Array) -> float:
+    """The median. NumPy's own imports a large module."""
+    return float(np.sort(values)[len(values) // 2])
+
+
+def _encoder_signal(strengths: Array, cosines: Array, share: float) -> Array:
+    """What moves each strength towards the encoder's, which is its cosine on the same scale.
+
+    A passage with no vector yet moves as the strong candidates do, so it is neither favoured nor buried.
+    """
+    moves = share * ((cosines - _UNRELATED) / (_ANSWERING - _UNRELATED) - strengths)
+    known = ~np.isnan(moves)
+    votes = (strengths[known] / max(strengths.max(), 0.5)) ** 4
+    return np.where(known, moves, moves[known] @ votes / (votes.sum() + 0.5))
 
 
 def _with_nearest(columns: Columns, candidates: Array, cosines: Array, allowed: Array) -> Array:

@@ -14,6 +14,9 @@ WEIGHTS = {
     "exact": 0.25,  # identifiers are spelt as in the query
     "words": 0.52,  # the share of the query's words that are there, themselves or by a like word
     "meaning": 0.17,  # the cosine, by a static model
+    # The encoder's share of the relevance: at most, and where it can tell little.
+    "encoder": 0.5,
+    "encoder_least": 0.18,
     # A time that the query names multiplies the relevance so far, and adds a little of its own.
     "date": 1.5,
     "date_with_words": 0.05,

@@ -9,8 +9,10 @@ import pytest
 
 from memtool import Vault
 from memtool.models import rerank
+from memtool.models.encoder import Encoder
 from memtool.recall import ranking
 from memtool.recall.weights import WEIGHTS
+from memtool.workspace import Workspace
 from tests.models.endpoint_server import EndpointServer
 from tests.models.tiny import write_tiny_model
 
@@ -32,7 +34,7 @@ class Case:
     query: str
     loser: str
     winner: str
-    model: str = "none"  # or "static" or "endpoint"
+    model: str = "none"  # or "static", "encoder" or "endpoint"
     loser_path: str = "b.md"
     winner_path: str = "notes/z.md"
     crowded: bool = False  # with more copies of the loser than there are candidates
@@ -61,8 +63,9 @@ CASES = {
         "car doctor", note("automobile"), note("automobile physician bread bread red red"), "static"
     ),
     "meaning": Case("car", note("car bread doctor"), note("car automobile automobile"), "static"),
-    "endpoint_words": Case("car kiln", note("kiln automobile"), note("kiln car red red"), "endpoint"),
-    "endpoint_meaning": Case("car kiln", note("kiln red"), note("kiln automobile"), "endpoint"),
+    "encoder": Case("car kiln", note("kiln red"), note("kiln automobile"), "endpoint"),
+    "encoder_least": Case("kiln", note("kiln red"), note("kiln bread"), "encoder"),
+    "memory": Case("kiln", note("kiln", memory="false"), KILN),
     "date": Case("kiln in March 2026", note("kiln kiln kiln"), note(f"{LONG} kiln", created="2026-03-10")),
     "date_with_words": Case(
         f"kiln {FILLER} in March 2026", note("kiln " + "clay " * 80), note("clay", created="2026-03-10")
@@ -91,10 +94,24 @@ for name in ("importance", "recency", "centrality", "journal_discount", "own_pro
     CASES[f"overview_{name}"] = replace(CASES[name], query="")
 
 
+class LikesBread(Encoder):
+    def __init__(self):
+        self.name = self.fingerprint = "bread"
+
+    def known(self, text):
+        return 1.0
+
+    def encode(self, texts, query=False):
+        return np.eye(2, dtype="f4")[[int(query or "bread" in text) for text in texts]]
+
+
 @pytest.fixture
 def use_model(folder, tmp_path, monkeypatch, request):
     def use(kind):
-        if kind == "static":
+        if kind == "encoder":
+            monkeypatch.setattr(Workspace, "encoder", lambda ws, fetch=False: LikesBread())
+            monkeypatch.setenv("MEMTOOL_MODEL", str(write_tiny_model(tmp_path / "model", [["kiln"]])))
+        elif kind == "static":
             monkeypatch.setenv("MEMTOOL_MODEL", str(write_tiny_model(tmp_path / "model", SYNONYMS)))
         elif kind == "endpoint":
             server = EndpointServer(SYNONYMS).__enter__()
