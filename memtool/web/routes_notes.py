@@ -12,6 +12,7 @@ from memtool.notes.note import note_id
 from memtool.notes.terms import STOP_WORDS
 from memtool.operations.recall import RELEVANT
 from memtool.recall.filters import Filters
+from memtool.recall.query import read_query
 from memtool.recall.results import Hit
 from memtool.vault import Vault
 from memtool.web import pages, reading
@@ -22,6 +23,7 @@ route = Routes()
 
 _DOWNLOAD = {"Content-Disposition": "attachment"}
 _EXCERPT = 240  # characters
+_EMPHASIS = re.compile(r"(?<![\w*])([*_])([^\s*_][^*_\n]{0,200})\1(?![\w*])")
 _MARKUP = re.compile(
     r"(?m)^(?:#+ .*|```.*|[ >]*(?:\[![\w-]+\][+-]?|[-*] (?:\[.\] )?)?)|\]\([^()\s]*\)"
     r"|!?\[\[(?:[^\[\]|]*\|)?|\]\]|!?\[(?=[^\[\]]*\]\()|\*\*|==|~~|`|%%[^%]*%%|\[\^[^\]]*\]:?|(?<!\S)\^[\w-]+$"
@@ -61,9 +63,11 @@ def find(
     query = pages.complete_query(vault.workspace, q)
     hits = vault.recall(query, wanted, all_projects=True, explain=True, count_use=False, **filters)
     words = [word for word in re.findall(r"\w+", query[:500].lower()) if word not in STOP_WORDS]
+    corrected = read_query(query, vault.workspace.snapshot(), vault.workspace.clock()).corrections
+    words += corrected.values()
     found = hits if nearest or any(map(_is_match, hits)) else ()
     page = paged(_rows(vault, found, words), offset, limit, complete=False)
-    return vars(page) | {"words": words, "has_nearest": bool(hits and not found)}
+    return vars(page) | {"words": words, "corrected": corrected, "has_nearest": bool(hits and not found)}
 
 
 def _is_match(hit: Hit) -> bool:
@@ -80,7 +84,7 @@ def _rows(vault: Vault, hits: Sequence[Hit], words: list[str]) -> list[object]:
 
 def _brief(hit: Hit, words: list[str]) -> Hit:
     """The hit with a few plain lines of its passage, from just before the first of `words` in it."""
-    text = " ".join(_MARKUP.sub("", hit.text).split())
+    text = " ".join(_EMPHASIS.sub(r"\2", _MARKUP.sub("", hit.text)).split())
     places = (text.lower().find(word) for word in words)
     first = min((place for place in places if place >= 0), default=0)
     start = text.rfind(" ", 0, first - 20) + 1 if first > 60 else 0

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import socket
 import threading
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from memtool.web.app import create_app
 
 REQUIRED = os.environ.get("MEMTOOL_REQUIRE_BROWSER") == "1"
 FIREFOX = os.environ.get("MEMTOOL_TEST_FIREFOX")  # its path, to use it in place of Chromium
+# Not the empty style, known by its hash, that Playwright adds for a screenshot in Firefox.
+BLOCKED = re.compile(r"Content.Security.Policy(?!.*sha256-YjaKGikl)", re.DOTALL)
 TOKEN = "token-of-this-test"
 
 
@@ -122,7 +125,7 @@ def tab(browser):
     page.requests = []
     context.on("request", lambda request: page.requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error.stack))
-    page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+    page.on("console", lambda line: BLOCKED.search(line.text) and errors.append(line.text))
     yield page
     context.close()
     assert not errors

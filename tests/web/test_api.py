@@ -222,17 +222,23 @@ def test_a_note_that_changed_since_it_was_shown_is_not_deleted(api, write):
 
 def test_a_search_that_only_has_a_nearest_note_finds_nothing(request, tmp_path, monkeypatch, write):
     model = write_tiny_model(
-        tmp_path / "model", [["car", "automobile"], ["bread"], ["nap", "sleep"], ["oak"], ["tin"], ["elk"]]
+        tmp_path / "model", [["car", "automobile"], ["bread"], ["nap", "sleep"], ["oak"], ["tin"]]
     )
     monkeypatch.setenv("MEMTOOL_MODEL", str(model))
     write("a.md", "automobile\n")
     write("b.md", "bread bread bread bread sleep\n")
     api = request.getfixturevalue("api")
     assert api.get("notes", q="car")["items"][0]["id"] == "a"
-    nothing = api.get("notes", q="oak tin elk nap")
+    nothing = api.get("notes", q="oak tin nap")
     assert (nothing["items"], nothing["has_nearest"]) == ([], True)
-    assert api.get("notes", q="oak tin elk nap", nearest=1)["items"]
+    assert api.get("notes", q="oak tin nap", nearest=1)["items"]
 
 
 def test_an_error_is_in_the_pages_words(api):
     assert api.get("note", id="absent", code=404)["error"].endswith("search for it, or look under Deleted")
+
+
+def test_a_search_says_which_words_it_corrected(api, write):
+    write("a.md", "Delete the _old_ branch.\n")
+    found = api.get("notes", q="brnach")
+    assert (found["corrected"], found["items"][0]["text"]) == ({"brnach": "branch"}, "Delete the old branch.")

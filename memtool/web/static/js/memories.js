@@ -54,6 +54,9 @@ export function openMemories() {
         leaveEmptyPage(page, (offset) => here(id, { ...currentRoute().params, offset }))
       ) && [
         page.notices?.map((notice) => h("p.banner.warn.small", null, sentence(notice))),
+        Object.entries(page.corrected ?? {}).map(([typed, word]) =>
+          h("p.banner.small", null, `Searched for “${word}” in place of “${typed}”.`),
+        ),
         page.items.length
           ? page.items.map((hit) =>
               (hit.deleted ? deletedRow : hitRow)(hit, here(hit.id), hit.id === id, page.words),
