@@ -47,9 +47,11 @@ def recall(terminal: Terminal, query: list[str], paths: bool, **options: Any) ->
     text = terminal.read_input() if query == ["-"] else " ".join(query)
     results = terminal.vault().recall(text, **options)
     if not _print_for_programs(terminal, results, paths, options["conversations"]):
+        for typed, corrected in results.corrections.items():
+            terminal.notice(f"no note has “{typed}”; searched for “{corrected}”")
         if results.scope == "fallback":
             terminal.notice("nothing fits in this project; these include other projects' notes")
-        _print_hits(terminal, results, text)
+        _print_hits(terminal, results, " ".join([text, *results.corrections.values()]))
 
 
 @command("list")

@@ -109,7 +109,7 @@ def recall(
         usage.record(ws, used)
     if expand:
         hits = _expanded(ws, snapshot, hits, nearby)
-    return Results(scope, tuple(hits), int(nearby.sum()))
+    return Results(scope, tuple(hits), int(nearby.sum()), asked.corrections if asked else {})
 
 
 def marked(ws: Workspace, snapshot: Snapshot, hits: list[Hit], add_newer: Array | None = None) -> list[Hit]:

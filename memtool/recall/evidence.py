@@ -6,15 +6,11 @@ adds to the evidence, and meaning counts by how far a passage stands out from th
 """
 
 import math
-from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 
-from memtool.errors import ModelError
 from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
-from memtool.recall import vectors
 from memtool.recall.keywords import K1, B, idf
 from memtool.recall.meaning import understand
 from memtool.recall.query import Query, read_query
@@ -23,7 +19,7 @@ from memtool.workspace import Workspace
 # What each signal adds. A sum of 1 is enough.
 CUTS = {
     "words": 0.95,
-    "words_with_no_previous": 1.1,
+    "words_with_no_previous": 1.04,
     "previous_words": 0.4,  # those of the agent's last message, which says what "do that" is about
     "meaning": 1.05,  # the cosine, less the mean cosine
     "meaning_alone": 2.6,  # instead of the sum, for a prompt that says it all in other words
@@ -35,14 +31,14 @@ _FEWEST = 50  # passages; among fewer, a word that two share is still rare
 _SHORT = 3  # words added to every prompt's length, so that one word is never all of a match
 _CHANCE, _CHANCE_COUNT = 0.1, 5  # a cosine, and how many times it goes into the mean
 _READABLE = 0.5  # the share of a prompt that the encoder must know
-_ENCODED = 4  # passages without a vector that get one now, if their words are promising
 
 
 class Prompt:
     def __init__(self, ws: Workspace, snapshot: Snapshot, text: str, previous: str = "") -> None:
-        self._ws, self._snapshot = ws, snapshot
+        self._snapshot = snapshot
         self.query = read_query(text, snapshot, ws.clock(), phrases=False)
         self._previous = read_query(previous, snapshot, ws.clock(), phrases=False) if previous else None
+        self._meaning = understand(ws, snapshot, self.query)
 
     def evidence(self, among: Array) -> Array:
         """For each passage. It is measured against the notes in `among` alone, and is 0 outside them."""
@@ -54,15 +50,15 @@ class Prompt:
         found = CUTS["words" if self._previous else "words_with_no_previous"] * words
         if self._previous:
             found += CUTS["previous_words"] * self._words(self._previous, inside)
-        lift = _lift(self._cosines(found), inside)
-        meaning = CUTS["meaning"] * lift
-        if (unknown := inside & np.isnan(lift)).any():
-            static = self._static_cosines
-            guess = CUTS["words_for_meaning"] * words
-            if static is not None:
-                guess += CUTS["static_meaning"] * _lift(static, inside)
-            meaning[unknown] = guess[unknown]
-        found = np.fmax(found + meaning, CUTS["meaning_alone"] * lift)
+        meaning = CUTS["words_for_meaning"] * words
+        if self._meaning.cosines is not None:
+            meaning += CUTS["static_meaning"] * _lift(self._meaning.cosines, inside)
+        if self._meaning.encoded is not None and self._meaning.readable >= _READABLE:
+            lift = _lift(self._meaning.encoded, inside)
+            meaning = np.where(np.isnan(lift), meaning, CUTS["meaning"] * lift)
+            found = np.fmax(found + meaning, CUTS["meaning_alone"] * lift)
+        else:
+            found += meaning
         crowding = min(max(math.sqrt(math.log(count) / math.log(_USUAL)), 0.75), 1.25)
         return np.where(inside, found / crowding, 0)
 
@@ -79,29 +75,6 @@ class Prompt:
             if not word.typed:
                 found[passages] += worth * (K1 + 1) * counts / (counts + damper[passages])
         return found / math.sqrt(length)
-
-    def _cosines(self, promise: Array) -> Array:
-        """The encoder's, with NaN where it has none."""
-        ws, snapshot = self._ws, self._snapshot
-        with suppress(ModelError):
-            if self._vector is not None and (encoder := ws.encoder()):
-                best = np.argsort(-promise, kind="stable")[:_ENCODED]
-                best = best[(promise[best] > 0.5) & (vectors.places(ws, snapshot, encoder)[best] < 0)]
-                vectors.encode(ws, snapshot, encoder, best)
-                return vectors.cosines(ws, snapshot, encoder, self._vector)
-        return np.full(len(promise), np.nan)
-
-    @cached_property
-    def _vector(self) -> Array | None:
-        if vectors.known(self._ws, self.query.text) < _READABLE:
-            return None
-        vectors.fill_few(self._ws, self._snapshot)
-        found = vectors.of_texts(self._ws, [self.query.text], query=True)
-        return None if found is None else found[0]
-
-    @cached_property
-    def _static_cosines(self) -> Array | None:
-        return understand(self._ws, self._snapshot, self.query).cosines
 
 
 def _lift(cosines: Array, inside: Array) -> Array:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Unpack, overload
@@ -61,6 +61,7 @@ class Results(Sequence[Hit]):
     scope: str
     results: tuple[Hit, ...]
     total: int  # how many notes passed the filters
+    corrections: dict[str, str] = field(default_factory=dict)  # misspelt words, and what was searched for
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...

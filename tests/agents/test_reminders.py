@@ -31,6 +31,11 @@ def test_a_prompt_gets_its_memory_or_nothing(vault, facts):
         assert vault.reminders(prompt).ids == ()
 
 
+def test_a_misspelt_word_is_corrected_aloud(cli, facts):
+    assert "searched for “invoices”" in cli("recall", "invocies").stderr
+    assert cli("recall", "invocies", "--json").data["corrections"] == {"invocies": "invoices"}
+
+
 def test_the_agents_last_message_adds_to_a_vague_prompt(vault, facts):
     prompt, previous = "fine, patch the exporter", "It fails because the font folder is not on its path."
     assert vault.reminders(prompt).ids == ()
