@@ -17,7 +17,7 @@ const TYPES =
 
 const CODE_FIELD = {
   placeholder: "src/billing.py:40-62, Makefile",
-  title: "Paths in the repository that memtool look was started in. The memory is marked when they change.",
+  title: "Places in the repository that look was started in. The memory is marked when the lines change or the file goes.",
 };
 
 /** The frame that both forms share: Preview, Cancel and Save, with their keys. */

@@ -182,7 +182,7 @@ function content(note, here) {
 }
 
 const CODE_STATES = {
-  fresh: ["unchanged", "good"],
+  fresh: ["fresh", "good"],
   changed: ["changed", "warn"],
   gone: ["gone", "bad"],
   unknown: ["not checked here", "muted"],
