@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # most verdicts come from the cache, and need no tokens
 
 _CACHE = "code-1"  # a new name discards the verdicts of an older checker
 _MOST_CACHED = 20_000
-_FEW_TIES = 5
+_FEW = 30  # ties
 _STRONG = 2  # the evidence from which code counts as edited here, and is not looked for elsewhere
 
 
@@ -145,11 +145,14 @@ class Checker:
         if paths and (earlier := [tie for tie in lost if tie.start is None and verdicts[tie].searched > 1]):
             self._follow_renames(earlier, verdicts)  # a file may be deleted first, and put elsewhere later
             lost = {tie: known for tie, known in lost.items() if verdicts[tie].searched}
+        wanted = (
+            self._words_of([known for known in lost.values() if known and known.probes]) if paths else None
+        )
         deadline, is_hasty = time.monotonic() + self._seconds, False
         for path in paths:
             if is_hasty := time.monotonic() > deadline:
                 break
-            for tie, known in list(lost.items()):
+            for tie, known in list(lost.items()) if self._has_words(path, wanted) else ():
                 if place := self._moved(tie, known, path, verdicts[tie]):
                     verdicts[tie] = self._verdict(tie, place, place.state != FRESH)
                     if place.state == FRESH:
@@ -189,16 +192,25 @@ class Checker:
         return code.as_for(known) if has_words and (code := self._code(path)) else None
 
     def _twins(self, tie: Tie, code: "Code", known: "Fingerprint") -> Iterator[str]:
-        """The other files that have this code already. For a few ties, a plain search finds them soonest."""
-        paths = [path for path in self._related([tie.path]) if path != tie.path] if known.probes else []
+        """The other files that have this code already."""
         self._ties_made += 1
-        if paths and self._ties_made <= _FEW_TIES:
-            own = "\n".join(code.text.split("\n")[(tie.start or 1) - 1 :]).encode()
-            word = next((word for word in words(own) if probe(word) == known.probes[0]), b"")
-            paths = [path for path in paths if word in (self.tree.data(path) or b"")]
-        for path in paths:
-            if (other := self._may_have(path, known)) and other.copies(known.size, known.digest):
+        wanted = [_probed_words(code.text, known)] if self._ties_made <= _FEW else None
+        for path in self._related([tie.path]) if known.probes else ():
+            other = path != tie.path and self._has_words(path, wanted) and self._may_have(path, known)
+            if other and other.copies(known.size, known.digest):
                 yield path
+
+    def _has_words(self, path: str, wanted: list[list[bytes]] | None) -> bool:
+        """Whether a file has all the words of any list. For a few ties, this is quicker than probes."""
+        data = b"" if wanted is None else self.tree.data(path) or b""
+        return wanted is None or any(all(map(data.__contains__, own)) for own in wanted)
+
+    def _words_of(self, lost: "list[Fingerprint]") -> list[list[bytes]] | None:
+        """The words behind each one's probes, if they are few and git has their files."""
+        texts = self.tree.objects([known.blob for known in lost]) if len(lost) <= _FEW else [None]
+        if None in texts:
+            return None
+        return [_probed_words(text or "", known) for text, known in zip(texts, lost, strict=True)]
 
     def _code(self, path: str) -> "Code | None":
         from memtool.code.fingerprint import Code
@@ -245,6 +257,13 @@ def _fingerprint(tie: Tie) -> "Fingerprint | None":
     from memtool.code.fingerprint import Fingerprint
 
     return Fingerprint.parse(tie.fingerprint)
+
+
+def _probed_words(text: str, known: "Fingerprint") -> list[bytes]:
+    """The words of a text that gave the probes, longest first. A probe that fits two words tells nothing."""
+    fitting = [(found, word) for word in set(words(text.encode())) if (found := probe(word)) in known.probes]
+    probes = [found for found, _ in fitting]
+    return sorted((word for found, word in fitting if probes.count(found) == 1), key=len, reverse=True)
 
 
 def probes_to_watch(ties: Sequence[Tie]) -> list[list[int]]:

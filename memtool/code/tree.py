@@ -38,13 +38,16 @@ class Tree:
 
     def is_inside(self, path: str) -> bool:
         """Whether a path stays in the working tree, also through symlinks."""
+        return self._has_inside_folder(path) and (
+            not os.path.islink(f"{self.top}/{path}") or self._resolves_inside(path)
+        )
+
+    def _has_inside_folder(self, path: str) -> bool:
         if not is_plain_path(path):
             return False
         if (folder := path.rpartition("/")[0]) not in self._folders:
             self._folders[folder] = self._resolves_inside(folder)
-        return self._folders[folder] and (
-            not os.path.islink(f"{self.top}/{path}") or self._resolves_inside(path)
-        )
+        return self._folders[folder]
 
     def _resolves_inside(self, path: str) -> bool:
         real = os.path.realpath(os.path.join(self.top, path))
@@ -55,9 +58,12 @@ class Tree:
     def status(self, path: str) -> os.stat_result | None:
         if path not in self._statuses:
             try:
-                self._statuses[path] = os.stat(f"{self.top}/{path}") if self.is_inside(path) else None
+                found = os.lstat(file := f"{self.top}/{path}") if self._has_inside_folder(path) else None
+                if found and stat.S_ISLNK(found.st_mode):
+                    found = os.stat(file) if self._resolves_inside(path) else None
             except OSError:
-                self._statuses[path] = None
+                found = None
+            self._statuses[path] = found
         return self._statuses[path]
 
     def stamp(self, path: str) -> str:
@@ -71,7 +77,7 @@ class Tree:
             return None
         try:
             with open(f"{self.top}/{path}", "rb", buffering=0) as file:
-                return file.read()
+                return file.read(found.st_size + 1)
         except OSError:
             return None
 
