@@ -10,6 +10,7 @@ from memtool.learning.events import start_and_end
 from memtool.learning.proposals import Candidate
 from memtool.learning.transcripts import Turn
 from memtool.notes import likeness
+from memtool.notes.note import LOW_CONFIDENCE
 from memtool.notes.terms import split_words
 
 _CONTEXT = 600  # characters from the end of the agent's message
@@ -89,7 +90,7 @@ def material(batch: Sequence[Exchange]) -> str:
 
 
 def read_reply(reply: str, batch: Sequence[Exchange]) -> list[tuple[Exchange, Candidate]] | None:
-    """Each memory that the exchange it cites bears out. None if the reply is not the JSON asked for."""
+    """Each memory that its exchange bears out and that is no guess. None unless it is the JSON asked for."""
     if (items := extract_model.reply_items(reply)) is None:
         return None
     numbered = {str(number): exchange for number, exchange in enumerate(batch, 1)}
@@ -97,6 +98,7 @@ def read_reply(reply: str, batch: Sequence[Exchange]) -> list[tuple[Exchange, Ca
     for item in items:
         if isinstance(item, dict) and (exchange := numbered.get(str(item.get("turn")))):
             said = likeness.terms(f"{exchange.context}\n{exchange.turn.text}")
-            if candidate := extract_model.checked(item, said, _OWN_WORDS):
+            candidate = extract_model.checked(item, said, _OWN_WORDS)
+            if candidate and (candidate.confidence or 0) >= LOW_CONFIDENCE:
                 found.append((exchange, candidate))
     return found

@@ -39,6 +39,14 @@ def test_a_proposal_cites_its_turn_and_waits_outside_the_vault(held, repository,
     assert not os.path.exists(call["folder"])
 
 
+def test_what_the_model_itself_doubts_is_not_proposed(held, person, configure, commands):
+    configure(extract_model="claude")
+    held("claude", "/", SAID)
+    commands.script(f"print({json.dumps([{'turn': 1, 'text': MEMORY, 'confidence': 0.4}])!r})")
+    done = distil(person)
+    assert (done.method, done.proposals) == ("claude", ())
+
+
 def test_each_turn_is_sent_once_though_resumed_or_forked(held, person, configure, commands, tmp_path):
     configure(extract_model="claude")
     held("claude", tmp_path, SAID, "Fine.")
