@@ -28,6 +28,7 @@ _FEWEST_SPARE, _MOST_SPARE = 20, 110  # candidates beyond those asked for
 _TERMS = 2500  # Between those, candidates are taken until they hold this many terms, which is what costs.
 _NEAREST = 30  # passages that the encoder adds to them
 _UNRELATED, _ANSWERING = 0.2, 0.65  # the encoder's cosines that stand for a strength of 0 and of 1
+_USUAL_LOSS = 0.2  # On that scale, it rates the first stage's best passage this much lower on average.
 _TELLING_LENGTHS = (15, 45)  # terms in a passage, between which the encoder's share rises
 _ALL_ALIKE = (0.12, 0.2)  # a query's mean cosine with the vault, between which that share falls
 _PASSAGES_A_NOTE = 3
@@ -132,11 +133,13 @@ def _encoder_signal(strengths: Array, cosines: Array, share: float) -> Array:
     """What moves each strength towards the encoder's, which is its cosine on the same scale.
 
     A passage with no vector yet moves as the strong candidates do, so it is neither favoured nor buried.
+    While few of those have one, it moves as strong candidates usually do.
     """
     moves = share * ((cosines - _UNRELATED) / (_ANSWERING - _UNRELATED) - strengths)
     known = ~np.isnan(moves)
     votes = (strengths[known] / max(strengths.max(), 0.5)) ** 4
-    return np.where(known, moves, moves[known] @ votes / (votes.sum() + 0.5))
+    expected = (moves[known] @ votes - share * _USUAL_LOSS * strengths) / (votes.sum() + 1)
+    return np.where(known, moves, expected)
 
 
 def _with_nearest(columns: Columns, candidates: Array, cosines: Array, allowed: Array) -> Array:
