@@ -335,6 +335,21 @@ def test_hooks(zoo, hook):
     assert not found, "\n".join(found)
 
 
+def test_a_files_hook_and_check_give_only_what_an_agent_may_see(vault, hook, write, repository):
+    (file := repository("shop") / "pay.py").write_text("total = 1\n")
+    for name, key in {
+        "private": "private: true",
+        "pending": "lifecycle: pending",
+        "rule": "type: rule",
+    }.items():
+        write(f"{name}.md", f"---\ntitle: Note\nmemory: true\n{key}\ncode: [pay.py]\n---\nzz{name}text\n")
+    write("open.md", "---\ntype: fact\ncode: [pay.py]\n---\nAmounts are in cents. %%zzcomment%%\n")
+    told = hook("tool", cwd=file.parent, tool_name="Read", tool_input={"file_path": file})
+    assert not faults("tool", told, "in cents")
+    checked = Service(str(vault.path), "tester", str(file.parent)).call("check", {"ids": ["private"]}, "")
+    assert checked.is_error
+
+
 def test_mcp_tools(zoo):
     service = Service(str(zoo.path), "tester", None)
     found = [
