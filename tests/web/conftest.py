@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import re
 import socket
 import threading
 from dataclasses import dataclass
@@ -18,8 +17,7 @@ from memtool.web.app import create_app
 
 REQUIRED = os.environ.get("MEMTOOL_REQUIRE_BROWSER") == "1"
 FIREFOX = os.environ.get("MEMTOOL_TEST_FIREFOX")  # its path, to use it in place of Chromium
-# Not the empty style, known by its hash, that Playwright adds for a screenshot in Firefox.
-BLOCKED = re.compile(r"Content.Security.Policy(?!.*sha256-YjaKGikl)", re.DOTALL)
+SCREENSHOT_STYLE = "sha256-YjaKGikl"  # an empty one that Playwright adds in Firefox, which the page blocks
 TOKEN = "token-of-this-test"
 
 
@@ -125,10 +123,10 @@ def tab(browser):
     page.requests = []
     context.on("request", lambda request: page.requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error.stack))
-    page.on("console", lambda line: BLOCKED.search(line.text) and errors.append(line.text))
+    page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
     yield page
     context.close()
-    assert not errors
+    assert not [error for error in errors if SCREENSHOT_STYLE not in str(error)]
 
 
 @pytest.fixture
