@@ -10,7 +10,7 @@ def test_a_double_click_decides_one_card(vault, visit, expect, write):
     for name in ("apples", "boats"):
         write(f"{name}.md", f"{PENDING}About {name}.\n")
     page = visit("#/review")
-    box = page.get_by_role("button", name="Accept").first.bounding_box()
+    box = page.get_by_role("button", name="Accept", exact=True).first.bounding_box()
     page.clock.install()
     page.clock.pause_at("2100-01-01")  # so that the second click is in time on a slow machine too
     page.mouse.click(box["x"] + 9, box["y"] + 9)
