@@ -14,6 +14,7 @@ from memtool.errors import MemtoolError, UsageError
 from memtool.locations import make_private
 
 TEMPORARY_SUFFIX = ".memtool-tmp"
+_IN_USE_SECONDS = 2.0
 
 T = TypeVar("T")
 
@@ -44,8 +45,9 @@ def stage(path: Path, data: bytes, mode: int = 0o666, *, temporary: Path | None 
         temporary = path.with_name(f".{os.urandom(6).hex()}{TEMPORARY_SUFFIX}")
     try:
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            with suppress(FileNotFoundError):
-                os.chmod(temporary, stat.S_IMODE(path.stat().st_mode))
+            if sys.platform != "win32":  # there the mode is only "read-only", which bars deleting the file
+                with suppress(FileNotFoundError):
+                    os.chmod(temporary, stat.S_IMODE(path.stat().st_mode))
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -61,8 +63,40 @@ def stage(path: Path, data: bytes, mode: int = 0o666, *, temporary: Path | None 
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     """Replace a file so that a crash leaves the old bytes or the new. A symlink stays a symlink."""
     path = Path(os.path.realpath(path))
-    os.replace(stage(path, data, mode), path)
+    staged = stage(path, data, mode)
+    try:
+        if sys.platform == "darwin":  # or the drive may store the new name before the new bytes
+            sync_folder(path.parent)
+        replace(staged, path)
+    except BaseException:
+        staged.unlink(missing_ok=True)
+        raise
     sync_folder(path.parent)
+
+
+def replace(source: Path, target: Path) -> None:
+    """`os.replace`, waiting for a reader of either file. An error names the target."""
+    _when_not_in_use(target, lambda: os.replace(source, target))
+
+
+def remove(path: Path) -> None:
+    """Delete a file, waiting for its reader."""
+    _when_not_in_use(path, path.unlink)
+
+
+def _when_not_in_use(path: Path, change: Callable[[], None]) -> None:
+    """Windows refuses to change a file that is open, as in the watcher, git or a virus scanner."""
+    deadline = time.monotonic() + _IN_USE_SECONDS
+    while True:
+        try:
+            return change()
+        except OSError as error:
+            if sys.platform != "win32" or not isinstance(error, PermissionError):
+                raise OSError(error.errno, error.strerror, str(path)) from None
+            if time.monotonic() >= deadline:
+                cause = "it is read-only, or open in another program"
+                raise PermissionError(error.errno, cause, str(path)) from None
+        time.sleep(0.02)
 
 
 def read_json(path: Path, build: Callable[[Any], T]) -> T | None:
@@ -80,10 +114,20 @@ def write_json(path: Path, value: object) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a rename in `folder` durable, where the system can."""
+    """Make a rename in `folder` durable, where the system can.
+
+    On macOS `fsync` only hands data to the drive. F_FULLFSYNC empties the drive's cache, so one call here
+    also covers all the files that were staged before it.
+    """
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
+            if sys.platform == "darwin":
+                import fcntl
+
+                with suppress(OSError):  # a network drive may not know it
+                    fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+                    return
             os.fsync(descriptor)
         finally:
             os.close(descriptor)

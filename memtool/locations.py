@@ -69,7 +69,43 @@ def find_vault(given: str | os.PathLike[str] | None = None, *, enclosing: bool =
         or _configured_vault()
         or _USUAL_VAULT
     )
-    return os.path.realpath(os.path.expanduser(chosen))
+    typed = os.path.realpath(os.path.expanduser(chosen))
+    root = _as_spelled_on_disk(typed)
+    if root != typed and os.path.isdir(earlier := state_folder(typed)):
+        _adopt_state(earlier, state_folder(root))
+    return root
+
+
+def _as_spelled_on_disk(path: str) -> str:
+    """One spelling for `~/Memories` and `~/memories`, where the disk takes them for one folder.
+
+    The vault's lock is named after its path, and macOS reports file events in the disk's spelling.
+    Only on Windows does `realpath` see to this.
+    """
+    parent, name = os.path.split(path)
+    if not name or os.name == "nt":
+        return path
+    parent = _as_spelled_on_disk(parent)
+    try:
+        if os.access(os.path.join(parent, name.swapcase()), os.F_OK) and name not in os.listdir(parent):
+            wanted = os.lstat(path)
+            for other in os.listdir(parent):
+                if os.path.samestat(os.lstat(os.path.join(parent, other)), wanted):
+                    return os.path.join(parent, other)
+    except OSError:
+        pass
+    return os.path.join(parent, name)
+
+
+def _adopt_state(earlier: str, state: str) -> None:
+    """Version 0.1.0 kept a state folder for each spelling. What both folders have is left in both."""
+    try:
+        make_private(state)
+        for name in set(os.listdir(earlier)) - set(os.listdir(state)):
+            os.rename(os.path.join(earlier, name), os.path.join(state, name))
+        os.rmdir(earlier)
+    except OSError:
+        pass
 
 
 def default_is_vacant() -> bool:

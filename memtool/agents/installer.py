@@ -100,7 +100,7 @@ class Plan:
                 if edit.after is None:
                     _delete(edit.path)
                 else:
-                    os.replace(staged[edit.path], edit.path.resolve())
+                    files.replace(staged[edit.path], edit.path.resolve())
         finally:
             for temporary in staged.values():
                 temporary.unlink(missing_ok=True)

@@ -23,6 +23,8 @@ AGENT_VARIABLES = {
 def main(argv: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if argv is None else argv
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads costs more than they save
+    if sys.platform == "win32":  # or a `git.exe` in the working folder, as in anyone's repository, would run
+        os.environ["NoDefaultCurrentDirectoryInExePath".upper()] = "1"
     if argv is None:
         gc.set_threshold(200_000)  # collecting during imports finds nothing, slowly
     try:

@@ -40,7 +40,8 @@ class Terminal(Reporter):
     def of_process(cls) -> "Terminal":
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+                encoding = None if stream.isatty() else "utf-8"
+                stream.reconfigure(encoding=encoding, errors="replace", newline="\n")  # on Windows too
         width, color, cwd = surroundings()
         return cls(sys.stdout, sys.stderr, width=width, color=color, cwd=cwd, agent_variable=agent_variable())
 

@@ -136,7 +136,7 @@ def _stage(repository: Repository, folder: Path, differences: Mapping[int, Diffe
         if blob.is_file:
             with open(fresh / name, "r+b") as file:
                 os.fsync(file.fileno())
-        os.replace(fresh / name, folder / str(number))
+        files.replace(fresh / name, folder / str(number))
 
 
 def _finish(
@@ -187,7 +187,7 @@ def _remove(repository: Repository, difference: Difference) -> None:
     if is_per_machine(name):  # another machine stopped tracking it, and this one still uses it
         return
     if _matches(repository, name, difference.old, data) and _read(file) == data:
-        file.unlink()
+        files.remove(file)
         remove_empty_folders(repository.root, file.parent)
     elif not merge_trees.parse_copy_name(name):
         _flag_deletion(repository, difference)
@@ -259,10 +259,10 @@ def _swap_in(source: Path, file: Path, expected: bytes | None) -> bool:
     if _read(file) != expected:
         return False
     try:
-        os.replace(source, file)
+        files.replace(source, file)
     except OSError as error:
         if error.errno != errno.EXDEV:  # git's folder may be on another disk
-            raise OSError(error.errno, error.strerror, str(file)) from None
+            raise
         nearby = file.with_name(f".{os.urandom(6).hex()}{files.TEMPORARY_SUFFIX}")
         shutil.copy(source, nearby, follow_symlinks=False)
         if not _swap_in(nearby, file, expected):

@@ -254,11 +254,12 @@ def _adopt_index(repository: Repository, spare: Path, as_found: object) -> bool:
         os.link(spare, lock)
     except OSError:
         return False
-    if _signature(index) != as_found:
-        lock.unlink()
-        return False
-    os.replace(lock, index)
-    return True
+    if _signature(index) == as_found:
+        with suppress(PermissionError):  # on Windows, another git is still reading it
+            files.replace(lock, index)
+            return True
+    lock.unlink()
+    return False
 
 
 def _catch_up_index(repository: Repository, marker: Path) -> None:

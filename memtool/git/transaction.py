@@ -212,9 +212,9 @@ class Transaction:
         if _read(file) != expected:
             return False
         if step.after is None:
-            file.unlink()
+            files.remove(file)
         elif self._staged(number).exists():
-            os.replace(self._staged(number), file)
+            files.replace(self._staged(number), file)
         else:
             return False
         return True

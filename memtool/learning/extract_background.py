@@ -35,6 +35,7 @@ def start(ws: Workspace, ended: str = "", agent: str = "") -> None:
             stderr=subprocess.DEVNULL,
             cwd=ws.root,
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # Windows' way to leave the terminal
         )
         threading.Thread(target=process.wait, daemon=True).start()  # so that the watcher keeps no zombie
 

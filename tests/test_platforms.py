@@ -1,0 +1,126 @@
+"""What macOS and Windows do differently, imitated at the system call."""
+
+import errno
+import os
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+from memtool import MemtoolError, Vault, files, locations
+from memtool.errors import explain
+
+
+@pytest.fixture
+def platform(monkeypatch):
+    """Change the system that one module believes it is on."""
+    return lambda module, name: monkeypatch.setattr(module, "sys", types.SimpleNamespace(platform=name))
+
+
+@pytest.fixture
+def memories(home, monkeypatch):
+    """`~/Memories`, on a disk that finds it under any letter case."""
+    real = home.resolve() / "Memories"
+    real.mkdir()
+
+    def ignoring_case(call):
+        def ask(path, *arguments, **options):
+            is_it = isinstance(path, str | Path) and str(path).lower() == str(real).lower()
+            return call(real if is_it else path, *arguments, **options)
+
+        return ask
+
+    for name in ("access", "lstat"):
+        monkeypatch.setattr(os, name, ignoring_case(getattr(os, name)))
+    return real
+
+
+def test_every_spelling_of_a_vault_has_one_lock(memories):
+    states = {Vault(name).workspace.state for name in (None, "~/memories", "~/MEMORIES", memories)}
+    assert states == {Path(locations.state_folder(str(memories)))}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs a disk that tells letter cases apart")
+def test_folders_that_differ_in_case_stay_two_vaults(home):
+    names = [str(home.resolve() / name) for name in ("notes", "NOTES", "Notes")]
+    for name in names[:2]:
+        os.mkdir(name)
+    assert [locations.find_vault(name) for name in names] == names
+
+
+@pytest.mark.parametrize("both_were_used", [False, True])
+def test_state_kept_under_another_spelling_is_taken_over(memories, both_were_used):
+    earlier = Path(locations.state_folder(str(memories.with_name("memories"))))
+    state = Path(locations.state_folder(str(memories)))
+    files.write_atomically(earlier / "rescued" / "note.md", b"unsaved text")
+    files.write_atomically(earlier / "machine", b"first")
+    if both_were_used:
+        files.write_atomically(state / "machine", b"second")
+    locations.find_vault("~/memories")
+    assert (state / "rescued" / "note.md").read_bytes() == b"unsaved text"
+    assert (state / "machine").read_bytes() == (b"second" if both_were_used else b"first")
+    assert files.read_if_present(earlier / "machine") == (b"first" if both_were_used else None)
+
+
+@pytest.mark.parametrize("is_supported", [True, False])
+def test_macos_empties_the_drives_cache_around_a_rename(tmp_path, monkeypatch, platform, is_supported):
+    file, seen = tmp_path / "note.md", []
+    file.write_bytes(b"old")
+
+    def fcntl(descriptor, command):
+        if not is_supported:
+            raise OSError(errno.ENOTSUP, "not supported")
+        seen.append((command, file.read_bytes()))
+
+    platform(files, "darwin")
+    monkeypatch.setitem(sys.modules, "fcntl", types.SimpleNamespace(fcntl=fcntl, F_FULLFSYNC="full"))
+    monkeypatch.setattr(os, "fsync", lambda descriptor: seen.append(("plain", file.read_bytes())))
+    files.write_atomically(file, b"new")
+    kind = "full" if is_supported else "plain"
+    assert seen == [("plain", b"old"), (kind, b"old"), (kind, b"new")]
+
+
+@pytest.fixture
+def hold_open(monkeypatch, platform):
+    """Refuse to replace or delete a file so many times, as Windows does while a program reads it."""
+
+    def hold(file, times):
+        refusals = iter(range(times))
+
+        def refusing(call):
+            def change(*paths, **options):
+                if paths[-1] == file and next(refusals, None) is not None:
+                    raise PermissionError(errno.EACCES, "Access is denied", str(paths[0]))
+                return call(*paths, **options)
+
+            return change
+
+        for name in ("replace", "unlink"):
+            monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+        platform(files, "win32")
+        monkeypatch.setattr(files, "_try_lock", lambda descriptor: True)
+
+    return hold
+
+
+def test_windows_waits_for_the_reader_of_a_note(folder, write, hold_open):
+    file, vault = write("tea.md", "Green.\n"), Vault(folder)
+    hold_open(file, 3)
+    vault.update("tea", "Black.")
+    assert "Black." in file.read_text()
+    hold_open(file, 3)
+    vault.move("tea", "drinks/tea")
+    assert not file.exists() and "Black." in (folder / "drinks" / "tea.md").read_text()
+
+
+def test_a_file_that_stays_open_is_named_and_nothing_changes(folder, write, hold_open, monkeypatch):
+    file = write("tea.md", "Green.\n")
+    monkeypatch.setattr(files, "_IN_USE_SECONDS", 0)
+    hold_open(file, 10**6)
+    for change in (lambda: Vault(folder).move("tea", "coffee"), lambda: files.write_atomically(file, b"")):
+        with pytest.raises((MemtoolError, OSError)) as raised:
+            change()
+        assert f"{file}: it is read-only, or open in another program" in explain(raised.value)
+        assert [path.name for path in folder.iterdir() if path.is_file()] == ["tea.md"]
+        assert file.read_text() == "Green.\n"
