@@ -86,7 +86,9 @@ def test_html_keeps_no_attribute_that_acts_or_loads(render):
 
 
 def test_the_page_builds_every_tag_that_passes():
-    built = re.search(r"PLAIN = words\(`(.*?)`", (assets.STATIC / "js/prose.js").read_text("utf-8"), re.S)[1]
+    built = re.search(r"PLAIN =\s+words\(`(.*?)`", (assets.STATIC / "js/prose.js").read_text("utf-8"), re.S)[
+        1
+    ]
     assert html_tags._PLAIN - set(built.split()) == {"a", "span", "table"}
 
 
