@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from typing import IO
 
 from memtool.errors import MemtoolError
@@ -68,13 +69,22 @@ def decode(data: bytes) -> tuple[str, Style]:
 
 
 def open_text(file: IO[bytes]) -> IO[str]:
-    """A seekable file of any size as text with LF line endings, in the encoding that its start has."""
+    """A seekable file of any size as text with LF line endings, in the encoding that its start has.
+
+    Bytes that do not fit that encoding become lone surrogates, which `has_unread_bytes` finds.
+    """
+    codecs.register_error("mark", lambda error: ("\udcff", getattr(error, "end", 0)))
     codec = _codec(file.read(_SAMPLE + 4))
     file.seek(0)
-    text = io.TextIOWrapper(file, codec, "replace")
+    text = io.TextIOWrapper(file, codec, "mark")
     if text.read(1) != _MARK:
         text.seek(0)
     return text
+
+
+def has_unread_bytes(text: str) -> bool:
+    """Whether decoding met bytes that are no text in the file's encoding."""
+    return not text.isascii() and re.search("[\udc80-\udcff]", text) is not None
 
 
 def plain(text: str) -> str:

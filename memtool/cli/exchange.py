@@ -24,8 +24,9 @@ def import_notes(terminal: Terminal, path: str, **options: Any) -> None:
     """Bring in memories from another tool.
 
     formats:
-      basic-memory, chatgpt, claude-code, cognitive-memory, deep-memory (also auto-skill),
-      dsh-long-memory, list, markdown, mcp-memory, mem0, memory-graph, memtool
+      basic-memory, chatgpt, claude-ai, claude-code, cognitive-memory,
+      deep-memory (also auto-skill), dsh-long-memory, list, markdown, mcp-memory, mem0,
+      memory-graph, memtool
 
     examples:
       memtool import ~/.claude --dry-run
@@ -48,6 +49,9 @@ def _summary(result: "Imported") -> list[str]:
     counts = f"{result.added:,} {added}, {result.unchanged:,} unchanged, {result.skipped:,} skipped"
     paths = at_most(_PREVIEWED, result.paths, " (--json lists all)") if result.dry_run else []
     lines = [f"  {path}" for path in paths]
+    if result.turns:
+        lines.append(f"The conversations hold {counted(result.turns, 'turn')}.")
+    lines += [f"Left out {counted(each.count, each.kind)}: {each.reason}." for each in result.left_out]
     if result.pending:
         lines.append(f"{result.pending:,} of the new notes will wait for you in `memtool review`.")
     return [*lines, f"{'Dry run' if result.dry_run else 'Imported'} from {result.format}: {counts}."]

@@ -2,8 +2,9 @@
 
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, field
 from typing import IO
 
 from memtool import credentials, policy, write
@@ -13,7 +14,8 @@ from memtool.exchange.admission import Admitted, admit
 from memtool.exchange.origin import BadRecordError, Origin, open_origin
 from memtool.exchange.patches import plan_patch
 from memtool.exchange.planning import make_plan
-from memtool.exchange.records import Imported, Patch, Record, Skip
+from memtool.exchange.projects import ProjectScopes
+from memtool.exchange.records import Draft, Imported, LeftOut, Patch, Record, Skip
 from memtool.exchange.spool import Item, Spool
 from memtool.notes.names import clean_scope
 from memtool.workspace import Workspace
@@ -49,8 +51,14 @@ def import_notes(
             ws.reporter.notice(f"{origin.name} is empty")
         format, spool = format or sources.recognise(origin), Spool(file)
         folder = scope or sources.IMPORTERS[format].scope
-        check = partial(admit, scope=folder, allow_secrets=allow_secrets, keep_approvals=keep_approvals)
-        items, patch, skips = _read(origin, format, check, spool)
+        projects = ProjectScopes(ws)
+
+        def check(record: Record) -> Admitted:
+            record, place = (record, scope) if scope else projects.place(record, folder)
+            return admit(record, place, allow_secrets=allow_secrets, keep_approvals=keep_approvals)
+
+        found = _read(origin, format, check, spool)
+        items, patch = found.items, found.patch
         with write.lock(ws):  # only now, since reading may take minutes
             if patch:
                 plan = plan_patch(ws, patch, scope, allow_secrets=allow_secrets)
@@ -58,19 +66,25 @@ def import_notes(
                 plan = make_plan(ws, items, spool)
             # Admission has screened every new file, but not what a journal held, nor a patch's result.
             screened = not patch and all(change.before is None for change in plan.changes)
+            paths = tuple(change.path for change in plan.changes)
             receipt = write.save(
                 ws,
-                [*plan.changes, ledger.new_file(ws.root, format, plan.lines)] if plan.lines else [],
+                [*plan.changes, *projects.records(paths), ledger.new_file(ws.root, format, plan.lines)]
+                if plan.lines
+                else [],
                 operation="import",
                 message=f"Import {origin.name} ({format}): {plan.added} added",
                 allow_secrets=allow_secrets or screened,
                 dry_run=dry_run,
             )
-    for notice in plan.notices:
+    for notice in [*plan.notices, *projects.notices(paths)]:
         ws.reporter.notice(notice)
     skips = [
-        Skip(credentials.redact(s.file), s.line, credentials.redact(s.reason)) for s in skips + plan.skips
+        Skip(credentials.redact(s.file), s.line, credentials.redact(s.reason))
+        for s in found.skips + plan.skips
     ]
+    turns = sum(item.turns for item in items if not item.is_skipped)
+    found.left_out["turn", "in a skipped conversation"] += found.turns - turns
     return Imported(
         format=format,
         added=plan.added,
@@ -78,36 +92,52 @@ def import_notes(
         skipped=len(skips),
         pending=plan.pending,
         skips=tuple(sorted(skips, key=lambda skip: (skip.file, skip.line))),
-        paths=tuple(change.path for change in plan.changes),
+        paths=paths,
         commit=receipt.commit,
         dry_run=dry_run,
+        turns=turns,
+        left_out=tuple(
+            LeftOut(*key, count) for key, count in sorted((found.left_out + plan.left_out).items())
+        ),
     )
 
 
-def _read(
-    origin: Origin, format: str, check: Callable[[Record], Admitted], spool: Spool
-) -> tuple[list[Item], Patch | None, list[Skip]]:
-    importer = sources.IMPORTERS[format]
-    items: list[Item] = []
-    skips: list[Skip] = []
-    understood = False
+@dataclass
+class _Found:
+    items: list[Item] = field(default_factory=list)
+    patch: Patch | None = None
+    skips: list[Skip] = field(default_factory=list)
+    left_out: Counter[tuple[str, str]] = field(default_factory=Counter)  # by kind and reason
+    turns: int = 0  # of every conversation that was read, even if it is then skipped
+
+
+def _read(origin: Origin, format: str, check: Callable[[Record], Admitted], spool: Spool) -> _Found:
+    importer, found = sources.IMPORTERS[format], _Found()
+    skips, understood = found.skips, False
     for record in importer.read(origin):
         if isinstance(record, Skip):
             skips.append(record)
-            continue
-        if isinstance(record, Patch):
-            return [], record, []
-        understood = True
-        try:
-            items.append(Item.of(check(record), spool))
-        except BadRecordError as error:
-            skips.append(record.place.skip(str(error)))
+        elif isinstance(record, LeftOut):
+            found.left_out[record.kind, record.reason] += record.count
+        elif isinstance(record, Patch):
+            return _Found(patch=record)
+        else:
+            understood = True
+            found.turns += record.turns if isinstance(record, Draft) else 0
+            try:
+                found.items.append(Item.of(check(record), spool))
+            except BadRecordError as error:
+                skips.append(record.place.skip(str(error)))
     if not understood and (skips or not (origin.is_blank or importer.recognise(origin))):
         detail = f" ({credentials.redact(str(skips[0]))})" if skips else ""
         raise MemtoolError(
             f"{origin.name}: nothing in it can be imported{detail}; expected {importer.expected}"
         )
-    if (unread := origin.unread(".md")) and not origin.is_file:
-        others = f"{unread[0]} and {len(unread) - 1} more" if unread[1:] else unread[0]
+    unread = [] if origin.is_file else origin.unread()
+    if pages := [name for name in unread if name.lower().endswith(".md")]:
+        others = f"{pages[0]} and {len(pages) - 1} more" if pages[1:] else pages[0]
         origin.reporter.notice(f"not part of {format}, so left out: {others}; `--from markdown` takes any")
-    return items, None, [*origin.refused, *skips]
+    found.skips += origin.refused
+    found.left_out["file", f"not part of {format}"] += len(unread)
+    found.left_out["file", "hidden, or a dependency folder"] += origin.hidden
+    return found

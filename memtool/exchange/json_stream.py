@@ -6,8 +6,10 @@ The standard decoder reads each record. Streaming parsers give no lines and stop
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-from memtool.exchange.origin import LARGEST_RECORD, TOO_LARGE, BadRecordError
+from memtool.exchange.origin import LARGEST_RECORD, MIXED_ENCODING, TOO_LARGE, BadRecordError
+from memtool.text import has_unread_bytes
 
 _WRAPPERS = ("results", "memories", "conversations", "data", "items")
 _CHUNK = 2**18
@@ -20,6 +22,19 @@ _LIST = re.compile(
     % "|".join(_WRAPPERS),
     re.IGNORECASE,
 )
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_KEY = re.compile(rf"\s*+,\s*+({_STRING})\s*+:\s*+")
+_OPENING = re.compile(rf"\{{\s*+{_STRING}")
+_SEPARATOR = re.compile(r"\s*+(,?)\s*+")
+_NEXT_RECORD = re.compile(r',\s*+(?=\{\s*+"|")')
+_AFTER_RECORD = re.compile(r'[ \t]*+(?:[,\]{\n/`]|\Z)|[ \t]++"')
+_STRAY_BRACKET = re.compile(rf"\]\s*+(?:\]|,\s*+(?:\{{|{_STRING}\s*+[,\]]))")
+
+
+class _InvalidError(BadRecordError):
+    def __init__(self, cause: str, offset: int) -> None:
+        super().__init__(f"it is not valid JSON: {cause[0].lower()}{cause[1:]}")
+        self.offset = offset  # of the fault, from the start of the record
 
 
 def values(read: Callable[[int], str], limit: int = LARGEST_RECORD) -> Iterator[tuple[int, object]]:
@@ -29,8 +44,9 @@ def values(read: Callable[[int], str], limit: int = LARGEST_RECORD) -> Iterator[
         opening = _LIST.match(window.text, window.position)
         if opening and not _LOG_LINE.match(window.text, window.position):
             window.move(opening.end())
-            yield from _items(window, limit)
+            yield from _items(window, limit, wrapped=opening[0] != "[")
             if opening[0] != "[":  # the wrapper's other keys; another page of a listing may follow
+                yield from _other_lists(window, limit)
                 _pass_broken(window, "", depth=1)
             continue
         line, spread = window.line, window.text.startswith("{\n", window.position)
@@ -87,29 +103,49 @@ def _unwrapped(value: object) -> list[object]:
         if isinstance(value, dict) and isinstance(inner := value.get(key), list | dict):
             found = inner if isinstance(inner, list) else _unwrapped(inner)
             if found != [inner] and not {"content", "text", "memory", "name"} & value.keys():
-                return found
+                others = (_unread_list(name, value[name]) for name in value if name != key)
+                return [*found, *(error for errors in others for error in errors)]
     return [value]
 
 
-def _items(window: _Window, limit: int) -> Iterator[tuple[int, object]]:
-    while (character := window.next_character()) != "]":
+def _other_lists(window: _Window, limit: int) -> Iterator[tuple[int, object]]:
+    with suppress(BadRecordError):
+        while key := _KEY.match(window.text, window.position):
+            window.move(key.end())
+            line = window.line
+            yield from ((line, error) for error in _unread_list(key[1][1:-1], _decode(window, limit)))
+
+
+def _unread_list(key: str, value: object) -> Iterator[BadRecordError]:
+    """A wrapper may hold a second list of records, such as mem0's `relations`."""
+    for item in value if isinstance(value, list) else ():
+        if isinstance(item, dict) or key in _WRAPPERS:
+            yield BadRecordError(f"it is under `{key[:40]}`, and only one list of a file is read")
+
+
+def _items(window: _Window, limit: int, *, wrapped: bool) -> Iterator[tuple[int, object]]:
+    while (character := window.next_character()) != "]" or _STRAY_BRACKET.match(window.text, window.position):
         line = window.line
+        if character == "]":
+            window.move(window.position + 1)
+            continue
         if not character:
             yield line, BadRecordError("the file ends before its list does, so it may have been cut short")
             return
         before = window.text[max(window.position - 40, 0) : window.position]
         indent = re.search(r"\n[ \t]*\Z", before)
         try:
-            yield line, _decode(window, limit)
+            yield line, _decode(window, limit, in_list=True)
         except BadRecordError as error:
-            if not _pass_broken(window, indent[0] + character if indent else ""):
+            is_passed = isinstance(error, _InvalidError) and _find_next(window, error.offset, limit, wrapped)
+            if not is_passed and not _pass_broken(window, indent[0] + character if indent else ""):
                 yield line, BadRecordError(f"{error}; it runs to the end of the file, which may be cut short")
                 return
             yield line, error
     window.move(window.position + 1)
 
 
-def _decode(window: _Window, limit: int) -> object:
+def _decode(window: _Window, limit: int, *, in_list: bool = False) -> object:
     while True:
         try:
             value, end = _DECODER.raw_decode(window.text, window.position)
@@ -119,7 +155,7 @@ def _decode(window: _Window, limit: int) -> object:
                 raise BadRecordError(TOO_LARGE) from None
             if not (unfinished and window.extend()):
                 cause = re.sub(r"( starting)? at$", "", error.msg)
-                raise BadRecordError(f"it is not valid JSON: {cause[0].lower()}{cause[1:]}") from None
+                raise _InvalidError(cause, error.pos - window.position) from None
         except (ValueError, RecursionError):
             raise BadRecordError(
                 "it is nested too deeply, or holds a number of thousands of digits"
@@ -127,8 +163,71 @@ def _decode(window: _Window, limit: int) -> object:
         else:
             if end - window.position > limit:
                 raise BadRecordError(TOO_LARGE)
+            if end > len(window.text) - 256 and window.extend():  # to see what follows it
+                continue
+            if in_list and not _is_whole(value, window.text, end):
+                raise _InvalidError("a quote or bracket is unbalanced", end - window.position)
+            is_misread = has_unread_bytes(window.text[window.position : end])
             window.move(end)
-            return value
+            return BadRecordError(MIXED_ENCODING) if is_misread else value
+
+
+def _is_whole(value: object, text: str, end: int) -> bool:
+    """An unbalanced quote can end a record early, and a stray `[` makes one value of all that follow."""
+    if isinstance(value, list):
+        return bool(re.compile(r"\s*+[,\]]").match(text, end)) and not _KEY.match(text, end)
+    return bool(_AFTER_RECORD.match(text, end))
+
+
+def _find_next(window: _Window, offset: int, limit: int, wrapped: bool) -> bool:
+    """Go to the next record on the line of a broken one, whose quotes and brackets cannot be trusted.
+
+    The values that follow a comma are records, unless they belong to the broken one: then they run into
+    its fault, or into the end of a list within it.
+    """
+    while len(window.text) - window.position < 2 * limit and window.extend():
+        pass
+    text, position, fault = window.text, window.position, window.position + offset
+    opening = _OPENING.match(text, position)
+    line_end = found if (found := text.find("\n", position)) >= 0 else len(text)
+    while (comma := _NEXT_RECORD.search(text, position)) and comma.start() < line_end:
+        count, stop = _run(text, start := comma.end())
+        if count and text.startswith("]", stop) and _ends_list(text[stop + 1 : stop + _CHUNK], wrapped):
+            is_next = True
+        elif count:
+            is_next = stop != fault and not text.startswith("]", stop)
+        else:  # perhaps a second broken record
+            is_next = stop != fault and opening is not None and text.startswith(opening[0], start)
+        if is_next:
+            window.move(start)
+            return True
+        position = stop if count else start
+    return False
+
+
+def _run(text: str, position: int) -> tuple[int, int]:
+    """How many values follow one another from here, each before `,` or `]`, and where they stop."""
+    count = 0
+    while True:
+        try:
+            end = _DECODER.raw_decode(text, position)[1]
+        except (ValueError, RecursionError) as error:
+            return count, getattr(error, "pos", position)
+        separator = _SEPARATOR.match(text, end)
+        assert separator
+        position = separator.end()
+        if not separator[1] or text.startswith("]", position):
+            return count + text.startswith("]", position), position
+        count += 1
+
+
+def _ends_list(rest: str, wrapped: bool) -> bool:
+    """Whether this is what follows the list of records, and not a list within one of them."""
+    try:
+        rest = rest[_DECODER.raw_decode('{"":0 ' + rest)[1] - 6 :] if wrapped else rest
+    except (ValueError, RecursionError):
+        return False
+    return not rest.lstrip().startswith((",", "]", "}"))
 
 
 def _pass_broken(window: _Window, sibling: str, depth: int = 0) -> bool:

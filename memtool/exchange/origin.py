@@ -19,12 +19,15 @@ from typing import IO
 
 from memtool.errors import MemtoolError, Reporter
 from memtool.exchange.records import Skip
-from memtool.text import is_binary, open_text, read_text
+from memtool.text import decode, has_unread_bytes, is_binary, open_text, plain
 
 LARGEST_RECORD = 10 * 2**20
 TOO_LARGE = "it is over the limit of 10 MB for one record"
+MIXED_ENCODING = "it has bytes that do not fit the encoding of the file's start; save the file as UTF-8"
+CHATS = re.compile(r"(?i)(?:^|/)(?:conversations(?:[-_ ]?\(?\d+\)?)?|memories(?:/[^/]+)?)\.json$")
 _HEAD = 2**16
 _NOT_CONTENT = ("__MACOSX", "node_modules")
+_UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, UnicodeError)
 
 
 class BadRecordError(MemtoolError):
@@ -46,6 +49,7 @@ class Origin:
     is_file: bool
     reporter: Reporter
     refused: list[Skip] = field(default_factory=list)  # names that lead outside, and unreadable folders
+    hidden: int = 0  # files and folders that are not listed, such as `.git`
     _progress: dict[str, int] = field(default_factory=dict)
     _done: int = 0
 
@@ -63,22 +67,27 @@ class Origin:
 
     @contextmanager
     def binary(self, name: str) -> Iterator[IO[bytes]]:
+        self._progress.setdefault(name, 0)
+        with self._peek(name) as file:
+            yield file
+
+    @contextmanager
+    def _peek(self, name: str) -> Iterator[IO[bytes]]:
         try:
             with self.members[name].open() as file:
                 yield file
-        except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, UnicodeError) as error:
+        except _UNREADABLE as error:
             raise BadRecordError(f"it cannot be read: {getattr(error, 'strerror', '') or error}") from None
 
     def head(self, name: str) -> str:
         """How a file begins, for recognising it. Empty if it cannot be read."""
         try:
-            with self.binary(name) as file:
-                return open_text(file).read(_HEAD).lstrip("\ufeff \t\n")
+            with self._peek(name) as file:
+                return plain(open_text(file).read(_HEAD)).lstrip("\ufeff \t\n")
         except BadRecordError:
             return ""
 
     def data(self, name: str) -> bytes:
-        self._progress.setdefault(name, 0)
         with self.binary(name) as file:
             data = file.read(min(self.members[name].size, LARGEST_RECORD) + 1)
         self._advance(name, len(data))
@@ -87,10 +96,12 @@ class Origin:
         return data
 
     def text(self, name: str) -> str:
-        text = read_text(self.data(name))
+        text, style = decode(self.data(name))
         if is_binary(text):
             raise BadRecordError("it is not a text file")
-        return text
+        if has_unread_bytes(text) or (style.damaged and "\ufffd" in text):
+            raise BadRecordError(MIXED_ENCODING)
+        return plain(text)
 
     @contextmanager
     def stream(self, name: str) -> Iterator[Callable[[int], str]]:
@@ -105,10 +116,8 @@ class Origin:
 
             yield read
 
-    def unread(self, *suffixes: str) -> list[str]:
-        return [
-            name for name in self.members if name.lower().endswith(suffixes) and name not in self._progress
-        ]
+    def unread(self) -> list[str]:
+        return [name for name in self.members if name not in self._progress]
 
     def _advance(self, name: str, position: int) -> None:
         self._done += position - self._progress.get(name, 0)
@@ -134,6 +143,8 @@ def open_origin(
             raise MemtoolError(
                 f"{path}: {'not a file or folder' if path.exists() else 'no such file or folder'}"
             )
+        if not origin.is_file and not origin.named(".md", ".markdown"):
+            _enter_chat_archives(origin, stack)
         try:
             yield origin
         finally:
@@ -166,6 +177,7 @@ def _folder(root: Path, vault: Path, reporter: Reporter) -> Origin:
         origin.refused.append(Skip(Path(path).relative_to(root).as_posix(), 0, str(reason)))
 
     for parent, folders, names in os.walk(root, onerror=lambda error: refuse(error.filename, error.strerror)):
+        origin.hidden += sum(not _is_content(name) for name in [*folders, *names])
         folders[:] = sorted(name for name in folders if _is_content(name) and Path(parent, name) != vault)
         for path in (Path(parent, name) for name in sorted([*filter(_is_content, names), *folders])):
             try:
@@ -186,18 +198,48 @@ def _file(path: Path, stack: ExitStack, reporter: Reporter) -> Origin:
         archive = stack.enter_context(zipfile.ZipFile(path))
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise MemtoolError(f"{path}: the zip archive is damaged or incomplete ({error})") from None
-    origin = Origin(path.name, {}, False, reporter)
-    for info in sorted(archive.infolist(), key=lambda info: info.filename):
+    origin = _archive(path.name, archive, reporter)
+    if len(origin.members) == 1 and re.fullmatch(r"[^/]+\.jsonl?", only := next(iter(origin.members))):
+        origin.name, origin.is_file = only, True
+    return origin
+
+
+def _archive(name: str, archive: zipfile.ZipFile, reporter: Reporter) -> Origin:
+    origin = Origin(name, {}, False, reporter)
+    entries = sorted(
+        (info for info in archive.infolist() if not info.is_dir()), key=lambda info: info.filename
+    )
+    for info in entries:
         parts = info.filename.replace("\\", "/").removeprefix("./").split("/")
         if ".." in parts or not parts[0] or parts[0].endswith(":"):
             origin.refused.append(Skip(info.filename, 0, "its name leads outside the archive"))
+        elif "/".join(parts) in origin.members:
+            origin.refused.append(Skip(info.filename, 0, "an earlier file in the archive has the same name"))
         elif all(parts) and _is_archived_content(parts):
             day = "{}-{:02}-{:02}".format(*info.date_time)
             origin.members["/".join(parts)] = Member(info.file_size, day, partial(archive.open, info))
     _enter_only_folder(origin)
-    if len(origin.members) == 1 and re.fullmatch(r"[^/]+\.jsonl?", only := next(iter(origin.members))):
-        origin.name, origin.is_file = only, True
+    origin.hidden = len(entries) - len(origin.members) - len(origin.refused)
     return origin
+
+
+def _enter_chat_archives(origin: Origin, stack: ExitStack) -> None:
+    """An account's whole export has the conversations in zip archives of their own."""
+    for name in origin.named(".zip"):
+        try:
+            file = stack.enter_context(origin.members[name].open())
+            inner = _archive(name, stack.enter_context(zipfile.ZipFile(file)), origin.reporter)
+        except (*_UNREADABLE, ValueError) as error:
+            origin.refused.append(Skip(name, 0, f"the zip archive is damaged or incomplete ({error})"))
+            del origin.members[name]
+            continue
+        folder = name if inner.name == name else f"{name}/{inner.name}"
+        members = {f"{folder}/{path}": member for path, member in inner.members.items()}
+        if any(map(CHATS.search, members)):
+            del origin.members[name]
+            origin.members |= members
+            origin.refused += inner.refused
+            origin.hidden += inner.hidden
 
 
 def _is_archived_content(parts: list[str]) -> bool:

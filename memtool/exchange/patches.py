@@ -1,7 +1,7 @@
 """Importing a memory-graph patch. `apply` refuses one with any fault; an import skips those items."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import yaml
@@ -12,39 +12,93 @@ from memtool.exchange import ledger, sources
 from memtool.exchange.admission import credential_reason
 from memtool.exchange.planning import Plan
 from memtool.exchange.records import Patch, Skip, fingerprint
+from memtool.notes.names import fold
 from memtool.operations import patch as patching
-from memtool.operations.patch_format import read_patch
+from memtool.operations.patch_format import Patch as Graph
+from memtool.operations.patch_format import PatchEdge, PatchNode, read_patch, split_id
+from memtool.recall.usage import digest
 from memtool.workspace import Workspace
 
 
 def plan_patch(ws: Workspace, patch: Patch, scope: str, *, allow_secrets: bool) -> Plan:
-    """The caller holds the lock. The ledger has a line for each node, with the digest of all that applied."""
-    name, text, imported = patch.place.file, patch.text, ledger.load(ws.root).values()
-    plan, source = Plan(), f"memory-graph:{name}"
+    """The caller holds the lock."""
+    name, text = patch.place.file, patch.text
+    imported = {(digest(source), text): line for (source, text), line in ledger.load(ws.root).items()}
+    skips: list[Skip] = []
     found = [] if allow_secrets else credentials.find(text)
-    text = _without(text, [(each.line, credential_reason(each)) for each in found], name, plan.skips) or text
+    text = _without(text, [(each.line, credential_reason(each)) for each in found], name, skips) or text
     while True:
-        digest = fingerprint(text)
-        if earlier := [line for line in imported if line.digest == digest]:
-            return replace(plan, unchanged=len(earlier), notices=list(ledger.absent(ws, earlier)))
         try:
-            folder = scope or read_patch(text, name).scope or sources.IMPORTERS["memory-graph"].scope
-            planned = patching.plan(ws, text, name=name, scope=folder, source=source)
-            break
+            graph = read_patch(text, name)
+            whole = fingerprint(text)  # by which alone a ledger of 0.1.0 knows a patch
+            if earlier := [line for line in imported.values() if line.digest == whole]:
+                return Plan(unchanged=len(graph.nodes), skips=skips, notices=list(ledger.absent(ws, earlier)))
+            folder = scope or graph.scope or sources.IMPORTERS["memory-graph"].scope
+            plan = _plan_new(ws, graph, name, folder, imported)
+            return replace(plan, skips=skips + plan.skips)
         except MemtoolError as error:
-            if (rest := _without(text, _faults(error, name), name, plan.skips)) is None:
-                if plan.skips and not _items(text):
-                    return plan
+            if (rest := _without(text, _faults(error, name), name, skips)) is None:
+                if skips and not _items(text):
+                    return Plan(skips=skips)
                 raise
             text = rest
-    plan.changes = planned.changes
-    new = [note for note in planned.notes if note.action == "create"]
-    plan.added, plan.unchanged = len(new), len(planned.notes) - len(new)
-    plan.pending = sum(note.lifecycle == "pending" for note in new)
-    if planned.changes:
-        ids = [note.id for note in planned.notes] or [planned.edges[0].source]
-        plan.lines = [ledger.Line(f"{source}#{id}", digest, f"{id}.md") for id in ids]
-    return plan
+
+
+def _plan_new(
+    ws: Workspace, graph: Graph, name: str, folder: str, imported: Mapping[tuple[str, str], ledger.Line]
+) -> Plan:
+    """Apply the nodes and edges that no import has brought, so that what was deleted stays deleted."""
+    source, earlier = f"memory-graph:{name}", {source for source, _ in imported}
+    known = {node.id: imported[_key(node)] for node in graph.nodes if _key(node) in imported}
+    edges = [edge for edge in graph.edges if _key(edge) not in imported]
+    ends = {fold(end) for edge in edges for end in (edge.source, edge.target)}
+    nodes = [node for node in graph.nodes if node.id not in known or _names(node) & ends]
+    plan = Plan(notices=list(ledger.absent(ws, list(known.values()))))
+    while True:
+        rest = replace(graph, nodes=tuple(nodes), edges=tuple(edges))
+        planned = patching.plan(ws, rest, name=name, scope=folder, source=source)
+        pairs = list(zip(nodes, planned.notes, strict=True))
+        gone = {
+            node.id: _names(node)
+            for node, note in pairs
+            if note.action == "create" and (node.id in known or digest(f"{source}#{note.id}") in earlier)
+        }
+        if not gone:
+            break
+        names = {each for some in gone.values() for each in some}
+        loose = {edge for edge in edges if names & {fold(edge.source), fold(edge.target)}}
+        plan.skips += [Skip(name, edge.line, "this edge joins a note that was deleted") for edge in loose]
+        nodes = [node for node in nodes if node.id not in gone]
+        edges = [edge for edge in edges if edge not in loose]
+    plan.changes, plan.unchanged, snapshot = planned.changes, len(graph.nodes), ws.snapshot()
+    plan.lines = [ledger.Line(*_key(edge), "") for edge in edges]
+    for node, note in ((node, note) for node, note in pairs if node.id not in known):
+        present = snapshot.get(note.id)
+        if present and " ".join(node.summary.split()) not in " ".join(snapshot.text(present).split()):
+            plan.skips.append(
+                Skip(name, node.line, f"{note.id} has other text; `memtool apply` adds this to it")
+            )
+            plan.unchanged -= 1
+            continue
+        plan.lines.append(ledger.Line(*_key(node), f"{note.id}.md"))
+        if note.action == "create":
+            plan.added, plan.unchanged = plan.added + 1, plan.unchanged - 1
+            plan.pending += note.lifecycle == "pending"
+    return plan if plan.changes else replace(plan, lines=[])
+
+
+def _key(item: PatchNode | PatchEdge) -> tuple[str, str]:
+    """What the ledger knows a node or an edge by, whichever patch it is in."""
+    if isinstance(item, PatchNode):
+        return digest(f"memory-graph:{fold(item.id)}"), fingerprint(
+            f"{item.fields.get('title')} {item.summary}"
+        )
+    return digest(f"memory-graph:{fold(item.source)}"), fingerprint(f"{item.key} {fold(item.target)}")
+
+
+def _names(node: PatchNode) -> set[str]:
+    """What an edge may call it."""
+    return {fold(node.id), fold(split_id(node.id)[1])}
 
 
 def _faults(error: MemtoolError, name: str) -> list[tuple[int, str]]:

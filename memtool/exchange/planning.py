@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -34,6 +34,7 @@ class Plan:
     unchanged: int = 0
     pending: int = 0
     skips: list[Skip] = field(default_factory=list)
+    left_out: Counter[tuple[str, str]] = field(default_factory=Counter)  # by kind and reason
     notices: list[str] = field(default_factory=list)
 
     @contextmanager
@@ -43,13 +44,16 @@ class Plan:
         except MemtoolError as error:
             for item in items:
                 self.skips.append(item.place.skip(str(error)))
-                item.path = ""
+                item.path, item.is_skipped = "", True
 
 
 def make_plan(ws: Workspace, items: Sequence[Item], spool: Spool) -> Plan:
     """Find the records that are new, give each a path, and render them. The caller holds the lock."""
     plan = Plan()
-    imported = ledger.load(ws.root, (item.source for item in items))
+    imported = ledger.load(ws.root, (source for item in items for source in (item.source, item.bare_source)))
+    for item in items:
+        if item.bare_source and (item.bare_source, item.digest) in imported:
+            item.source = item.bare_source
     if all((item.source, item.digest) in imported for item in items):  # no need for the index
         plan.unchanged = len(items)
         plan.notices += ledger.absent(ws, [imported[item.source, item.digest] for item in items])
@@ -177,6 +181,8 @@ def _render(
                 match item.load(spool):
                     case Draft() as draft:
                         data = compose_draft(draft, target)
+                        loose = sum(not target(end) for ends in draft.links.values() for end in set(ends))
+                        plan.left_out["link", "to a record that is not in the vault"] += loose
                     case Page() as page:
                         data = relinker.relinked(page, item.path).encode()
                 check_size(data)

@@ -19,6 +19,15 @@ class Skip:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """Things that are no fault and get no note, such as a conversation's tool calls."""
+
+    kind: str  # turn, part (of a turn), file, line, row, observation or link
+    reason: str
+    count: int = 1
+
+
+@dataclass(frozen=True)
 class Imported:
     format: str
     added: int
@@ -29,6 +38,8 @@ class Imported:
     paths: tuple[str, ...]  # the files written, or that would be
     commit: str | None
     dry_run: bool
+    turns: int = 0  # in the conversations that were added or are unchanged
+    left_out: tuple[LeftOut, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,7 @@ class Draft:
     links: Mapping[str, Sequence[str]] = field(default_factory=dict)  # frontmatter key to sources
     relations: Sequence[Relation] = ()
     is_memory: bool = True  # a conversation is not, and joins the library
+    turns: int = 0
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,14 @@ class Jotting:
 
 
 @dataclass(frozen=True)
+class Project:
+    """The code project that another tool kept a memory for."""
+
+    name: str
+    folder: str  # where it is on this machine; empty if it was not found
+
+
+@dataclass(frozen=True)
 class Page:
     """A Markdown file that keeps its name and text, but for added keys and links that must follow it."""
 
@@ -87,6 +107,8 @@ class Page:
     text: str
     fields: Mapping[str, object] = field(default_factory=dict)
     names: Sequence[str] = ()  # what links may call it, besides its file name
+    project: Project | None = None
+    bare_source: str = ""  # its source in an import that did not know its project
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,14 @@ from typing import Any, TypeVar
 from memtool.errors import Reporter
 from memtool.exchange.json_stream import is_json, values
 from memtool.exchange.origin import LARGEST_RECORD, BadRecordError, Origin
-from memtool.exchange.records import Place, Skip
+from memtool.exchange.records import LeftOut, Place, Skip
 from memtool.notes.dates import parse_date, stamp
 from memtool.notes.names import clean_tags
-from memtool.notes.note import fraction
+from memtool.notes.note import CREATED_KEYS, UPDATED_KEYS, fraction
 from memtool.text import plain
 
 T = TypeVar("T")
+Other = TypeVar("Other", bound=Skip | LeftOut)
 _NOISE = re.compile(r"\0|\x1b\[[\d;]*m")  # with the colours of pasted terminal output
 
 
@@ -44,6 +45,14 @@ class Row:
     def inner(self, *keys: str) -> "Row":
         value = self.get(*keys)
         return Row(self.place, value if isinstance(value, dict) else {}, self.reporter)
+
+    def rows(self, *keys: str) -> list["Row"]:
+        """The items of the lists under all of these keys. One that is no object is `{"text": ...}`."""
+        items = (item for key in keys if isinstance(found := self.get(key), list) for item in found)
+        return [
+            Row(self.place, item if isinstance(item, dict) else {"text": item}, self.reporter)
+            for item in items
+        ]
 
     def text(self, *keys: str) -> str:
         return text_of(self.get(*keys))
@@ -86,6 +95,14 @@ class Row:
             return moment.date().isoformat() if is_day else stamp(moment)
         self._remark(f"the date {text[:60]!r} is ambiguous or unreadable, and was kept as it is written")
         return text[:60]
+
+    def dates(self) -> dict[str, str]:
+        """`created` and `updated`, under any of their usual names, here or in `metadata`."""
+        names = {
+            "created": (*CREATED_KEYS, "create_time", "timestamp"),
+            "updated": (*UPDATED_KEYS, "update_time"),
+        }
+        return {key: self.date(*keys) or self.inner("metadata").date(*keys) for key, keys in names.items()}
 
     def _remark(self, message: str) -> None:
         self.reporter.notice(str(self.place.skip(message)))
@@ -134,10 +151,12 @@ def json_rows(origin: Origin, names: Iterable[str], limit: int = LARGEST_RECORD)
             yield Skip(name, line, str(error))
 
 
-def converted(rows: Iterable[Row | Skip], convert: Callable[[Row], Iterable[T]]) -> Iterator[T | Skip]:
+def converted(
+    rows: Iterable[Row | Other], convert: Callable[[Row], Iterable[T]]
+) -> Iterator[T | Other | Skip]:
     """What `convert` makes of each row. A bad one becomes a Skip."""
     for row in rows:
-        if isinstance(row, Skip):
+        if not isinstance(row, Row):
             yield row
             continue
         try:

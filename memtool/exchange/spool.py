@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from memtool.exchange.admission import Admitted
-from memtool.exchange.records import Page, Place, Record
+from memtool.exchange.records import Draft, Page, Place, Record
 from memtool.write import Change
 
 Ticket = tuple[int, int]  # offset and length
@@ -28,7 +28,10 @@ class Item:
     remark: str
     is_final: bool  # the spool has its bytes, and not the record
     ticket: Ticket
+    turns: int = 0
+    bare_source: str = ""
     anchor: str = ""
+    is_skipped: bool = False
 
     @classmethod
     def of(cls, admitted: Admitted, spool: "Spool") -> "Item":
@@ -36,7 +39,9 @@ class Item:
         names = record.names if isinstance(record, Page) else ()
         known = (admitted.digest, admitted.path, names, admitted.pending, admitted.remark)
         ticket = spool.put(admitted.data if admitted.is_final else pickle.dumps(record))
-        return cls(type(record), record.place, record.source, *known, admitted.is_final, ticket)
+        turns = record.turns if isinstance(record, Draft) else 0
+        bare = record.bare_source if isinstance(record, Page) else ""
+        return cls(type(record), record.place, record.source, *known, admitted.is_final, ticket, turns, bare)
 
     def load(self, spool: "Spool") -> Record:
         record: Record = pickle.loads(spool.get(self.ticket))  # only ever what `of` wrote a moment ago

@@ -81,7 +81,7 @@ def working_folder(file: TranscriptFile) -> str:
         own = next(folder for folder in file.path.parents if folder.name == "agent-transcripts").parent
         if named := files.read_json(own / ".workspace-trusted", lambda data: str(data["workspacePath"])):
             return named
-        fitting = list(_folders_named(_dashed(own.name), Path(file.path.anchor)))
+        fitting = list(folders_named(own.name, Path(file.path.anchor)))
         return str(fitting[0]) if len(fitting) == 1 else ""
     return ""
 
@@ -90,10 +90,11 @@ def _dashed(path: object) -> str:
     return re.sub(r"[^a-z0-9]+", "-", str(path).lower()).strip("-")
 
 
-def _folders_named(name: str, below: Path) -> Iterator[Path]:
-    """Cursor names a project by its path with dashes for all punctuation, so several folders may fit."""
+def folders_named(name: str, below: Path) -> Iterator[Path]:
+    """Agents name a project by its path with dashes for all punctuation, so several folders may fit."""
+    name = _dashed(name)
     with suppress(OSError):
         for folder in below.iterdir():
             dashed = _dashed(folder)
             if dashed != _dashed(below) and f"{name}-".startswith(f"{dashed}-") and os.path.isdir(folder):
-                yield from [folder] if dashed == name else _folders_named(name, folder)
+                yield from [folder] if dashed == name else folders_named(name, folder)

@@ -18,7 +18,7 @@ from memtool.notes.parse import parse_note
 from memtool.operations import create, lookup
 from memtool.operations.edges import kind_of
 from memtool.operations.graph import Edge, EditedNotes
-from memtool.operations.patch_format import Faults, PatchNode, read_patch, split_id
+from memtool.operations.patch_format import Faults, Patch, PatchNode, read_patch, split_id
 from memtool.operations.update import revised
 from memtool.recall.projects import claim_scope
 from memtool.workspace import Workspace
@@ -72,7 +72,7 @@ def apply(
     if os.path.isfile(name):
         policy.check_source(ws, name)
     with write.lock(ws):
-        planned = plan(ws, text, name=name, scope=scope)
+        planned = plan(ws, read_patch(text, name), name=name, scope=scope)
         subject = " ".join(planned.summary.split())[:100] or "a patch"
         receipt = write.save(
             ws,
@@ -87,13 +87,13 @@ def apply(
     )
 
 
-def plan(ws: Workspace, text: str, *, name: str = "", scope: str | None = None, source: str = "") -> Plan:
+def plan(ws: Workspace, patch: Patch, *, name: str = "", scope: str | None = None, source: str = "") -> Plan:
     """Check a patch against the vault and work out its changes, writing nothing.
 
     New notes go to `scope`, else the patch's own, else the current project. With a `source`, as for an
     import, new notes record it, and notes that exist gain only edges.
     """
-    patch, faults = read_patch(text, name), Faults(name)
+    faults = Faults(name)
     scope = patch.scope if scope is None else scope
     with ws.one_scan():
         snapshot = ws.snapshot()

@@ -4,6 +4,8 @@ A project is recorded in `.memtool/projects/`, in files that are named for their
 so that no two machines can clash over one. When its folder is renamed, a new record replaces the old.
 """
 
+from __future__ import annotations
+
 import json
 import os
 from _blake2 import blake2b
@@ -16,9 +18,9 @@ from memtool.errors import MemtoolError, UsageError
 from memtool.notes.names import clean_scope, fold, slug
 from memtool.notes.project_records import RECORDS, Project, read_records
 from memtool.recall.checkouts import Checkout, find_checkout, first_commit
-from memtool.workspace import Workspace
 
 if TYPE_CHECKING:
+    from memtool.workspace import Workspace
     from memtool.write import Change
 
 
@@ -47,13 +49,21 @@ def current_scope(ws: Workspace) -> str | None:
 
 def project_scope(ws: Workspace) -> str | None:
     """The scope of the repository around the current folder, whatever scope is active."""
-    if not (checkout := _checkout(ws)):
+    if not (checkout := _checkout(ws, ws.cwd)):
         return None
     recorded = _recorded(ws)
     if chosen := _chosen_scope(checkout):
         return _after_renames(ws, chosen, [])
     scope = _identify(ws, checkout, recorded).scope
     return _after_renames(ws, scope, recorded) if any(known.scope == scope for known in recorded) else scope
+
+
+def current_project(ws: Workspace, *, by_commit: bool) -> Project | None:
+    """The repository around the current folder. Its first commit is looked up if needed or asked for."""
+    if not (checkout := _checkout(ws, ws.cwd)) or not (scope := project_scope(ws)):
+        return None
+    commit = first_commit(checkout, ws.state) if by_commit or not checkout.remote else ""
+    return Project(scope, checkout.remote, commit)
 
 
 def project_folder(scope: str | None) -> str | None:
@@ -75,25 +85,35 @@ def projects_in_force(ws: Workspace) -> set[str | None]:
     return found
 
 
-def claim_scope(ws: Workspace) -> "tuple[str, list[Change]]":
+def claim_scope(ws: Workspace) -> tuple[str, list[Change]]:
     """The scope to write into ("" if there is none), and the change that records a project that is new."""
     if active := clean_scope(ws.settings.scope):
         return active, []
-    if not (checkout := _checkout(ws)):
+    return claim_project(ws, ws.cwd, [])
+
+
+def claim_project(
+    ws: Workspace, folder: str | os.PathLike[str] | None, new: list[Project]
+) -> tuple[str, list[Change]]:
+    """The same for the repository around any folder. `new` gathers the projects that one write records."""
+    if not (checkout := _checkout(ws, folder)):
         return "", []
     if chosen := _chosen_scope(checkout):
         return _after_renames(ws, chosen, []), []
-    recorded = _recorded(ws)
+    recorded = [*_recorded(ws), *new]
     project = _identify(ws, checkout, recorded)
     if any((_key(known), known.scope) == (_key(project), project.scope) for known in recorded):
+        if any(known.scope == project.scope for known in new):
+            return project.scope, add_record(ws, next(known for known in new if known.scope == project.scope))
         scope = _after_renames(ws, project.scope, recorded)
         return scope, _replace_records(ws, project.scope, scope)
     commit = first_commit(checkout, ws.state)
     project = replace(project, commit=commit, folder="" if project.remote or commit else project.folder)
-    return project.scope, _add_record(ws, project)
+    new.append(project)
+    return project.scope, add_record(ws, project)
 
 
-def follow_folders(ws: Workspace) -> "list[Change]":
+def follow_folders(ws: Workspace) -> list[Change]:
     """The changes that bring every record up to date with a folder that was renamed."""
     recorded = _recorded(ws)
     scopes = sorted({project.scope for project in recorded})
@@ -132,7 +152,7 @@ def _has_unrecorded_folder(ws: Workspace, recorded: list[Project]) -> bool:
     return bool(folders - {fold(project.scope) for project in recorded})
 
 
-def _replace_records(ws: Workspace, old: str, new: str) -> "list[Change]":
+def _replace_records(ws: Workspace, old: str, new: str) -> list[Change]:
     from memtool.write import Change
 
     if old == new:
@@ -142,11 +162,11 @@ def _replace_records(ws: Workspace, old: str, new: str) -> "list[Change]":
         if project.scope == old:
             path = f"{RECORDS}/{name}"
             found[path] = Change(path, (ws.root / path).read_bytes(), None)
-            found |= {change.path: change for change in _add_record(ws, replace(project, scope=new))}
+            found |= {change.path: change for change in add_record(ws, replace(project, scope=new))}
     return list(found.values())
 
 
-def _add_record(ws: Workspace, project: Project) -> "list[Change]":
+def add_record(ws: Workspace, project: Project) -> list[Change]:
     from memtool.write import Change
 
     text = json.dumps({key: value for key, value in asdict(project).items() if value}, indent=2) + "\n"
@@ -154,9 +174,9 @@ def _add_record(ws: Workspace, project: Project) -> "list[Change]":
     return [] if os.path.lexists(ws.root / path) else [Change(path, None, text.encode())]
 
 
-def _checkout(ws: Workspace) -> Checkout | None:
+def _checkout(ws: Workspace, folder: str | os.PathLike[str] | None) -> Checkout | None:
     """A vault's own repository is no project, and nor is a home folder that is kept in git."""
-    if ws.cwd is None or not (checkout := find_checkout(os.path.realpath(ws.cwd))):
+    if folder is None or not (checkout := find_checkout(os.path.realpath(folder))):
         return None
     if checkout.chosen:
         return checkout

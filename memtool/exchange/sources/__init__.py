@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from memtool.errors import MemtoolError, UsageError
 from memtool.exchange import export
 from memtool.exchange.origin import Origin
-from memtool.exchange.records import Patch, Record, Skip
-from memtool.exchange.sources import chats, deep_memory, dsh, graphs, markdown
+from memtool.exchange.records import LeftOut, Patch, Record, Skip
+from memtool.exchange.sources import chats, claude_code, deep_memory, dsh, graphs, lists, markdown
 
 
 @dataclass(frozen=True)
 class Importer:
     recognise: Callable[[Origin], bool]
-    read: Callable[[Origin], Iterator[Record | Patch | Skip]]
+    read: Callable[[Origin], Iterator[Record | Patch | Skip | LeftOut]]
     expected: str  # what it reads, for an error message
     scope: str = ""  # where its notes go unless the user says; empty if the source has folders of its own
 
@@ -35,8 +35,14 @@ IMPORTERS = {
         "a ChatGPT export: its zip, or a conversations.json whose records have a `mapping`",
         scope="chatgpt",
     ),
+    "claude-ai": Importer(
+        chats.is_claude_ai,
+        chats.read_claude_ai,
+        "a Claude.ai export: its zip, or a conversations.json whose records have `chat_messages`",
+        scope="claude-ai",
+    ),
     "mem0": Importer(
-        chats.is_mem0, chats.read_mem0, "a mem0 listing: JSON records with `id` and `memory`", scope="mem0"
+        lists.is_mem0, lists.read_mem0, "a mem0 listing: JSON records with `id` and `memory`", scope="mem0"
     ),
     "deep-memory": Importer(
         deep_memory.is_workspace,
@@ -61,8 +67,8 @@ IMPORTERS = {
         scope="memory-graph",
     ),
     "claude-code": Importer(
-        markdown.is_claude_code,
-        markdown.read_claude_code,
+        claude_code.is_claude_code,
+        claude_code.read_claude_code,
         "Claude Code's memory: Markdown files in ~/.claude/projects/<project>/memory",
         scope="claude-code",
     ),
@@ -73,8 +79,8 @@ IMPORTERS = {
     ),
     "markdown": Importer(markdown.is_markdown, markdown.read_markdown, "Markdown files"),
     "list": Importer(
-        chats.is_list,
-        chats.read_list,
+        lists.is_list,
+        lists.read_list,
         "a list of memories: text with one to a line, or JSON strings or records with `content`",
         scope="imported",
     ),
@@ -82,6 +88,7 @@ IMPORTERS = {
 _OTHER_NAMES = {
     "auto-skill": "deep-memory",
     "claude": "claude-code",
+    "claude.ai": "claude-ai",
     "dsh": "dsh-long-memory",
     "mcp": "mcp-memory",
 }
@@ -100,9 +107,9 @@ def recognise(origin: Origin) -> str:
         if IMPORTERS[name].recognise(origin):
             return name
     expected = (
-        "JSON or JSON lines, a ChatGPT zip, a SQLite database, a YAML patch, Markdown, or a .txt list"
+        "JSON or JSON lines, a chat export's zip, a SQLite database, a YAML patch, Markdown, or a .txt list"
         if origin.is_file
-        else "Markdown files, a ChatGPT export, or another memory tool's folder"
+        else "Markdown files, a ChatGPT or Claude.ai export, or another memory tool's folder"
     )
     detail = f" ({origin.refused[0]})" if origin.refused else ""
     raise MemtoolError(

@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import partial
 
 from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, Jotting, Place, Skip, fingerprint
+from memtool.exchange.records import Draft, Jotting, LeftOut, Place, Skip, fingerprint
 from memtool.exchange.rows import Row, converted, each_file, has_keys, json_rows
 from memtool.exchange.sources import markdown
 from memtool.notes.blocks import mask_code
@@ -37,7 +37,7 @@ def is_workspace(origin: Origin) -> bool:
     )
 
 
-def read_workspace(origin: Origin) -> Iterator[Draft | Jotting | Skip]:
+def read_workspace(origin: Origin) -> Iterator[Draft | Jotting | Skip | LeftOut]:
     is_cold = (
         origin.is_file and not markdown.is_markdown(origin) and has_keys(origin.head(origin.name), "content")
     )
@@ -69,8 +69,8 @@ def _store(origin: Origin, name: str) -> str:
 
 
 def _with_promotions(
-    hot: list[Draft | Skip], cold: Iterable[Jotting | Skip]
-) -> Iterator[Draft | Jotting | Skip]:
+    hot: list[Draft | Skip | LeftOut], cold: Iterable[Jotting | Skip]
+) -> Iterator[Draft | Jotting | Skip | LeftOut]:
     """An entry names the line of the cold note it was made from. Lines shift, so the words must agree."""
     citing: dict[int | str, list[Draft]] = defaultdict(list)
     for draft in (record for record in hot if isinstance(record, Draft)):
@@ -92,9 +92,7 @@ def _with_promotions(
 
 
 def _index_items(index: Row) -> list[Row]:
-    items = index.get("categories", "skills")
-    items = items if isinstance(items, list) else []
-    return [Row(index.place, item if isinstance(item, dict) else {}, index.reporter) for item in items]
+    return index.rows("categories", "skills")
 
 
 def _located(origin: Origin, item: Row) -> Iterator[tuple[str, Row]]:
@@ -106,7 +104,7 @@ def _located(origin: Origin, item: Row) -> Iterator[tuple[str, Row]]:
     raise BadRecordError(f"it lists {file!r}, which is missing, not Markdown, or outside the folder")
 
 
-def _entries(origin: Origin, name: str, listed: Row | None) -> Iterator[Draft]:
+def _entries(origin: Origin, name: str, listed: Row | None) -> Iterator[Draft | LeftOut]:
     """The entries of a category file. What precedes them is a note too, if it says more than a title."""
     text, listed = origin.text(name), listed or Row(Place(name), {}, origin.reporter)
     stem = posixpath.basename(name).rpartition(".")[0]
@@ -124,6 +122,8 @@ def _entries(origin: Origin, name: str, listed: Row | None) -> Iterator[Draft]:
         elif re.search(r"(?m)^(?![#>]|<!--).*\w" if starts else r"(?m)^(?!#).*\w", chunk):
             title = listed.word("title") or category
         else:
+            heading_lines = sum(bool(part.strip()) for part in chunk.split("\n"))
+            yield LeftOut("line", "the heading of a category file", heading_lines)
             continue
         body, labels = _labelled(text[start:end], prose[start:end], place, origin)
         skill = labels.word("skill") or (category if store == "experience" else "")

@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, Place, Relation, Skip
+from memtool.exchange.records import Draft, LeftOut, Place, Relation, Skip
 from memtool.exchange.rows import Row, converted, each_file
 from memtool.learning import corrections
 from memtool.notes.names import clean_tags, slug
@@ -28,7 +28,7 @@ def is_database(origin: Origin) -> bool:
     return any(origin.head(name).startswith("SQLite format 3\0") for name in _files(origin))
 
 
-def read_database(origin: Origin) -> Iterator[Draft | Skip]:
+def read_database(origin: Origin) -> Iterator[Draft | Skip | LeftOut]:
     return each_file(_files(origin), partial(_database, origin))
 
 
@@ -82,7 +82,7 @@ def _table(origin: Origin, name: str, database: sqlite3.Connection, table: str) 
         yield Skip(file, number + 1, f"the table cannot be read from here on: {error}")
 
 
-def _database(origin: Origin, name: str) -> Iterator[Draft | Skip]:
+def _database(origin: Origin, name: str) -> Iterator[Draft | Skip | LeftOut]:
     with _opened(origin, name) as database:
         table = partial(_table, origin, name, database)
         memories = list(table("memories"))
@@ -106,6 +106,7 @@ def _database(origin: Origin, name: str) -> Iterator[Draft | Skip]:
                 and row.word("memory_id") in known
             ):
                 tags[row.word("memory_id")] = row.tags("tags")  # only the queue has any
+                yield LeftOut("row", "an approved entry of the queue, whose memory is a record of its own")
             else:
                 queue.append(row)
         successions = _successions(list(known.values()))

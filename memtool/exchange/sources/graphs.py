@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import islice
 
 from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, Patch, Place, Relation, Skip
+from memtool.exchange.records import Draft, LeftOut, Patch, Place, Relation, Skip
 from memtool.exchange.rows import Row, converted, each_file, has_keys, json_rows
 from memtool.notes.names import slug
 
@@ -26,7 +26,7 @@ def is_mcp_memory(origin: Origin) -> bool:
     return any(has_keys(origin.head(name), "entity_type|relation_type|observations") for name in names)
 
 
-def read_mcp_memory(origin: Origin) -> Iterator[Draft | Skip]:
+def read_mcp_memory(origin: Origin) -> Iterator[Draft | Skip | LeftOut]:
     """Relations come after the entities but are written into them, so the file is read twice."""
     names = origin.named("memory.jsonl", "memory.json")
     relations: dict[str, dict[Relation, Place]] = defaultdict(dict)
@@ -52,12 +52,11 @@ def _entity_source(name: str) -> str:
 
 def _parts(row: Row) -> list[Row]:
     """The row, or the contents of a whole graph as the server's `read_graph` tool prints it."""
-    lists = [found for key in ("entities", "relations") if isinstance(found := row.get(key), list)]
-    inner = [replace(row, values=item if isinstance(item, dict) else {}) for items in lists for item in items]
-    return inner if lists else [row]
+    is_graph = any(isinstance(row.get(key), list) for key in ("entities", "relations"))
+    return row.rows("entities", "relations") if is_graph and not row.get("name") else [row]
 
 
-def _entity(row: Row) -> Iterator[Draft]:
+def _entity(row: Row) -> Iterator[Draft | LeftOut]:
     kind = row.text("type").lower() or ("relation" if row.get("from", "to") else "entity")
     if kind == "relation":
         row.need("from")
@@ -66,8 +65,10 @@ def _entity(row: Row) -> Iterator[Draft]:
     if kind != "entity" or row.get("type", "entityType", "observations") is None:
         raise BadRecordError("it is neither an entity nor a relation")
     name = " ".join(row.need("name").split())
-    text = "\n".join("- " + observation.replace("\n", "\n  ") for observation in row.texts("observations"))
-    fields = {"type": row.word("entityType").lower() or "concept"}
+    said = [item.text("content", "text") for item in row.rows("observations")] or row.texts("observations")
+    yield LeftOut("observation", "no text", said.count(""))
+    text = "\n".join("- " + observation.replace("\n", "\n  ") for observation in said if observation)
+    fields = {"type": row.word("entityType").lower() or "concept", "tags": row.tags("tags"), **row.dates()}
     yield Draft(row.place, _entity_source(name), text, name, fields=fields)
 
 
@@ -119,8 +120,7 @@ def _cognitive_memory(row: Row) -> Iterator[Draft]:
     fields = {
         "type": row.word("type").lower() or "fact",
         "tags": row.tags("tags"),
-        "created": row.date("created"),
-        "updated": row.date("updated"),
+        **row.dates(),
         "confidence": row.fraction("confidence"),
         "protected": row.flag("protected") or None,
         "lifecycle": "archived" if row.flag("archived") or _ARCHIVE in folder.split("/") else "",
