@@ -27,6 +27,11 @@ class FileChange:
     action: str  # added, edited, moved or deleted
     previous: str | None = None  # where a moved file was
 
+    @property
+    def vacated(self) -> str | None:
+        """The path at which there is no longer a file."""
+        return self.path if self.action == "deleted" else self.previous
+
 
 @dataclass(frozen=True)
 class Event:
@@ -123,6 +128,7 @@ def follow(repository: Repository, path: str) -> list[Event]:
 
     `git log --follow` loses its way at merges, which are everyday things in a vault that is synced.
     """
+    _update_commit_graph(repository)
     found: dict[str, Event] = {}
     waiting: list[tuple[str, set[str]]] = [(path, set())]
     while waiting:
@@ -160,11 +166,43 @@ def _as_move(repository: Repository, event: Event) -> FileChange:
     return next((other for other in whole if change.path in (other.path, other.previous)), change)
 
 
+def _update_commit_graph(repository: Repository) -> None:
+    """Have git note which paths each commit changed, so that one file's log need not open every tree."""
+    record, head = repository.state / "commit-graph", (repository.head() or "").encode()
+    with suppress(OSError):
+        if (covered := files.read_if_present(record)) == head or repository.unmanaged():
+            return
+        split = "--split" if covered else "--split=replace"  # a graph that `git gc` wrote lacks the paths
+        repository.attempt("commit-graph", "write", "--reachable", "--changed-paths", split)
+        locations.make_private(repository.state)
+        record.write_bytes(head)
+
+
+def path_changes(repository: Repository) -> dict[str, list[FileChange]]:
+    """By commit, newest first, every file that was added, moved or deleted. Only new commits are read."""
+    if not (head := repository.head()):
+        return {}
+    cache = Path(locations.cache_folder(str(repository.root)), "path-changes.json")
+    seen, rows = files.read_json(cache, lambda stored: (stored["head"], stored["rows"])) or ("", [])
+    if seen != head:
+        if not seen or repository.attempt("merge-base", "--is-ancestor", seen, head).status:
+            seen, rows = "", []
+        events = read(
+            repository, "--diff-filter=ADR", f"{seen}..{head}" if seen else head, *repository.pathspecs()
+        )
+        rows = [(e.commit, c.path, c.action, c.previous) for e in events for c in e.changes] + rows
+        with suppress(OSError):
+            files.write_json(cache, {"head": head, "rows": rows})
+    found: dict[str, list[FileChange]] = {}
+    for commit, *change in rows:
+        found.setdefault(commit, []).append(FileChange(*change))
+    return found
+
+
 def deleted_paths(repository: Repository) -> list[str]:
     """Every path that a commit has deleted or moved away from."""
-    options = ("--format=", "--name-only", "-z", "--no-renames", "--diff-filter=D", "--no-relative", *PLAIN)
-    names = os.fsdecode(repository.run("log", *options, "HEAD", *repository.pathspecs())).split("\0")
-    return list(dict.fromkeys(name.removeprefix(repository.prefix) for name in names if name))
+    changes = (change for changes in path_changes(repository).values() for change in changes)
+    return list(dict.fromkeys(change.vacated for change in changes if change.vacated))
 
 
 def commit_at(repository: Repository, moment: datetime) -> str | None:

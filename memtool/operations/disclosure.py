@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from memtool import credentials, policy
 from memtool.git import log
-from memtool.git.log import Event
+from memtool.git.log import Event, FileChange
 from memtool.index.scan import is_note
 from memtool.notes import hidden
 from memtool.notes.names import fold, stem
@@ -96,8 +96,8 @@ class HiddenPaths:
         ws, repository = self._ws, self._ws.repository
         if not repository.head():
             return self._hidden_now
-        events = log.read(repository, "--diff-filter=ADR", "HEAD", *repository.pathspecs())
-        changes = [change for event in events for change in event.changes]
+        history = log.path_changes(repository)
+        changes = [change for together in history.values() for change in together]
         known = {change.path for change in changes}
         unindexed = {path for path in known - set(ws.snapshot(whole=True).paths) if is_note(path)}
         found = self._hidden_now | policy.private_paths(ws, list(known))
@@ -107,12 +107,12 @@ class HiddenPaths:
             self._hidden_now - known
         ):  # a note whose deletion is not committed may have been moved to one of these
             found |= unindexed - deleted - {change.previous for change in changes}
-        versions = _last_versions(ws, (unindexed | deleted) - found, events)
+        versions = _last_versions(ws, (unindexed | deleted) - found, history)
         found |= {path for path, data in versions if not policy.may_open(ws, path, data)}
         sources: dict[str, set[str]] = defaultdict(set)
-        for event in events:  # a move that git cannot recognise looks like a deletion beside an addition
-            lost = {change.path for change in event.changes if change.action == "deleted"}
-            for change in event.changes:
+        for together in history.values():  # a move that git cannot recognise is a deletion and an addition
+            lost = {change.path for change in together if change.action == "deleted"}
+            for change in together:
                 if change.action != "deleted":
                     sources[change.path] |= {change.previous} if change.previous else lost
         waiting = list(found)
@@ -134,19 +134,18 @@ def _private_paths_in(ws: Workspace, texts: set[str]) -> set[str]:
         path for path in present if not os.access(ws.root / path, os.R_OK) or policy.is_private(ws, path)
     }
     if (gone := notes - present) and ws.repository.head():
-        events = log.read(ws.repository, "--diff-filter=DR", "HEAD", *ws.repository.pathspecs())
-        found |= {
-            path for path, data in _last_versions(ws, gone, events) if policy.is_private(ws, path, data)
-        }
+        versions = _last_versions(ws, gone, log.path_changes(ws.repository))
+        found |= {path for path, data in versions if policy.is_private(ws, path, data)}
     return found
 
 
-def _last_versions(ws: Workspace, paths: set[str], events: list[Event]) -> list[tuple[str, bytes]]:
-    """What these notes held at HEAD, and before each of the `events` that deleted or moved one."""
+def _last_versions(
+    ws: Workspace, paths: set[str], history: dict[str, list[FileChange]]
+) -> list[tuple[str, bytes]]:
+    """What these notes held at HEAD, and before each commit of `history` that deleted or moved one."""
     places = [("HEAD", path) for path in paths]
-    for event in events:
-        left = (change.path if change.action == "deleted" else change.previous for change in event.changes)
-        places += [(f"{event.commit}^", path) for path in left if path and path in paths]
+    for commit, changes in history.items():
+        places += [(f"{commit}^", c.vacated) for c in changes if c.vacated and c.vacated in paths]
     names = {f"{revision}:{ws.repository.prefix}{path}": path for revision, path in places}
     return [(names[name], data) for name, data in ws.repository.read_blobs(names).items()]
 

@@ -191,3 +191,15 @@ def test_the_commands(bread, cli):
     assert run("restore", "loaf").stdout.startswith("Restored food/loaf.md from ")
     assert run("undo", "HEAD", "--json").data["paths"] == ["food/loaf.md"]
     assert "name one note" in run("restore", code=2).stderr
+
+
+def test_what_was_learnt_of_history_follows_new_commits_and_a_rewrite(bread):
+    assert messages(bread.vault.history("loaf"))[0] == "Move bread to food/loaf"
+    before = bread.vault.workspace.repository.head()
+    bread.write("food/soup.md", "Leeks.\n", message="Soup")
+    (bread.root / "food/soup.md").unlink()
+    bread.vault.commit_edits()
+    assert messages(bread.vault.history("soup")) == ["Delete food/soup", "Soup"]
+    bread.vault.workspace.repository.run("reset", "--hard", before)
+    with pytest.raises(NotFoundError):
+        bread.vault.history("soup")
