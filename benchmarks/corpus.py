@@ -27,7 +27,9 @@ def find_sets(data: Path) -> dict[str, Path]:
 
 def write_note(file: Path, note: dict) -> None:
     keys = "".join(
-        f"{key}: {json.dumps(note[key], ensure_ascii=False)}\n" for key in ("title", "created") if key in note
+        f"{key}: {json.dumps(note[key], ensure_ascii=False)}\n"
+        for key in ("title", "created", "memory")
+        if key in note
     )
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text((f"---\n{keys}---\n" if keys else "") + note["text"] + "\n", "utf-8")

@@ -1,4 +1,8 @@
-"""How fast memtool is, beside the peers that are on PATH: python benchmarks/speed.py DATA"""
+"""How fast memtool is, beside the peers that are on PATH: python benchmarks/speed.py DATA
+
+Every note is a memory. The encoder would take minutes for them, so its vectors are stand-ins of the same
+size, copied from the static model's. Questions and new notes are really encoded.
+"""
 
 import argparse
 import json
@@ -10,12 +14,17 @@ import statistics
 import subprocess
 import tempfile
 import time
+import urllib.request
 from itertools import count, cycle, islice
 from pathlib import Path
 
+import numpy as np
 from corpus import find_sets, isolate, read_rows, write_note
 from imports import write_chatgpt_export, write_records
 from processes import MEMTOOL, Cost, inside, resident_megabytes, run, typical, warm, watching
+
+from memtool import Vault
+from memtool.recall import vectors
 
 SETS = ("scifact", "locomo-short", "captions-en")
 PARTS = (
@@ -23,6 +32,7 @@ PARTS = (
     "recall",
     "watcher",
     "sync",
+    "history",
     "upkeep",
     "import",
     "browser",
@@ -42,19 +52,40 @@ class Bench:
         self.queries = random.Random(0).sample(queries, min(len(queries), 300))
         self.few, self.edits = self.queries[:runs], count()
         self.scratch, self.vault, self.figures = scratch, scratch / "vault", {}
-        self.notes, self.files = list(islice(cycle(notes), size)), []
-        for number, note in enumerate(self.notes):
-            # Beyond 10,000 the texts repeat, each with a word of its own, so that no two are the same.
-            self.files.append(self.vault / f"{number % 50:02}" / f"{number}.md")
-            write_note(
-                self.files[-1], note | {"text": f"{note['text']} r{number}"} if number >= len(notes) else note
-            )
+        self.notes = list(islice(cycle(notes), size))
+        self.files = [self.vault / f"{number % 50:02}" / f"{number}.md" for number in range(size)]
+        self.is_new, self.is_indexed = not self.vault.exists(), False
         os.environ["MEMTOOL_VAULT"] = str(self.vault)
         run(MEMTOOL, "model", "fetch")
+        if self.is_new:
+            self.write_vault(len(notes))
+
+    def write_vault(self, distinct):
+        for number, (file, note) in enumerate(zip(self.files, self.notes, strict=True)):
+            # Beyond 10,000 the texts repeat, each with a word of its own, so that no two are the same.
+            text = f"{note['text']} r{number}" if number >= distinct else note["text"]
+            write_note(file, note | {"text": text, "memory": True})
         run(MEMTOOL, "init", self.vault)
         self.git("add", "-A")
         self.git("-c", "gc.auto=0", "commit", "-qm", "Notes", "--allow-empty")
         self.git("gc", "-q")
+
+    def index(self):
+        """The first answer from a new vault, and then a stand-in for each vector that is missing."""
+        if self.is_indexed:
+            return
+        self.is_indexed, cost = True, self.ask(self.queries[0])
+        if self.is_new:
+            self.report("first index", cost, "qmd index")
+        ws = Vault(self.vault).workspace
+        snapshot = ws.snapshot(semantic=True)
+        if encoder := ws.encoder():
+            passages = np.sort(vectors.missing(ws, snapshot, encoder))
+            for _, segment, own in snapshot.columns.by_segment(passages):
+                static = segment.vectors[own][:, : encoder.width]
+                padded = np.pad(static, ((0, 0), (0, encoder.width - static.shape[1])))
+                vectors.store(ws, encoder).add(snapshot.columns["key"][passages[: len(own)]], padded)
+                passages = passages[len(own) :]
 
     def git(self, *arguments):
         identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
@@ -75,7 +106,7 @@ class Bench:
 
     def compare(self, what, timed, against="qmd search", base=None):
         """Time a command and its yardstick in turns, since a machine's speed drifts from minute to minute."""
-        base = base or (self.qmd if "qmd index" in self.figures else None)
+        base = base or (self.qmd if "qmd search" in self.figures else None)
         pairs = [(base and base(query), timed(query)) for query in self.few]
         ratio = base and statistics.median(ours.seconds / theirs.seconds for theirs, ours in pairs)
         self.report(what, typical(pair[1] for pair in pairs), against, ratio)
@@ -89,13 +120,17 @@ class Bench:
     def ask(self, query):
         return run(MEMTOOL, "recall", "--json", "--", query)
 
+    def remember(self, query):
+        return run(MEMTOOL, "remember", f"To ask on day {random.randrange(10**6)}: {query}")
+
     def hook(self, query):
         event = {"session_id": os.urandom(4).hex(), "cwd": str(self.scratch), "prompt": query}
         return run(MEMTOOL, "hook", "prompt", stdin=json.dumps(event))
 
     def peers(self):
         if shutil.which("qmd"):
-            self.report("qmd index", run("qmd", "collection", "add", self.vault, "--name", "bench"))
+            if not (self.scratch / "cache" / "qmd").exists():
+                self.report("qmd index", run("qmd", "collection", "add", self.vault, "--name", "bench"))
             self.report("qmd search", typical(map(self.qmd, self.few)))
         if shutil.which("rg"):
             self.compare("ripgrep", self.ripgrep)
@@ -117,18 +152,19 @@ class Bench:
         self.report("basic-memory search, 200 notes, keyword", typical(costs), "qmd search")
 
     def recall(self):
-        self.report("first index", run(MEMTOOL, "index"), "qmd index")
+        self.index()
         self.compare("recall", self.ask)
         self.compare("prompt hook", self.hook, "recall", self.ask)
         self.compare("recall after one note changed", lambda query: self.edit() or self.ask(query))
         self.git("commit", "-qam", "Edits")
-        self.compare("remember, with its commit", lambda query: run(MEMTOOL, "remember", f"To ask: {query}"))
+        self.compare("remember, with its commit", self.remember)
 
     def warm_queries(self, process, queries, timed=inside):
         cost = typical(timed(self.vault, query) for query in queries)
         return Cost(cost.seconds, resident_megabytes(process))
 
     def watcher(self):
+        self.index()
         with watching(self.vault) as process:
             queries = cycle(self.queries)
             for what, timed in (
@@ -138,6 +174,7 @@ class Bench:
                 self.compare(what, lambda _, by=timed: self.warm_queries(process, islice(queries, 14), by))
             self.compare("recall with the watcher", self.ask)
             self.compare("prompt hook with the watcher", self.hook, "recall with the watcher", self.ask)
+            self.compare("remember with the watcher", self.remember)
 
     def sync(self):
         run("git", "init", "-q", "--bare", self.scratch / "remote.git")
@@ -150,9 +187,37 @@ class Bench:
             lambda _: self.edit() or Cost(sum(self.git(*step) for step in steps)),
         )
 
+    def history(self):
+        short, long = (write_history(self.scratch / f"commits-{size}", size) for size in (1000, 10_000))
+
+        def history(vault):
+            return run(MEMTOOL, "history", "note-0", "--vault", vault)
+
+        if self.is_new:
+            self.report("first history of a note, 10,000 commits", history(long))
+        self.compare(
+            "history of a note, 10,000 commits",
+            lambda _: history(long),
+            "1,000 commits",
+            lambda _: history(short),
+        )
+
     def upkeep(self):
-        run(MEMTOOL, "index")
-        self.report("consolidate", run(MEMTOOL, "consolidate"), "first index")
+        from browser import looking
+
+        def consolidate(_):
+            for _ in range(10):
+                self.edit()
+            return run(MEMTOOL, "consolidate")
+
+        self.index()
+        cost = run(MEMTOOL, "consolidate")
+        if self.is_new:
+            self.report("first consolidate", cost, "first index")
+        self.compare("consolidate after ten edits", consolidate, "recall", self.ask)
+        self.compare("review, with nothing changed", lambda _: run(MEMTOOL, "review"), "recall", self.ask)
+        with looking(self.vault, os.environ) as url:
+            self.compare("a page of it for the browser", lambda _: fetch(url, "review"), "recall", self.ask)
 
     def import_(self):
         records = write_records(
@@ -185,6 +250,7 @@ class Bench:
         self.compare("one 5 MB note: recall", lambda q: run(MEMTOOL, "recall", "--vault", vault, "--", q))
 
     def churn(self):
+        self.index()
         with watching(self.vault) as process:
             for done in range(0, 5001, 25):
                 if done % 1250 == 0:
@@ -196,17 +262,49 @@ class Bench:
                 warm(self.vault, "edited")
 
 
+def write_history(vault, commits):
+    """A vault in which each commit adds a note to one of ten folders, and ten of them change `note-0`."""
+    if vault.exists():
+        return vault
+    stream = []
+    for number in range(commits):
+        note = number if number % (commits // 10) else 0
+        message, text = f"Remember note-{note}", f"---\nmemory: true\n---\nText {number}\n"
+        stream.append(
+            f"commit refs/heads/main\ncommitter B <b@example.com> {1_700_000_000 + 60 * number} +0000\n"
+            f"data {len(message)}\n{message}\nM 644 inline {note % 10}/note-{note}.md\ndata {len(text)}\n{text}\n"
+        )
+    run("git", "init", "-q", "-b", "main", vault)
+    run("git", "-C", vault, "fast-import", "--quiet", stdin="".join(stream))
+    run("git", "-C", vault, "reset", "-q", "--hard")
+    return vault
+
+
+def fetch(url, route):
+    """One request to `memtool look`, which printed `url`."""
+    address, _, token = url.partition("#token=")
+    request = urllib.request.Request(f"{address}api/{route}", headers={"Authorization": f"Bearer {token}"})
+    started = time.perf_counter()
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+        answer.read()
+    return Cost(time.perf_counter() - started)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of sets")
     parser.add_argument("--notes", type=int, default=10_000, help="the size of the vault")
     parser.add_argument("--runs", type=int, default=21, help="how often each process is timed")
     parser.add_argument("--parts", nargs="+", choices=PARTS + ON_REQUEST, default=PARTS)
+    parser.add_argument(
+        "--keep", type=Path, help="a folder in which vaults and indexes stay for the next run"
+    )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch).resolve()
+        folder = (args.keep / str(args.notes) if args.keep else Path(scratch)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
         isolate(folder)
-        os.environ["HOME"] = scratch
+        os.environ["HOME"] = str(folder)
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         bench = Bench(args.data.resolve(), folder, args.notes, args.runs)
         model = json.loads(subprocess.check_output([MEMTOOL, "model", "--json"]))["name"]
