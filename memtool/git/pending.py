@@ -17,6 +17,7 @@ from memtool.git.repository import GitError, Repository
 from memtool.git.screening import Held
 
 _QUEUE = "pending.json"
+_OVERHEARING = ("correction", "corrections")
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ def missing_from(repository: Repository, made: Committed, paths: Sequence[str]) 
 
 
 def queued(state: Path) -> list[PendingCommit]:
-    """The commits that wait, oldest first."""
-    return files.read_json(state / _QUEUE, lambda found: list(map(PendingCommit.from_json, found))) or []
+    """The commits that wait, oldest first. Those of 0.1.0's corrections are dropped: they quote the user."""
+    queue = files.read_json(state / _QUEUE, lambda found: list(map(PendingCommit.from_json, found))) or []
+    return [entry for entry in queue if not (entry.batched and entry.intent.operation in _OVERHEARING)]
 
 
 def enqueue(state: Path, new: PendingCommit) -> None:
