@@ -28,7 +28,8 @@ _OPENING = re.compile(rf"\{{\s*+{_STRING}")
 _SEPARATOR = re.compile(r"\s*+(,?)\s*+")
 _NEXT_RECORD = re.compile(r',\s*+(?=\{\s*+"|")')
 _AFTER_RECORD = re.compile(r'[ \t]*+(?:[,\]{\n/`]|\Z)|[ \t]++"')
-_STRAY_BRACKET = re.compile(rf"\]\s*+(?:\]|,\s*+(?:\{{|{_STRING}\s*+[,\]]))")
+_AFTER_LIST = re.compile(r'[\s\0]*+(?:\Z|```|//|[{\[]\s*+[{"])')
+_STRAY_BRACKET = re.compile(rf'\](?:[ \t]*+[{{"]|\s*+(?:\]|,\s*+(?:\{{|{_STRING}\s*+[,\]])))')
 
 
 class _InvalidError(BadRecordError):
@@ -191,34 +192,34 @@ def _find_next(window: _Window, offset: int, limit: int, wrapped: bool) -> bool:
     opening = _OPENING.match(text, position)
     line_end = found if (found := text.find("\n", position)) >= 0 else len(text)
     while (comma := _NEXT_RECORD.search(text, position)) and comma.start() < line_end:
-        count, stop = _run(text, start := comma.end())
+        count, last, stop = _run(text, start := comma.end())
         if count and text.startswith("]", stop) and _ends_list(text[stop + 1 : stop + _CHUNK], wrapped):
             is_next = True
         elif count:
-            is_next = stop != fault and not text.startswith("]", stop)
+            is_piece = opening is not None and text[start] == '"' and text[comma.start() - 1] != "}"
+            is_next = stop != fault and not text.startswith("]", stop) and not is_piece
         else:  # perhaps a second broken record
             is_next = stop != fault and opening is not None and text.startswith(opening[0], start)
         if is_next:
             window.move(start)
             return True
-        position = stop if count else start
+        position = last
     return False
 
 
-def _run(text: str, position: int) -> tuple[int, int]:
-    """How many values follow one another from here, each before `,` or `]`, and where they stop."""
+def _run(text: str, position: int) -> tuple[int, int, int]:
+    """How many values follow one another from here, where the last one tried starts, and where they stop."""
     count = 0
     while True:
         try:
             end = _DECODER.raw_decode(text, position)[1]
         except (ValueError, RecursionError) as error:
-            return count, getattr(error, "pos", position)
+            return count, position, getattr(error, "pos", position)
         separator = _SEPARATOR.match(text, end)
         assert separator
-        position = separator.end()
-        if not separator[1] or text.startswith("]", position):
-            return count + text.startswith("]", position), position
-        count += 1
+        if (is_closed := text.startswith("]", separator.end())) or not separator[1]:
+            return count + is_closed, position, separator.end()
+        count, position = count + 1, separator.end()
 
 
 def _ends_list(rest: str, wrapped: bool) -> bool:
@@ -227,7 +228,7 @@ def _ends_list(rest: str, wrapped: bool) -> bool:
         rest = rest[_DECODER.raw_decode('{"":0 ' + rest)[1] - 6 :] if wrapped else rest
     except (ValueError, RecursionError):
         return False
-    return not rest.lstrip().startswith((",", "]", "}"))
+    return bool(_AFTER_LIST.match(rest)) and (wrapped or not _STRAY_BRACKET.match("]" + rest))
 
 
 def _pass_broken(window: _Window, sibling: str, depth: int = 0) -> bool:

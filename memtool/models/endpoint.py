@@ -8,7 +8,7 @@ import numpy as np
 from memtool.errors import ModelError
 from memtool.models import download, folders
 from memtool.models.folders import Floats
-from memtool.models.http import Endpoint
+from memtool.models.http import BusyError, Endpoint, RefusedError
 
 BATCH = 32
 SECONDS = 10.0  # For any request; Ollama may have to load the model first.
@@ -17,6 +17,7 @@ SLOW_SECONDS = 2.0  # A failure that took this long is not risked again...
 PAUSE_SECONDS = 120.0  # ...for this long.
 
 _TEXT_BYTES = 8000  # A token is at least a byte, and OpenAI rejects more than 8,192 of them.
+_SHORTEST = 64  # A text of so few characters is not refused for its length.
 
 
 class EndpointModel:
@@ -24,11 +25,24 @@ class EndpointModel:
         self._endpoint = endpoint = Endpoint.parse(name, url, key, "embedding")
         self.name = f"{endpoint.protocol}:{endpoint.model}"
         self.fingerprint = folders.digest(self.name, endpoint.base)
+        self._batch = BATCH  # Smaller once the server has refused that many.
 
     def encode(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each text."""
-        inputs = [_acceptable(text) for text in texts]
-        answers = [self._request(inputs[start : start + BATCH]) for start in range(0, len(inputs), BATCH)]
+        inputs, answers, done, size = [_acceptable(text) for text in texts], [], 0, self._batch
+        while batch := inputs[done : done + size]:
+            try:
+                answers.append(self._request(batch))
+            except RefusedError:  # Too many texts, or one that is too long: servers word both in many ways.
+                if len(batch) > 1:
+                    size = self._batch = (len(batch) + 1) // 2
+                elif len(batch[0]) > _SHORTEST:
+                    inputs[done], size, self._batch = batch[0][: len(batch[0]) // 2], 1, BATCH
+                else:
+                    self._batch = BATCH
+                    raise
+            else:
+                done, size = done + len(batch), self._batch
         if len({answer.shape[1] for answer in answers}) > 1:
             raise self._endpoint.error("its vectors changed width")
         return np.concatenate(answers) if answers else np.zeros((0, 0), np.float32)
@@ -49,9 +63,11 @@ class EndpointModel:
         seconds, started = SECONDS + SECONDS_PER_TEXT * len(texts), time.monotonic()
         try:
             answer = self._endpoint.post("embed" if ollama else "embeddings", {"input": texts}, seconds)
+        except RefusedError:
+            raise
         except ModelError as error:
             # A quick failure costs nothing to repeat, and a server that was just started then works at once.
-            if time.monotonic() - started >= SLOW_SECONDS:
+            if isinstance(error, BusyError) or time.monotonic() - started >= SLOW_SECONDS:
                 download.record_failure(self.fingerprint, str(error))
             raise
         try:

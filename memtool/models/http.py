@@ -24,6 +24,16 @@ CHAT_SECONDS = 300.0  # A local model may need minutes.
 
 _MOST_BYTES = 64 << 20
 _ROUTE = re.compile(r"/(api/embed(dings)?|api/chat|embeddings|chat/completions)$")
+_PAUSES = (1.0, 2.0, 4.0)  # before each new try at a busy server that names no time
+_ABOUT_THE_REQUEST = re.compile(rb"too (large|long)|context (length|size)|response_format")  # in a 500
+
+
+class RefusedError(ModelError):
+    """The server works, but not for this request. A smaller or plainer one may do."""
+
+
+class BusyError(ModelError):
+    """The server asks for a pause, and it has been waited for as long as the request allows."""
 
 
 def names_endpoint(name: str) -> bool:
@@ -71,16 +81,39 @@ class Endpoint:
             path += "/v1"
         return cls(protocol, model.strip(), f"{parts.scheme}://{parts.netloc}{path}", parts.query, key)
 
-    def error(self, cause: str) -> ModelError:
+    def error(self, cause: str, kind: type[ModelError] = ModelError) -> ModelError:
         """A one-line error. The cause may quote the server, which may quote the key."""
         secrets = [self.key, *(part.partition("=")[2] for part in self.query.split("&"))]
         for secret in filter(None, secrets):
             cause = cause.replace(secret, "[hidden]")
         cause = " ".join("".join(letter if letter.isprintable() else " " for letter in cause).split())
-        return ModelError(f"{self.protocol}:{self.model} at {self.base}: {cause[:240]}")
+        return kind(f"{self.protocol}:{self.model} at {self.base}: {cause[:240]}")
 
     def post(self, route: str, body: dict[str, Any], seconds: float) -> Any:
-        """The JSON that the server answers with. A redirect is an error: it would carry the key elsewhere."""
+        """The JSON that the server answers with. A busy server is waited for, up to `seconds` in all."""
+        patience = seconds
+        for usual in (*_PAUSES, None):
+            status, data, retry_after = self._send(route, body, seconds)
+            if status not in (429, 503, 529) or b"insufficient_quota" in data:
+                break
+            if usual is None or (pause := _pause(retry_after, usual)) > patience:
+                raise self.error(f"is busy: it answered {status} {_complaint(data)}", BusyError)
+            patience -= pause
+            time.sleep(pause)
+        if 300 <= status < 400:  # following it would carry the key elsewhere
+            raise self.error(f"answered {status}, a redirect; set the address that it leads to")
+        if status != 200:
+            is_refusal = status in (400, 413, 422) or (status == 500 and _ABOUT_THE_REQUEST.search(data))
+            raise self.error(
+                f"answered {status} {_complaint(data)}", RefusedError if is_refusal else ModelError
+            )
+        try:
+            return json.loads(data)
+        except (ValueError, RecursionError):
+            raise self.error("the answer is not JSON") from None
+
+    def _send(self, route: str, body: dict[str, Any], seconds: float) -> tuple[int, bytes, str]:
+        """The status, the body and the `Retry-After` header."""
         import httpx2
 
         headers = {"Content-Type": "application/json", "User-Agent": "memtool", "Accept-Encoding": "identity"}
@@ -94,19 +127,12 @@ class Endpoint:
                 _client(self.base) as client,
                 client.stream("POST", url, content=payload, headers=headers, timeout=seconds) as response,
             ):
-                status, data = response.status_code, self._read(response.iter_bytes(), deadline)
+                data = self._read(response.iter_bytes(), deadline)
+                return response.status_code, data, response.headers.get("Retry-After", "")
         except (httpx2.TimeoutException, TimeoutError):
             raise self.error(f"no answer in {seconds:g} seconds") from None
         except request_errors() as error:
             raise self.error(f"cannot be reached ({str(error) or type(error).__name__})") from None
-        if 300 <= status < 400:
-            raise self.error(f"answered {status}, a redirect; set the address that it leads to")
-        if status != 200:
-            raise self.error(f"answered {status} {_complaint(data)}")
-        try:
-            return json.loads(data)
-        except (ValueError, RecursionError):
-            raise self.error("the answer is not JSON") from None
 
     def _read(self, chunks: Iterator[bytes], deadline: float) -> bytes:
         data = bytearray()
@@ -117,6 +143,18 @@ class Endpoint:
             if len(data) > _MOST_BYTES:
                 raise self.error("the answer is far too long")
         return bytes(data)
+
+
+def _pause(retry_after: str, usual: float) -> float:
+    """The header holds seconds or a date."""
+    from email.utils import mktime_tz, parsedate_tz
+
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after.strip()):
+        return float(retry_after)
+    with suppress(ValueError, OverflowError):
+        if moment := parsedate_tz(retry_after):
+            return max(mktime_tz(moment) - time.time(), 0)
+    return usual
 
 
 def _client(url: str) -> "httpx2.Client":
@@ -151,18 +189,9 @@ def complete(settings: Settings, system: str, prompt: str, *, schema: dict[str, 
     """The model's reply. Not every server holds it to the JSON `schema`, so the caller must check it."""
     endpoint = Endpoint.parse(settings.extract_model, settings.extract_url, settings.extract_key, "extract")
     messages = [{"role": "system", "content": plain(system)}, {"role": "user", "content": plain(prompt)}]
-    body: dict[str, Any] = {"messages": messages, "stream": False}
     try:
-        if endpoint.protocol == "ollama":
-            body["options"] = {"temperature": 0}
-            if schema is not None:
-                body["format"] = schema
-            choice = endpoint.post("chat", body, CHAT_SECONDS)
-        else:  # No temperature: OpenAI's reasoning models reject any.
-            if schema is not None:
-                described = {"name": "answer", "schema": schema}
-                body["response_format"] = {"type": "json_schema", "json_schema": described}
-            choice = endpoint.post("chat/completions", body, CHAT_SECONDS)["choices"][0]
+        answer = _chat(endpoint, messages, schema)
+        choice = answer if endpoint.protocol == "ollama" else answer["choices"][0]
         reply, refusal = choice["message"].get("content"), choice["message"].get("refusal")
     except (LookupError, TypeError, AttributeError):
         raise endpoint.error("the answer holds no reply") from None
@@ -171,3 +200,18 @@ def complete(settings: Settings, system: str, prompt: str, *, schema: dict[str, 
     if not isinstance(reply, str):
         raise endpoint.error(f"the model refused ({refusal})" if refusal else "the answer holds no reply")
     return plain(reply)
+
+
+def _chat(endpoint: Endpoint, messages: list[dict[str, str]], schema: dict[str, Any] | None) -> Any:
+    """Ask for the schema; where the server refuses that, for any JSON, and then for no format."""
+    body: dict[str, Any] = {"messages": messages, "stream": False}
+    if endpoint.protocol == "ollama":
+        route, key, formats = "chat", "format", [schema, "json"]
+        body["options"] = {"temperature": 0}
+    else:  # No temperature: OpenAI's reasoning models reject any.
+        strict = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+        route, key, formats = "chat/completions", "response_format", [strict, {"type": "json_object"}]
+    for format in formats if schema is not None else ():
+        with suppress(RefusedError):
+            return endpoint.post(route, body | {key: format}, CHAT_SECONDS)
+    return endpoint.post(route, body, CHAT_SECONDS)

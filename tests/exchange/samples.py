@@ -128,6 +128,33 @@ CHATGPT = {
     "conversations.json": pretty([_EDITORS, conversation("Bread", ("user", "Why is it dense?"), id="c2")])
 }
 
+
+def chat(name, *messages, id="c1"):
+    """A conversation of Claude.ai. Each message is a sender, a text, and perhaps more of its keys."""
+    said = [
+        {"uuid": f"m{number}", "sender": sender, "text": "", "content": [{"type": "text", "text": text}]}
+        | dict(*more)
+        for number, (sender, text, *more) in enumerate(messages)
+    ]
+    return {"uuid": id, "name": name, "created_at": "2026-03-01T09:00:00.000000Z", "chat_messages": said}
+
+
+CLAUDE_AI = {
+    "conversations.json": pretty(
+        [
+            chat(
+                "Soup",
+                ("human", "Is my purée too thin?"),
+                ("assistant", "", {"text": "Boil it.", "content": []}),
+            )
+        ]
+    ),
+    "memories.json": pretty(
+        [{"conversations_memory": "Cooks daily.", "project_memories": {"p1": "A menu."}}]
+    ),
+    "users.json": pretty([{"uuid": "u1"}]),
+}
+
 LIST = {"memories.txt": "# Saved\n- [2026-03-01] - Lives in Málaga.\n\n2. Has a dog called Pixel.\n"}
 
 CLAUDE_CODE = {
@@ -222,6 +249,7 @@ SAMPLES = {
     "mem0": (MEM0, 2),
     "mcp-memory": (MCP_MEMORY, 2),
     "chatgpt": (CHATGPT, 3),
+    "claude-ai": (CLAUDE_AI, 3),
     "list": (LIST, 2),
     "claude-code": (CLAUDE_CODE, 3),
     "basic-memory": (BASIC_MEMORY, 3),

@@ -1,12 +1,16 @@
 """What each source becomes."""
 
 import os
+import re
+import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from memtool import MemtoolError
+from memtool import MemtoolError, Vault
 from tests.exchange import samples
 from tests.exchange.samples import TOKEN, contents, conversation, lines, pretty, put, sample
 
@@ -337,3 +341,125 @@ def test_a_patch_that_is_not_yaml_changes_nothing(bare, source):
 def test_imported_memories_are_marked_and_conversations_are_not(load, notes, name):
     imported = [item.note for item in notes(load(name)).values()]
     assert imported and all(note.flag("memory") == (note.type != "conversation") for note in imported)
+
+
+def test_chatgpt_voice_turns_and_marks_are_read(bare, source, notes):
+    spoken = {
+        "content": {
+            "parts": [{"content_type": "audio_transcription", "text": "Where to?"}, {"format": "wav"}]
+        }
+    }
+    answer = (
+        'Go to \ue200entity\ue202["city","Lisbon","capital"]\ue201.【4†source】\ue200cite\ue202turn0search1\ue201 '
+        "\ue203See \ue200url\ue202trams\ue202https://example.com/t\ue201\ue204 【注】"
+        '\ue200image_group\ue202{"query":["trams"]}\ue201'
+    )
+    record = conversation("Trip", ("user", "", spoken), ("assistant", answer))
+    result = (vault := bare()).import_notes(put(source, {"conversations.json": pretty([record])}))
+    assert notes(vault)["Trip"].body == (
+        "## You\n\nWhere to?\n\n## ChatGPT\n\nGo to Lisbon. See [trams](<https://example.com/t>) 【注】\n"
+    )
+    assert [(each.kind, each.count) for each in result.left_out] == [("part", 3), ("part", 1)]
+
+
+@pytest.mark.parametrize("format", ["chatgpt", "claude-ai"])
+def test_an_export_is_found_in_a_zip_within_the_zip(bare, source, format):
+    sample(format, source / "inner")
+    put(source, {"files/a.png": "x", "outer/report.html": "x", "outer/Activity/cut.zip": "PK"})
+    for name in ("inner", "files"):
+        shutil.make_archive(str(source / "outer/Activity" / name), "zip", source / name)
+    for path in (source / "outer", shutil.make_archive(str(source / "all"), "zip", source / "outer")):
+        result = bare().import_notes(path)
+        assert (result.format, result.added) == (format, 3)
+        assert [skip.file for skip in result.skips] == ["Activity/cut.zip"]
+
+
+def test_claude_ai_gives_conversations_and_memories(load, notes):
+    found = notes(load("claude-ai"))
+    assert found["Soup"].body == "## You\n\nIs my purée too thin?\n\n## Claude\n\nBoil it.\n"
+    assert found["Soup"].note.text("created") == "2026-03-01T09:00:00Z"
+    assert [title for title, parsed in found.items() if parsed.note.flag("memory")] == [
+        "What Claude remembers"
+    ]
+
+
+def test_claude_ai_gives_the_thread_as_last_seen_without_reasoning(bare, source, notes):
+    blocks = [{"type": "thinking", "thinking": "Hmm"}, {"type": "text", "text": "Second try"}]
+    record = samples.chat(
+        "T",
+        ("human", "Ask", {"parent_message_uuid": "root"}),
+        ("assistant", "First try", {"parent_message_uuid": "m0"}),
+        ("assistant", "", {"parent_message_uuid": "m0", "text": "Hmm Second try", "content": blocks}),
+    )
+    (vault := bare()).import_notes(put(source, {"conversations.json": pretty([record])}))
+    assert notes(vault)["T"].body == "## You\n\nAsk\n\n## Claude\n\nSecond try\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "a.md",
+            "---\nname: A\nmetadata: {type: user, modified: 2020-01-02T03:04:05Z}\n---\nC",
+        ),
+        ("a.md", "---\ndate modified: 2020-01-02T03:04:05Z\n---\nC"),
+        ("memory.jsonl", lines({"name": "A", "observations": ["B"], "createdAt": "2020-01-02T03:04:05Z"})),
+        ("memory.jsonl", lines({"name": "A", "observations": ["B"], "lastModified": 1577934245000})),
+        ("a.json", lines({"text": "A", "metadata": {"timestamp": "2020-01-02T03:04:05Z"}})),
+    ],
+)
+def test_a_record_keeps_its_own_date(bare, source, notes, name, text):
+    (vault := bare()).import_notes(put(source, {name: text}) / name)
+    [parsed] = notes(vault).values()
+    assert (parsed.note.updated or parsed.note.created).timestamp() == 1577934245
+
+
+def claude_folder(path):
+    return "projects/" + re.sub("[^A-Za-z0-9]", "-", str(path))
+
+
+def test_claude_code_memories_belong_to_their_repositories(vault, source, tmp_path, notices, git):
+    tops = [tmp_path.resolve() / name for name in ("work/my_shop", "play/my_shop", "项目")]
+    for top in tops:
+        subprocess.run(["git", "init", "-q", top], check=True)
+    places = [*tops, Path.home().resolve(), "/gone/blog"]
+    put(source, {f"{claude_folder(place)}/memory/a.md": "The same words." for place in places})
+    put(source, {f"{claude_folder(tops[2])}/1.jsonl": lines({"cwd": str(tops[2] / "src")})})
+    paths = vault.import_notes(source).paths
+    scopes = {Vault(vault.path, cwd=top).scope().project for top in tops}
+    assert len(scopes) == 3 and len(list(vault.path.glob(".memtool/projects/*"))) == 3
+    [general] = [path for path in paths if path.startswith("claude-code/")]
+    assert set(paths) == {f"{scope}/a.md" for scope in scopes} | {general, "projects/gone-blog/a.md"}
+    assert ["gone-blog" in line for line in notices.lines if "no repository" in line] == [True]
+    assert not git("status", "--porcelain")
+    vault.undo()
+    assert not list(vault.path.glob(".memtool/projects/*"))
+    [path] = vault.import_notes(source / claude_folder(tops[0]) / "memory").paths
+    assert path == f"{Vault(vault.path, cwd=tops[0]).scope().project}/a.md"
+
+
+def test_a_claude_code_memory_that_was_imported_without_its_project_is_not_added_again(bare, source):
+    text = "# Notes\nUpdate README.md before a release.\n"
+    put(source, {"copy/MEMORY.md": text, "projects/-src-shop/memory/MEMORY.md": text})
+    assert (vault := bare()).import_notes(source / "copy", format="claude-code").added == 1
+    assert vault.import_notes(source / "projects").unchanged == 1
+
+
+def test_a_changed_patch_brings_back_nothing_that_was_deleted(bare, source, notes, edges):
+    nodes = "nodes:\n" + "".join(f"- id: note:{id}\n  title: {id.upper()}\n" for id in "abc")
+    links = "edges:\n- {from: 'note:a', to: 'note:c', type: related}\n"
+    (vault := bare()).import_notes(put(source, {"p.yml": nodes + links}) / "p.yml")
+    (vault.path / "memory-graph/b.md").unlink()
+    vault.unlink("a", "c")
+    nodes = nodes.replace("title: C\n", "title: C\n  summary: New words\n") + "- id: d\n  title: D\n"
+    links += "- {from: d, to: b, type: related}\n- {from: d, to: 'note:a', type: related}\n"
+    result = vault.import_notes(put(source, {"later.yml": nodes + links}) / "later.yml")
+    assert (set(notes(vault)), edges(vault)) == ({"A", "C", "D"}, {("D", "related", "A")})
+    assert (result.added, result.unchanged, [skip.line for skip in result.skips]) == (1, 2, [6, 13])
+
+
+def test_a_patch_that_an_older_ledger_lists_brings_back_nothing_either(bare, source):
+    line = {"source": "memory-graph:p.yml#memory-graph/a", "digest": "0", "path": "memory-graph/a.md"}
+    put((vault := bare()).path, {".memtool/imports/memory-graph-0.jsonl": lines(line)})
+    put(source, {"p.yml": "nodes:\n- id: a\n  title: A\n- id: b\n  title: B\n"})
+    assert vault.import_notes(source / "p.yml").paths == ("memory-graph/b.md",)

@@ -67,3 +67,30 @@ def test_a_record_over_the_limit_costs_no_other(seed, monkeypatch):
 )
 def test_reading_goes_on_after_a_fault(text, expected):
     assert read(text) == expected
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_unbalanced_quote_or_bracket_in_a_list_on_one_line_costs_no_other_record(seed, monkeypatch):
+    chance = random.Random(seed)
+    monkeypatch.setattr(json_stream, "_CHUNK", chance.choice([300, 5000]))
+    shapes = [
+        lambda n: f"memory {n}, and more",
+        lambda n: {"id": n, "text": 'a "b", {c}', "tags": ["x", "y", "z"]},
+        lambda n: {
+            "id": n,
+            "messages": [{"id": -1, "text": "x"}, {"id": -2, "parts": ["p", "q"]}, {"id": -3}],
+        },
+        lambda n: {chance.choice(["text", "content"]): f"memory {n}"},
+    ]
+    records, at = [shapes[seed % 4](n) for n in range(6)], seed % 5
+    good, others = json.dumps(records[at]), records[:at] + records[at + 1 :]
+    broken = [good[:place] + good[place + 1 :] for place, sign in enumerate(good) if sign in '"[]{}']
+    broken += [good[:place] + sign + good[place:] for place in range(len(good) + 1) for sign in '"[]{}']
+    start, end = ('{"results": [', '], "next": null}') if seed % 3 == 0 else ("[", "]")
+    for bad in broken:
+        text = start + ", ".join(bad if n == at else json.dumps(r) for n, r in enumerate(records)) + end
+        found = [value for _, value in read(text)]
+        assert [value for value in found if value in others] == others, text
+        assert len(found) > len(others), text
+        if isinstance(records[at], dict):  # a piece of the broken record does not pass for a memory
+            assert not [value for value in found if isinstance(value, str) and value != "bad"], text

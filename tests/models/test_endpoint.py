@@ -1,8 +1,12 @@
+import time
+from email.utils import formatdate
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from memtool.errors import ModelError, Reporter
-from memtool.models import endpoint
+from memtool.models import endpoint, http
 from memtool.models.http import Endpoint, complete
 from memtool.models.library import describe, fetch, load
 from memtool.settings import Settings
@@ -174,3 +178,67 @@ def test_a_refused_or_unfinished_reply_is_an_error(settings, server, choice, exp
     server.override = lambda request: Answer({**choice, "choices": [choice]})
     with pytest.raises(ModelError, match=expected):
         complete(settings, "system", "prompt")
+
+
+@pytest.mark.parametrize(("status", "most", "longest"), [(400, 10, 9999), (413, 99, 300), (500, 3, 300)])
+def test_a_refused_batch_is_made_smaller_and_then_its_text_shorter(model, server, status, most, longest):
+    def limit(request):
+        if len(texts := request.body["input"]) > most or max(map(len, texts)) > longest:
+            return Answer({"error": "the input length exceeds the context length"}, status)
+        return None
+
+    server.override = limit
+    texts = [f"note {number}" for number in range(40)]
+    texts[21] = "car " * 500
+    expected = np.array([server.vector(text) for text in texts])
+    np.testing.assert_allclose(
+        model.encode(texts), expected / np.linalg.norm(expected, axis=1)[:, None], atol=0.02
+    )
+    if most == 10:  # the size that works is kept
+        assert [len(request.body["input"]) for request in server.requests] == [32, 16, *[8] * 5]
+
+
+def test_a_server_that_refuses_everything_is_soon_given_up(model, server):
+    server.override = lambda request: Answer({"error": "not an embedding model"}, 400)
+    with pytest.raises(ModelError, match="not an embedding model"):
+        model.encode(["word " * 1000] * 100)
+    assert len(server.requests) < 20
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    taken = []
+    monkeypatch.setattr(
+        http, "time", SimpleNamespace(monotonic=time.monotonic, time=lambda: 1e9, sleep=taken.append)
+    )
+    return taken
+
+
+@pytest.mark.parametrize(
+    ("asked", "pause"), [("7", 7), (formatdate(1e9 + 5, usegmt=True), 5), ("", 1), ("soon", 1)]
+)
+def test_a_busy_server_is_asked_again_when_it_says(settings, model, server, pauses, asked, pause):
+    busy = Answer(status=429, headers={"Retry-After": asked} if asked else {})
+    server.override = lambda request: busy if len(server.requests) % 2 else None
+    assert model.encode(["car"]).any() and complete(settings, "system", "prompt") == "{}"
+    assert pauses == [pause, pause]
+
+
+@pytest.mark.parametrize(("headers", "expected"), [({"Retry-After": "100"}, []), ({}, [1, 2, 4])])
+def test_a_server_that_stays_busy_is_left_alone(model, server, pauses, headers, expected):
+    server.override = lambda request: Answer(status=429, headers=headers)
+    for _ in range(2):
+        with pytest.raises(ModelError, match="is busy"):
+            model.encode(["car"])
+    assert (pauses, len(server.requests)) == (expected, len(expected) + 1)
+
+
+@pytest.mark.parametrize("takes", [["json", {"type": "json_object"}, None], [None]])
+def test_chat_asks_more_plainly_where_a_schema_is_refused(settings, server, takes):
+    def asked(request):
+        return request.body.get("format") or request.body.get("response_format")
+
+    refusal = Answer({"error": {"message": "This response_format type is unavailable now"}}, 400)
+    server.override = lambda request: None if asked(request) in takes else refusal
+    assert complete(settings, "Reply with JSON", "prompt", schema={"type": "object"}) == "{}"
+    assert bool(asked(server.requests[-1])) == (len(takes) > 1)

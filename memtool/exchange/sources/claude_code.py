@@ -34,12 +34,16 @@ def is_claude_code(origin: Origin) -> bool:
     ):
         return True
     return not inside and (
-        any(name.lower() == _INDEX and origin.name == "memory" for name in names)
+        (origin.name == "memory" and any(_marks_memory_folder(origin, name) for name in names))
         or any(
             row.text("name") and row.text("description") and _type(row) in _TYPES
             for row, _ in markdown.samples(origin)
         )
     )
+
+
+def _marks_memory_folder(origin: Origin, name: str) -> bool:
+    return name.lower() == _INDEX or bool(_PROJECT.match(_enclosing(origin, name)))
 
 
 def read_claude_code(origin: Origin) -> Iterator[Page | Copy | Skip | LeftOut]:
