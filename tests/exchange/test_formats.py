@@ -350,7 +350,8 @@ def test_chatgpt_voice_turns_and_marks_are_read(bare, source, notes):
         }
     }
     answer = (
-        'Go to \ue200entity\ue202["city","Lisbon","capital"]\ue201.【4†source】\ue200cite\ue202turn0search1\ue201 '
+        'Go to \ue200entity\ue202["city","Lisbon","capital"]\ue201.【4†source】'
+        "\ue200cite\ue202turn0search1\ue201 "
         "\ue203See \ue200url\ue202trams\ue202https://example.com/t\ue201\ue204 【注】"
         '\ue200image_group\ue202{"query":["trams"]}\ue201'
     )
