@@ -8,6 +8,7 @@ A person sees everything. An agent's limits, and where each is decided:
     a note under a `private` pattern            nothing, nor its path         is_out_of_reach
     `private: true`, or an unreadable header    nothing, nor its path         is_withheld
     what is pending, rejected or unapproved     nothing until it is accepted  is_withheld
+    a team's rule or preference                 nothing until it is approved  may_open
     past conversations                          the user's turns, if here     may_read_turn
     a correction, or a true quote               the user's words, if here     learning/lessons.py
 
@@ -19,6 +20,7 @@ A person sees everything. An agent's limits, and where each is decided:
     a note's kind, or an approved rule          is refused                    _fixed_properties
     the library, journals, protected notes      may only be added to          _append_only
     deleting, allowing secrets                  is refused                    check_write
+    a team's vault                              is refused                    _check_teams
     a setting                                   may not be loosened           check_setting
 
 Every recall imports this module, so the parsers are imported only where they are needed.
@@ -34,12 +36,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
-from memtool import credentials, files, patterns
+from memtool import credentials, files, patterns, teams
 from memtool.errors import MemtoolError
 from memtool.notes.dialects import MARKDOWN, Dialect, detect
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, LOW_CONFIDENCE, Note, Origin, note_id
 from memtool.settings import Settings
+from memtool.teams import Team
 from memtool.text import read_text
 
 if TYPE_CHECKING:
@@ -50,6 +53,7 @@ PERSONA = "persona.md"
 SAVED_BY = "saved_by"
 UNACCEPTED = ("pending", "rejected")  # the states of a note that no person has accepted
 INSTRUCTIONS = ("rule", "preference")
+NOT_FOR_TEAMS = "it has private text, which the whole team would get; move that to a note of your own"
 _REVIEW_KEYS = ("approved", "reviewed")
 _DAILY = re.compile(r"(?:^|/)\d{4}[-_.]\d\d[-_.]\d\d\.md$", re.IGNORECASE)
 _MAY_WRITE_IGNORED = ("init", "undo", "restore", "settle")  # operations that put files back as they were
@@ -62,7 +66,9 @@ class Caller(Protocol):
     settings: Settings
     actor: str
     actor_variable: str
+    team: Team | None
 
+    def file(self, path: str) -> Path: ...
     def project_folders(self) -> Collection[str]: ...
     def origins(self) -> Mapping[str, Origin]: ...
     def conceal_links(self, text: str, path: str) -> str: ...
@@ -116,7 +122,7 @@ def is_memory(ws: Caller, note: Note) -> bool:
     """Upkeep acts on memories alone. Every other note is the library, where the keys are the user's own."""
     if note.memory is not None:
         return note.memory
-    return in_project(ws.project_folders(), note.path) or note.path in ws.origins()
+    return in_project(ws.project_folders(), f"{note.scope}/") or note.path in ws.origins()
 
 
 def in_project(folders: Collection[str], path: str) -> bool:
@@ -172,18 +178,34 @@ def is_private(ws: Caller, path: str, data: bytes | None = None) -> bool:
     if private_paths(ws, [path]):
         return True
     if data is None:
-        data = files.read_if_present(ws.root / path)
+        data = files.read_if_present(ws.file(path))
     return data is not None and ((parsed := parse_note(path, data)).unreadable or parsed.note.private)
 
 
-def is_withheld(parsed: "Parsed") -> bool:
-    """Whether a note or an entry, by what it says of itself, does not exist for an agent."""
+def is_withheld(parsed: "Parsed", *, of_team: bool = False) -> bool:
+    """Whether a note or an entry, by what it says of itself, does not exist for an agent.
+
+    The key `approved` counts for nothing in a note `of_team`: see `_lacks_approval`.
+    """
     from memtool.notes.approval import is_approved
 
     note = parsed.note
     if parsed.unreadable or note.private or note.lifecycle in UNACCEPTED or note.awaits_review:
         return True
-    return note.type == "rule" and not is_approved(parsed)
+    return note.type == "rule" and not of_team and not is_approved(parsed)
+
+
+def _lacks_approval(ws: Caller, path: str, data: bytes, note: Note) -> bool:
+    """Whether it is a team's instruction, and the user has not approved these very bytes on this machine."""
+    from memtool.notes import team_approval
+
+    team, inner = teams.split(ws.settings.teams, path)
+    is_instruction = any(fold(type) in teams.NEED_APPROVAL for type in note.values("type"))
+    return team is not None and is_instruction and not team_approval.decision(team, inner, data)
+
+
+def _is_teams(ws: Caller, path: str) -> bool:
+    return teams.split(ws.settings.teams, path)[0] is not None
 
 
 def visible(ws: Caller, path: str, data: bytes) -> Visible | None:
@@ -194,9 +216,9 @@ def visible(ws: Caller, path: str, data: bytes) -> Visible | None:
     text, notes = read_text(data), parse_file(path, data, dialect)[0]
     if not is_agent(ws):
         return Visible(text, _retitled(ws, notes))
-    if is_out_of_reach(ws, path):
+    if is_out_of_reach(ws, path) or (notes and _lacks_approval(ws, path, data, notes[0].note)):
         return None
-    found = for_agents(path, ws.conceal_links(text, path), notes, text, dialect)
+    found = for_agents(path, ws.conceal_links(text, path), notes, text, dialect, of_team=_is_teams(ws, path))
     if found is None:
         return None
     notes = _retitled(ws, found.notes)
@@ -227,7 +249,13 @@ def may_open(ws: Caller, path: str, data: bytes) -> bool:
     """Whether a note exists for this caller."""
     from memtool.notes.parse import parse_note
 
-    return not is_agent(ws) or not (is_out_of_reach(ws, path) or is_withheld(parse_note(path, data)))
+    if not is_agent(ws):
+        return True
+    if is_out_of_reach(ws, path) or is_withheld(
+        parsed := parse_note(path, data), of_team=_is_teams(ws, path)
+    ):
+        return False
+    return not _lacks_approval(ws, path, data, parsed.note)
 
 
 def may_read_turn(ws: Caller, role: str, *, own_project: bool) -> bool:
@@ -237,6 +265,10 @@ def may_read_turn(ws: Caller, role: str, *, own_project: bool) -> bool:
 
 def is_out_of_reach(ws: Caller, path: str) -> bool:
     """Whether its path alone hides a note from agents. A symlink is judged by its target too."""
+    team, inner = teams.split(ws.settings.teams, path)
+    if team:
+        is_linked = (team.root / inner).resolve() != team.root / inner
+        return is_linked or bool(private_paths(ws, [path]) or patterns.ignored(team.root, (), [inner]))
     real = (ws.root / path).resolve()
     if not real.is_relative_to(ws.root):
         return True
@@ -248,13 +280,19 @@ def is_out_of_reach(ws: Caller, path: str) -> bool:
 
 
 def for_agents(
-    path: str, text: str, notes: "Sequence[Parsed]", original: str = "", dialect: Dialect = MARKDOWN
+    path: str,
+    text: str,
+    notes: "Sequence[Parsed]",
+    original: str = "",
+    dialect: Dialect = MARKDOWN,
+    *,
+    of_team: bool = False,
 ) -> Visible | None:
     """What any agent may read of a file's text, which was parsed as `notes` when it read as `original`."""
     from memtool.notes import header
     from memtool.notes.parse import parse_file
 
-    if not notes or is_withheld(notes[0]):
+    if not notes or is_withheld(notes[0], of_team=of_team):
         return None
     content = _without_secrets(text)
     shown = list(notes) if content == (original or text) else parse_file(path, content.encode(), dialect)[0]
@@ -299,6 +337,8 @@ def check_write(
     ws: Caller, changes: Sequence[AnyChange], operation: str, *, allow_secrets: bool = False
 ) -> list[AnyChange]:
     """The changes as this caller may make them, or an error. It compares files, whatever the route."""
+    if ws.team or ws.settings.teams:
+        _check_teams(ws, changes)
     if operation not in _MAY_WRITE_IGNORED:
         _refuse_ignored(ws, changes)
     if not is_agent(ws) or operation == "init":
@@ -329,6 +369,36 @@ def check_write(
             _check_note(ws, source, path, after, relinking=moved is not None)
         checked.append(change if after == change.after else replace(change, after=after))
     return checked
+
+
+def _check_teams(ws: Caller, changes: Sequence[FileChange]) -> None:
+    """Only a person writes in a team's vault, by a command on that vault alone, and nothing private."""
+    for change in changes:
+        if _is_teams(ws, change.path):
+            raise MemtoolError(
+                f"{change.path} is in a team's vault, which this command does not change; `memtool share` "
+                "adds a note there, and `update` or `archive` changes one. Nothing was changed"
+            )
+        if ws.team:
+            require_person(ws, "write in a team's vault")
+            if change.after and _is_note(change.path) and adds_private_text(change.before, change.after):
+                raise MemtoolError(f"{ws.team.prefix}{change.path}: {NOT_FOR_TEAMS}. Nothing was changed")
+
+
+def adds_private_text(before: bytes | None, after: bytes) -> bool:
+    """Whether a note gains `private: true`, or text in a <private> span."""
+    from memtool.notes import hidden
+    from memtool.notes.parse import parse_note
+
+    def private_lines(data: bytes) -> set[str]:
+        text = read_text(data)
+        if "private" not in text.lower():
+            return set()
+        if parse_note("note.md", data).note.private:
+            return set(text.split("\n"))
+        return set(hidden.strip(text, keep_private=True).split("\n")) - set(hidden.strip(text).split("\n"))
+
+    return bool(private_lines(after) - private_lines(before or b""))
 
 
 def as_saved(ws: Caller, path: str, before: bytes | None, after: bytes, *, origin: str = "") -> bytes:
@@ -463,6 +533,8 @@ def _fixed_properties(ws: Caller, old: "Parsed", new: "Parsed", relinking: bool)
         yield f"change the type of a {was.type or 'note'}"
     if was.text(SAVED_BY) and now.text(SAVED_BY) not in (was.text(SAVED_BY), ws.actor):
         yield f"change `{SAVED_BY}`"
+    if was.text(teams.SHARED_AS) != now.text(teams.SHARED_AS):
+        yield f"change `{teams.SHARED_AS}`"
     if was.type == "rule":
         if _is_retired(was, now) or was.text("approved") != now.text("approved"):
             yield "retire a rule"
@@ -560,5 +632,6 @@ def check_source(ws: Caller, source: str | os.PathLike[str]) -> None:
     """An import or extraction from inside the vault could copy a private note to where agents read."""
     if is_agent(ws):
         real = Path(source).expanduser().resolve()
-        if real.is_relative_to(ws.root) or ws.root.is_relative_to(real):
+        roots = (ws.root, *(team.root for team in ws.settings.teams if team.is_clone))
+        if any(real.is_relative_to(root) or root.is_relative_to(real) for root in roots):
             require_person(ws, "read the vault's own files as a source")

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from memtool import locations
+from memtool import locations, teams
 from memtool.errors import MemtoolError, Reporter, UsageError
+from memtool.teams import Team
 
 FORMAT = 1
 DEFAULT_MODEL = "minishlab/potion-base-8M"
@@ -106,14 +107,15 @@ class Settings:
         "hooks.library", True, "user", "Hand agents strong matches from the library too, not only memories."
     )
     hook_seconds: float = _key("hooks.budget_seconds", 3.0, "user", "The longest that a hook may take.")
+    teams: tuple[Team, ...] = ()  # no key: only `team join` and `team leave` change it
 
     def value(self, name: str) -> Any:
         """A setting by its dotted name."""
         return getattr(self, _ATTRIBUTES[find_key(name).name])
 
 
-KEYS: dict[str, Key] = {f.metadata["key"].name: f.metadata["key"] for f in fields(Settings)}
-_ATTRIBUTES = {f.metadata["key"].name: f.name for f in fields(Settings)}
+KEYS: dict[str, Key] = {f.metadata["key"].name: f.metadata["key"] for f in fields(Settings) if f.metadata}
+_ATTRIBUTES = {f.metadata["key"].name: f.name for f in fields(Settings) if f.metadata}
 _HIDING = ("private", "ignore")  # the settings that keep notes from agents
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -140,7 +142,9 @@ def load(root: Path, reporter: Reporter) -> Settings:
         raise MemtoolError(f"{shared_file}: format {found!r}, but this memtool reads {FORMAT}; upgrade it")
     vaults = user.pop("vaults", {})
     local = vaults.get(str(root), {}) if isinstance(vaults, dict) else {}
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {"teams": teams.from_config(user.pop("teams", {}), user_file)}
+    if joined := next((team for team in values["teams"] if root.is_relative_to(team.root)), None):
+        raise MemtoolError(f"{root} is the team's vault @{joined.name}; work from your own, with --vault")
     private: dict[str, tuple[str, ...]] = {}
     for place, file, table in (
         ("user", user_file, user),

@@ -8,7 +8,7 @@ from functools import wraps
 from importlib import import_module
 from pathlib import Path
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, ParamSpec, Self, TypeVar, cast, overload
 
 from memtool import locations, settings
 from memtool.errors import MemtoolError, Reporter, UsageError
@@ -59,9 +59,11 @@ if TYPE_CHECKING:
     import memtool.operations.patch
     import memtool.operations.recall
     import memtool.operations.refine
+    import memtool.operations.share
     import memtool.operations.show
     import memtool.operations.status
     import memtool.operations.sync
+    import memtool.operations.team
     import memtool.operations.undo
     import memtool.operations.update
     import memtool.recall.projects
@@ -76,8 +78,13 @@ Result = TypeVar("Result")
 class _Operation(Generic[Options, Result]):
     """A function of a Workspace, as a method of Vault with the same signature and docstring."""
 
-    def __init__(self, function: Callable[Concatenate[Workspace, Options], Result]) -> None:
-        self._function = cast(_Name, function)
+    def __init__(
+        self,
+        function: Callable[Concatenate[Workspace, Options], Result],
+        teams: Literal["span", "route", ""] = "",
+    ) -> None:
+        """`teams`: it reads the joined vaults too, or else it runs in the vault that its ids name."""
+        self._function, self._teams = cast(_Name, function), teams
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -88,10 +95,19 @@ class _Operation(Generic[Options, Result]):
     def __get__(self, vault: "Vault", owner: type) -> Callable[Options, Result]: ...
     def __get__(self, vault: "Vault | None", owner: type) -> Callable[..., Result]:
         function: Callable[Concatenate[Workspace, Options], Result] = self._function._load()
+        teams = self._teams
 
         @wraps(function)
         def method(self: Vault, /, *args: Options.args, **options: Options.kwargs) -> Result:
-            return function(self._workspace, *args, **options)
+            ws = self._workspace
+            if not (teams and ws.settings.teams):
+                return function(ws, *args, **options)
+            if teams == "route":
+                from memtool.operations.team_edits import routed
+
+                return cast(Result, routed(ws, function, *args, **options))
+            with ws.spanning():
+                return function(ws, *args, **options)
 
         if vault is not None:
             return MethodType(method, vault)
@@ -194,27 +210,27 @@ class Vault:
     remember = _Operation(memtool.operations.create.remember)
     draft = _Operation(memtool.operations.create.draft)
     show = _Operation(memtool.operations.show.show)
-    update = _Operation(memtool.operations.update.update)
-    check = _Operation(memtool.operations.check.check)
-    confirm = _Operation(memtool.operations.check.confirm)
+    update = _Operation(memtool.operations.update.update, teams="route")
+    check = _Operation(memtool.operations.check.check, teams="span")
+    confirm = _Operation(memtool.operations.check.confirm, teams="route")
     move = _Operation(memtool.operations.move.move)
-    forget = _Operation(memtool.operations.lifecycle.forget)
-    link = _Operation(memtool.operations.graph.link)
-    unlink = _Operation(memtool.operations.graph.unlink)
-    neighbors = _Operation(memtool.operations.graph.neighbors)
-    tree = _Operation(memtool.operations.graph.tree)
+    forget = _Operation(memtool.operations.lifecycle.forget, teams="route")
+    link = _Operation(memtool.operations.graph.link, teams="span")
+    unlink = _Operation(memtool.operations.graph.unlink, teams="span")
+    neighbors = _Operation(memtool.operations.graph.neighbors, teams="span")
+    tree = _Operation(memtool.operations.graph.tree, teams="span")
     apply = _Operation(memtool.operations.patch.apply)
     sync = _Operation(memtool.operations.sync.sync)
     commit_edits = _Operation(memtool.operations.backup.commit_edits)
     backup_state = _Operation(memtool.operations.backup.backup_state)
     backup_warning = _Operation(memtool.operations.backup.backup_warning)
-    history = _Operation(memtool.operations.history.history)
-    diff = _Operation(memtool.operations.history.diff)
-    restore = _Operation(memtool.operations.undo.restore)
+    history = _Operation(memtool.operations.history.history, teams="route")
+    diff = _Operation(memtool.operations.history.diff, teams="route")
+    restore = _Operation(memtool.operations.undo.restore, teams="route")
     undo = _Operation(memtool.operations.undo.undo)
     clashes = _Operation(memtool.operations.clashes.clashes)
     settle_clash = _Operation(memtool.operations.clashes.settle_clash)
-    index = _Operation(memtool.operations.status.index)
+    index = _Operation(memtool.operations.status.index, teams="span")
     status = _Operation(memtool.operations.status.status)
     doctor = _Operation(memtool.operations.doctor.doctor)
     config = _Operation(memtool.operations.config.config)
@@ -224,18 +240,18 @@ class Vault:
     jot = _Operation(memtool.operations.journal.jot)
     refine = _Operation(memtool.operations.refine.refine)
     set_scope = _Operation(memtool.operations.config.set_scope)
-    protect = _Operation(memtool.operations.lifecycle.protect)
-    unprotect = _Operation(memtool.operations.lifecycle.unprotect)
-    archive = _Operation(memtool.operations.lifecycle.archive)
-    unarchive = _Operation(memtool.operations.lifecycle.unarchive)
+    protect = _Operation(memtool.operations.lifecycle.protect, teams="route")
+    unprotect = _Operation(memtool.operations.lifecycle.unprotect, teams="route")
+    archive = _Operation(memtool.operations.lifecycle.archive, teams="route")
+    unarchive = _Operation(memtool.operations.lifecycle.unarchive, teams="route")
     consolidate = _Operation(memtool.operations.consolidate.consolidate)
 
-    recall = _Operation(memtool.operations.recall.recall)
-    list = _Operation(memtool.recall.results.list_)
+    recall = _Operation(memtool.operations.recall.recall, teams="span")
+    list = _Operation(memtool.recall.results.list_, teams="span")
     scope = _Operation(memtool.recall.projects.scope)
 
-    context = _Operation(memtool.learning.briefing.context)
-    reminders = _Operation(memtool.learning.reminders.reminders)
+    context = _Operation(memtool.learning.briefing.context, teams="span")
+    reminders = _Operation(memtool.learning.reminders.reminders, teams="span")
     observe_prompt = _Operation(memtool.learning.observe.observe_prompt)
     observe_spooled = _Operation(memtool.learning.observe.observe_spooled)
     observe_error = _Operation(memtool.learning.observe.observe_error)
@@ -263,6 +279,11 @@ class Vault:
     review_counts = _Operation(memtool.learning.review.review_counts)
     review_accept = _Operation(memtool.learning.review.review_accept)
     review_reject = _Operation(memtool.learning.review.review_reject)
+
+    team_join = _Operation(memtool.operations.team.team_join)
+    team_list = _Operation(memtool.operations.team.team_list)
+    team_leave = _Operation(memtool.operations.team.team_leave)
+    share = _Operation(memtool.operations.share.share)
 
     import_notes = _Operation(memtool.exchange.importing.import_notes)
     export = _Operation(memtool.exchange.export.export)

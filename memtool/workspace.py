@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memtool import locations, policy
-from memtool.errors import Reporter
+from memtool import files, locations, policy, teams
+from memtool.errors import MemtoolError, Reporter
 from memtool.notes.note import Origin, may_hold_links
 from memtool.notes.project_records import read_records
 from memtool.settings import Settings
+from memtool.teams import Team
 
 if TYPE_CHECKING:
     from memtool.git.origins import Origins
@@ -40,6 +41,8 @@ class Workspace:
     offline: bool = False  # no download and no endpoint
     actor_variable: str = ""  # the environment variable that showed the actor to be an agent
     words_only: bool = False  # The same index, but no model is loaded: for a hook that is short of time.
+    team: Team | None = None  # if this is a joined vault, and not the user's own
+    spans: bool = field(default=False, init=False)  # see `spanning`
 
     @cached_property
     def cache(self) -> Path:
@@ -53,13 +56,43 @@ class Workspace:
     def repository(self) -> "Repository":
         from memtool.git.repository import Repository
 
-        return Repository(self.root, self.state, enclosing=self.settings.git_enclosing)
+        return Repository(
+            self.root, self.state, enclosing=self.settings.git_enclosing, of_team=bool(self.team)
+        )
 
     @cached_property
     def keeper(self) -> "Keeper":
         from memtool.index.keeper import Keeper
 
-        return Keeper(self.root, self.cache)
+        return Keeper(self.root, self.cache, of_team=bool(self.team))
+
+    def file(self, path: str) -> Path:
+        """Where a note or an attachment is, in this vault or a joined one. It is refused if it leads out."""
+        team, inner = teams.split(self.settings.teams, path)
+        return files.inside(team.root if team else self.root, inner)
+
+    def of_team(self, team: Team) -> "Workspace":
+        """A joined vault, for the same caller. Its settings are the user's, and none comes from its files."""
+        if not team.is_present:
+            raise MemtoolError(f"the folder of @{team.name}, {team.root}, is missing")
+        other = self._joined.setdefault(team, replace(self, root=team.root, team=team, words_only=True))
+        other.settings = replace(self.settings, teams=(), private=(), ignore=(), scope="")
+        for name in ("reporter", "clock", "actor", "actor_variable", "cwd", "offline"):
+            setattr(other, name, getattr(self, name))
+        return other
+
+    @cached_property
+    def _joined(self) -> "dict[Team, Workspace]":
+        return {}
+
+    @contextmanager
+    def spanning(self) -> Iterator[None]:
+        """Within this, a snapshot has the teams' notes too. Readers ask for it; upkeep and writers do not."""
+        spans, self.spans = self.spans, True
+        try:
+            yield
+        finally:
+            self.spans = spans
 
     def encoder(self, *, fetch: bool = False) -> "Encoder | None":
         """The sentence encoder, or None if there is to be none. Raises ModelError if it cannot be had."""
@@ -83,36 +116,57 @@ class Workspace:
     def vector_stores(self) -> "dict[Path, VectorStore]":
         return {}
 
-    def snapshot(self, *, semantic: bool = False, whole: bool = False) -> "Snapshot":
+    def snapshot(self, *, semantic: bool = False, whole: bool = False, teams: bool = False) -> "Snapshot":
         """The index, reconciled with the disk, as the actor may see it; or the `whole` of it.
 
-        Only a `semantic` caller may fetch or call a model.
+        Only a `semantic` caller may fetch or call a model. It has the joined vaults with `teams`, or while
+        `spanning` unless it is `whole`.
         """
         self.keeper.names_files = not policy.is_agent(self)
+        teams = teams or (self.spans and not whole)
         if self.words_only:
-            return self._view(self.keeper.words_only(self.settings), whole)
+            found = self.keeper.words_only(self.settings)
+            return self._view(found, whole, teams, lambda other: other.keeper.words_only(other.settings))
         found = self.keeper.current(self.settings, self.reporter, semantic=semantic, offline=self.offline)
-        return self._view(found, whole)
+        return self._view(
+            found, whole, teams, lambda other: other.keeper.beside(found, other.settings, self.reporter)
+        )
 
     def keyword_snapshot(self) -> "Snapshot":
         """As fresh as `snapshot` and quicker, but it may lack vectors, so it is for keyword search only."""
         if self.words_only:
             return self.snapshot()
         self.keeper.names_files = not policy.is_agent(self)
-        return self._view(self.keeper.keyword_snapshot(self.settings, self.reporter), False)
+        found = self.keeper.keyword_snapshot(self.settings, self.reporter)
+        if found.model and self.spans and self.settings.teams:
+            return self.snapshot()
+        return self._view(found, False, self.spans, lambda other: other.keeper.words_only(other.settings))
 
-    def _view(self, found: "Snapshot", whole: bool) -> "Snapshot":
-        """What the actor may see of an index. Git is asked about unmarked notes once for each index."""
+    def _view(
+        self, found: "Snapshot", whole: bool, teams: bool, index_of: "Callable[[Workspace], Snapshot]"
+    ) -> "Snapshot":
+        """What the actor may see of an index, perhaps joined with the `index_of` each team."""
         from memtool.index import snapshot
 
-        if self.keeper.renames:
+        found = self._with_history(found)
+        if teams and self.settings.teams:
+            from memtool.recall.teams import joined
+
+            found = joined(self, found, lambda other: other._with_history(index_of(other)))
+        return snapshot.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
+
+    def _with_history(self, found: "Snapshot") -> "Snapshot":
+        """Git is asked about unmarked and undated notes once for each index."""
+        from memtool.index import snapshot
+
+        if self.keeper.renames and not self.team:
             from memtool.recall import usage
 
             usage.carry(self, self.keeper.renames)
             self.keeper.renames = {}
         if "view" not in found.columns.memo:
             found.columns.memo["view"] = True
-            if not self._origins.knows(self.root, paths := snapshot.unmarked_paths(found)):
+            if not self.team and not self._origins.knows(self.root, paths := snapshot.unmarked_paths(found)):
                 self._origins.learn(self.repository, paths)
             if len(undated := snapshot.undated_files(found)):
                 from memtool.git.dates import CommitDates
@@ -120,7 +174,7 @@ class Workspace:
                 dates, indexed = CommitDates(self.cache), found.manifest.files
                 dates.update(lambda: self.repository, found.paths, indexed, undated)
                 found.columns.modified = dates.times(indexed["digest"], found.columns.modified)
-        return snapshot.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
+        return found
 
     @contextmanager
     def request(
@@ -184,6 +238,10 @@ class Workspace:
             return conceal(text, path)
         return text
 
-    def one_scan(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def one_scan(self) -> Iterator[None]:
         """For one command of several steps: look at the disk once, and again only after a write of ours."""
-        return self.keeper.one_scan()
+        with ExitStack() as stack:
+            for each in (self, *(self.of_team(team) for team in self.settings.teams if team.is_present)):
+                stack.enter_context(each.keeper.one_scan())
+            yield

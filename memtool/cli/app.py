@@ -22,6 +22,7 @@ GROUPS = {
         "init": "notes", "status": "status", "doctor": "status", "index": "status", "watch": "serve",
         "config": "config", "model": "config", "scope": "config", "completion": "completion",
     },
+    "Teams": {"team": "team", "share": "team"},
     "History": {"history": "history", "diff": "history", "restore": "history"},
     "Graph and upkeep": {
         "move": "notes", "link": "graph", "unlink": "graph", "neighbors": "graph", "tree": "graph",

@@ -9,6 +9,7 @@ from memtool.errors import MemtoolError
 
 if TYPE_CHECKING:
     from memtool.git.log import Event
+    from memtool.operations.sync import Synced
 
 _LISTED = 5
 _WHEN = "a commit from `memtool history`, or a date: 2026-03-01, yesterday, 7d"
@@ -36,11 +37,22 @@ def sync(terminal: Terminal, remote: str | None, allow_deletions: bool, **option
     question = f"{counted(len(lost), 'file')} deleted or emptied here: {_some(lost)}. Do so on every machine?"
     if lost and terminal.interactive and terminal.confirm(question):
         result = vault.sync(remote, allow_deletions=True, **options)
+    lines = [_synced(terminal, each) for each in (result, *result.teams) if each.remote]
+    if not result.remote:
+        terminal.notice("your own vault is not backed up; `memtool sync --remote URL` gives it a remote")
+    terminal.report(result, *lines)
+    return int(any(held.kind == "deletion" for each in (result, *result.teams) for held in each.held))
+
+
+def _synced(terminal: Terminal, result: "Synced") -> str:
+    """The line for one vault, after notices of what is amiss in it."""
     by_reason: dict[str, list[str]] = {}
     for held in (*result.held, *result.left_out):
         by_reason.setdefault(held.reason, []).append(held.path)
     for reason, paths in by_reason.items():
-        terminal.notice(f"not backed up: {_some(paths)}: {reason}")
+        terminal.notice(
+            f"not {f'sent to @{result.team}' if result.team else 'backed up'}: {_some(paths)}: {reason}"
+        )
     if result.clashes:
         terminal.notice(f"clash in {_some(result.clashes)}: every text is kept; `memtool review` settles it")
     moved = [
@@ -48,8 +60,8 @@ def sync(terminal: Terminal, remote: str | None, allow_deletions: bool, **option
         *([f"received {counted(len(result.received), 'file')}"] if result.received else []),
     ]
     summary = ", ".join(moved) or ("nothing else is new" if result.exceptions else "nothing new")
-    terminal.report(result, f"Synced with {result.remote}{result.exceptions}: {summary}.")
-    return int(any(held.kind == "deletion" for held in result.held))
+    whose = f"@{result.team} " if result.team else ""
+    return f"Synced {whose}with {result.remote}{result.exceptions}: {summary}."
 
 
 @command("history")
@@ -138,7 +150,12 @@ def undo(terminal: Terminal, rev: str | None, dry_run: bool) -> None:
             raise
         done = terminal.vault().undo(_ask_which(doubt.candidates, terminal), dry_run=dry_run)
     verb = "Would undo" if dry_run else "Undid"
-    terminal.report(done, f"{verb} {describe(done.undone)}: {_some(done.paths)}")
+    lines = [f"{verb} {describe(done.undone)}: {_some(done.paths)}"]
+    if done.pushed:
+        lines.append(
+            f"It was already pushed: `memtool sync` takes it from @{done.team}, but their history keeps it."
+        )
+    terminal.report(done, *lines)
 
 
 def _ask_which(candidates: Sequence["Event"], terminal: Terminal) -> str:

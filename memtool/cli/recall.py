@@ -80,7 +80,7 @@ def _print_for_programs(
         terminal.report(results)
     elif paths:
         for path in dict.fromkeys(hit.path for hit in results):
-            terminal.say(os.path.join(terminal.vault().path, path))
+            terminal.say(_full_path(terminal, path))
     elif conversations and not results.total:
         terminal.notice("no conversations of Claude Code, Codex, Gemini CLI or Cursor were found")
     elif not results:
@@ -100,7 +100,10 @@ def _print_hits(terminal: Terminal, hits: Sequence["Hit"], query: str) -> None:
         score = f"  {hit.score:.2f}" if hit.score else ""
         lines = [""] if number else []
         lines.append(terminal.paint(_cut(title, width - len(score)), "bold") + terminal.paint(score, "dim"))
-        place, remarks = f"{_openable(terminal, hit.path)}:{hit.line}", _remarks(hit)
+        place, remarks = (
+            f"{hit.path if hit.team else _openable(terminal, hit.path)}:{hit.line}",
+            _remarks(hit),
+        )
         beside = remarks and _width(f"{place}  {remarks}") <= width
         lines.append(terminal.paint(place, "cyan") + terminal.paint(f"  {remarks}" if beside else "", "dim"))
         lines += [terminal.paint(f"! {mark.text}", "bold") for mark in hit.marks]
@@ -168,9 +171,14 @@ def _print_table(terminal: Terminal, hits: Sequence["Hit"]) -> None:
         terminal.say("  ".join(parts).rstrip())
 
 
+def _full_path(terminal: Terminal, path: str) -> str:
+    vault = terminal.vault()
+    return str(vault.workspace.file(path)) if path.startswith("@") else os.path.join(vault.path, path)
+
+
 def _openable(terminal: Terminal, path: str) -> str:
     """The path as an editor started here would need it."""
-    full = os.path.join(terminal.vault().path, path)
+    full = _full_path(terminal, path)
     for folder, short in ((terminal.cwd, ""), (os.path.expanduser("~"), f"~{os.sep}")):
         if folder and full.startswith(folder + os.sep):
             return short + full[len(folder) + 1 :]
@@ -184,6 +192,7 @@ def _remarks(hit: "Hit") -> str:
         f"low confidence {hit.confidence:.2f}"
         if hit.confidence is not None and hit.confidence < LOW_CONFIDENCE
         else "",
+        f"@{hit.team}" + (f", changed by {hit.changed_by}" if hit.changed_by else "") if hit.team else "",
         f"saved by {hit.saved_by}" if hit.saved_by else "",
         f"linked with {hit.via}" if hit.via else "",
         hit.type or "",

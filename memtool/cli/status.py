@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from memtool.cli.declare import command, flag
+from memtool.cli.team import team_lines
 from memtool.cli.terminal import Terminal, at_most, counted
 from memtool.errors import Collector
 
@@ -65,6 +66,7 @@ def _status_rows(status: "Status") -> dict[str, str]:
         ("memory", "memories"): review.pending,
         ("rule", "rules"): review.rules,
         ("clash", "clashes"): review.clashes,
+        ("stale memory", "stale memories"): review.stale,
         ("captured entry", "captured entries"): review.captured,
     }
     waiting = ", ".join(counted(count, *nouns) for nouns, count in kinds.items() if count)
@@ -80,6 +82,7 @@ def _status_rows(status: "Status") -> dict[str, str]:
         "Backup": backup.summary,
         "Held": _listed([f"{held.path}: {held.reason}" for held in (*backup.held, *backup.left_out)]),
         "Clashes": _listed(list(backup.clashes)),
+        "Teams": _listed([line for team in status.teams for line in team_lines(team)]),
         "Review": waiting and f"{waiting} (`memtool review`)",
     }
 

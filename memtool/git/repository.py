@@ -106,10 +106,11 @@ class Status:
 class Repository:
     """Making one costs nothing, and works where there is no repository and no git."""
 
-    def __init__(self, root: Path, state: Path, *, enclosing: bool = False) -> None:
+    def __init__(self, root: Path, state: Path, *, enclosing: bool = False, of_team: bool = False) -> None:
         self.root = root
         self.state = state
         self.enclosing = enclosing
+        self.of_team = of_team
         self._top: Path | None = None
 
     @property
@@ -152,6 +153,10 @@ class Repository:
         """Why memtool makes no commits here at all."""
         if not self.exists:
             return why_absent()
+        if self.of_team:
+            return (
+                None if self.top == self.root else f"{self.root} is in a code repository, where you commit it"
+            )
         if self.enclosing:
             return None
         if self.top != self.root:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from memtool import credentials
-from memtool.git import local_files
+from memtool import credentials, policy
+from memtool.git import local_files, old_corrections
 from memtool.git.kinds import NewFiles, is_content
 from memtool.git.repository import SUBMODULE, Edit, GitError, Repository, Status, join_fields, split_fields
 from memtool.text import is_binary, read_text
@@ -37,8 +37,8 @@ class Held:
     """A file, or a folder with its slash, that stays out of commits until someone acts."""
 
     path: str
-    # credential, staged, conflict, deletion, size, unreadable, repository, kind, folder, local or overlooked;
-    # and for what is left out on purpose: ignored, excluded or submodule
+    # credential, private, overheard, staged, conflict, deletion, size, unreadable, repository, kind, folder,
+    # local or overlooked; and for what is left out on purpose: ignored, excluded or submodule
     kind: str
     reason: str
 
@@ -70,8 +70,14 @@ def screen(
         text = _inspect(repository, edit)
         if isinstance(text, Held):
             held[edit.path] = text
+        elif not edit.committed and old_corrections.is_overheard(edit.path, text):
+            held[edit.path] = Held(edit.path, "overheard", old_corrections.REASON)
         elif has_conflict_markers(text) and not has_conflict_markers(_committed_text(repository, [edit])):
             held[edit.path] = Held(edit.path, "conflict", "it holds git's conflict markers; edit them out")
+        elif repository.of_team and policy.adds_private_text(
+            _committed_text(repository, [edit]).encode(errors="replace"), text.encode(errors="replace")
+        ):
+            held[edit.path] = Held(edit.path, "private", policy.NOT_FOR_TEAMS)
         elif not allow_secrets and (found := credentials.find(text)):
             suspects[edit.path] = found
     # A credential that history already holds was let in on purpose, and may be edited around or moved.

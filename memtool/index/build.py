@@ -28,7 +28,7 @@ _UNSEARCHED = {
     *UPDATED_KEYS,
     *("desc", "expires", "confidence", "importance", "protected"),
     *("approved", "reviewed", "captured", "kind", "cssclasses", "permalink", "publish"),
-    *("memory", "private", "saved_by", "auto_title"),
+    *("memory", "private", "saved_by", "auto_title", "shared_as"),
 }
 _ADDRESS = re.compile(r"https?://[^\s)>]+")
 
@@ -56,10 +56,10 @@ class _Vocabulary(dict[str, list[int]]):
 
 
 def with_audiences(
-    path: str, data: bytes, notes: Sequence[Parsed], dialect: Dialect
+    path: str, data: bytes, notes: Sequence[Parsed], dialect: Dialect, *, of_team: bool = False
 ) -> list[tuple[Parsed, int]]:
     """A file's notes, and then those that read differently for agents, each with who may see it."""
-    visible = policy.for_agents(path, read_text(data), notes, dialect=dialect)
+    visible = policy.for_agents(path, read_text(data), notes, dialect=dialect, of_team=of_team)
     shown = {item.note.id: item for item in visible.notes} if visible else {}
     rows = []
     for item in notes:

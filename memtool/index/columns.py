@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from memtool.index.batch import NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Lists, offsets_of, spans
+from memtool.index.batch import NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Lists, label, offsets_of, spans
 from memtool.index.segment import Manifest, Segment
-from memtool.notes.note import Link, Note, Origin, Passage, note_id
+from memtool.notes.names import fold
+from memtool.notes.note import Link, Note, Origin, Passage, note_id, note_name
+from memtool.teams import SHARED_AS
 
 
 class Columns:
@@ -42,6 +44,8 @@ class Columns:
         self.memories: Array = self.live & (self["memory"] > 0)
         self.origins: Mapping[str, Origin] = {}
         self.conceal: Callable[[str, str], str] | None = None
+        self.teams = manifest.teams
+        self.unapproved: set[str] = set()  # the paths of teams' instructions, which agents do not get
         self.memo: dict[Any, Any] = {}  # for what others derive from these columns
 
     def __getitem__(self, name: str) -> Array:
@@ -60,13 +64,53 @@ class Columns:
         return np.where(np.isnan(stated), self.modified[self.file_of] if len(self.rows) else 0, stated)
 
     def folders(self) -> Iterator[tuple[str, slice]]:
-        """Each folder with its files, which a scan lists together."""
+        """Each folder with its files, which a scan lists together. A team's is named as in `Note.scope`."""
         start = 0
         while start < len(self.paths):
             folder = self.paths[start].rpartition("/")[0]
             end = bisect_left(self.paths, True, start, key=lambda path: path.rpartition("/")[0] != folder)
-            yield folder, slice(start, end)
+            yield self._place(folder)[1] if self.teams else folder, slice(start, end)
             start = end
+
+    def _place(self, folder: str) -> tuple[str, str]:
+        """The team that has a folder, if one does, and what the private vault calls that folder."""
+        top, _, inner = folder.partition("/")
+        if (projects := self.teams.get(f"{top}/")) is None:
+            return "", folder
+        parts = inner.split("/")
+        return top[1:], "/".join([projects.get(fold(project := "/".join(parts[:2])), project), *parts[2:]])
+
+    @cached_property
+    def of_teams(self) -> Array:
+        """For each note row, whether a team's vault holds it. Their files come last."""
+        first = bisect_left(self.paths, True, key=lambda path: path.startswith(tuple(self.teams)))
+        found: Array = self.file_of >= first
+        return found
+
+    @cached_property
+    def sharing(self) -> tuple[Array, Array]:
+        """For each note row: whether it is dormant, as a team has a copy; and whether it is such a copy."""
+        dormant, copies = np.zeros((2, len(self.live)), bool)
+        rows = self.having(label("key", SHARED_AS)) if self.teams else np.zeros(0, "i8")
+        by_word: dict[int, list[int]] = {}
+        for row in rows[~self.of_teams[rows]].tolist():
+            by_word.setdefault(label("key", SHARED_AS, fold(self.note(row).text(SHARED_AS))), []).append(row)
+        if by_word:
+            labels = Lists.joined([segment.lists["labels"] for segment in self.segments])
+            places = np.flatnonzero(np.isin(labels.values, np.array(list(by_word), "u8")))
+            owners = np.searchsorted(labels.offsets, places, "right") - 1
+            for copy, word in zip(owners.tolist(), labels.values[places].tolist(), strict=True):
+                if self.of_teams[copy]:
+                    copies[copy] = True
+                    for row in by_word[word]:  # several, if one was duplicated in an editor
+                        names = {note_name(self.paths[self.file_of[each]]) for each in (row, copy)}
+                        dormant[row] |= len(by_word[word]) == 1 or len(names) == 1
+        return dormant, copies
+
+    def copies_of(self, note: Note) -> tuple[str, ...]:
+        """The ids of the teams' copies of a private note."""
+        rows = self.having(label("key", SHARED_AS, fold(note.text(SHARED_AS))))
+        return () if note.team else tuple(self.note(row).id for row in rows[self.of_teams[rows]].tolist())
 
     def having(self, label: int, lists: str = "labels") -> Array:
         """The live notes that have a label, in the order of their paths."""
@@ -103,6 +147,8 @@ class Columns:
             path, links = self.paths[file], tuple(Link(*link) for link in links)
             modified = float(self.modified[file])
             note = Note(note_id(path) + anchor, path, title, fields, tuple(tags), links, line, modified)
+            if self.teams and (place := self._place(note.scope))[0]:
+                note = replace(note, team=place[0], folder=place[1])
             if self.conceal:
                 note = _concealed(note, self.conceal)
             if (origin := self.origins.get(path)) and origin.title and (own := self.passages_of(row)):

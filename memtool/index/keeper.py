@@ -26,12 +26,12 @@ _UNUSED_SECONDS = 7 * 86400
 
 
 class Keeper:
-    def __init__(self, root: Path, cache: Path) -> None:
-        self.root, self.cache = root, cache
+    def __init__(self, root: Path, cache: Path, *, of_team: bool = False) -> None:
+        self.root, self.cache, self._of_team = root, cache, of_team
         self.unchanged: Callable[[], bool] | None = None  # True when file events show that no scan is needed
         self.last = Pass()
         self.renames: dict[str, str] = {}  # of `Update.renames`, until the workspace takes them
-        self.names_files = True  # False keeps quiet about broken files, whose names may be private
+        self.names_files = not of_team  # False keeps quiet about broken files, whose names may be private
         self._snapshot: Snapshot | None = None
         self._settings: Settings | None = None  # None when a scan is due
         self._distrusted = False
@@ -78,6 +78,12 @@ class Keeper:
                 reporter.notice(f"searching by keyword only: {error}")
             return self._reconciled(None, settings, reporter)
 
+    def beside(self, other: Snapshot, settings: Settings, reporter: Reporter) -> Snapshot:
+        """As `current`, with the model of another vault's index, so that the two can be joined."""
+        if not (self.unchanged is not None and self.unchanged() and self._settings == settings):
+            self.invalidate()
+        return self._reconciled(other.model, settings, reporter)
+
     def keyword_snapshot(self, settings: Settings, reporter: Reporter) -> Snapshot:
         """As fresh as `current`, but good only for words.
 
@@ -122,13 +128,17 @@ class Keeper:
     def _unsaved_update(self, saved: Manifest, settings: Settings) -> Update:
         """What has changed since `saved`, as an update that uses no model and saves nothing."""
         found = scan(self.root, settings.ignore, saved.ignored)
-        update = Update(self.root, saved, found, None, None, Reporter())
+        update = Update(self.root, saved, found, None, None, Reporter(), self._of_team)
         self.renames |= update.renames()
         return update
 
     def _store(self, model: StaticModel | None) -> Store:
         """Each model has an index of its own, so that a fallback to keywords costs nothing afterwards."""
-        return Store(self.cache / "index" / f"{SCHEMA}-{model.fingerprint if model else 'keywords'}")
+        return Store(
+            self.cache
+            / "index"
+            / f"{SCHEMA}-{'team-' * self._of_team}{model.fingerprint if model else 'keywords'}"
+        )
 
     def _reconciled(self, model: StaticModel | None, settings: Settings, reporter: Reporter) -> Snapshot:
         store, snapshot = self._store(model), self._snapshot
@@ -163,7 +173,7 @@ class Keeper:
                 make_private(self.cache)
                 _lock(stack, self.cache / "index.lock", 0.3 if few else 900, reporter)
             except (files.LockBusyError, OSError):
-                update = Update(self.root, known or Manifest(), found, model, None, reporter)
+                update = Update(self.root, known or Manifest(), found, model, None, reporter, self._of_team)
             else:
                 saved = None if self._distrusted else store.load(known)
                 if saved and is_current(saved, found):
@@ -172,7 +182,7 @@ class Keeper:
                     if not self._distrusted and store.file.exists():
                         reporter.notice("the index was damaged, and is being rebuilt from the notes")
                     _drop_unused(store.folder)
-                update = Update(self.root, saved or Manifest(), found, model, store, reporter)
+                update = Update(self.root, saved or Manifest(), found, model, store, reporter, self._of_team)
             self.renames |= update.renames()
             manifest, self.last = update.run()
             return manifest

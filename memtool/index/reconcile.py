@@ -58,6 +58,7 @@ class Update:
     model: "StaticModel | None"
     store: Store | None
     reporter: Reporter
+    of_team: bool = False
     counts: dict[str, int] = field(default_factory=lambda: {"added": 0, "changed": 0, "moved": 0})
 
     def __post_init__(self) -> None:
@@ -166,7 +167,7 @@ class Update:
 
         parsed, problems = parse_file(path, data, self.found.dialect)
         self._set_flaws(path, problems)
-        return with_audiences(path, data, parsed, self.found.dialect)
+        return with_audiences(path, data, parsed, self.found.dialect, of_team=self.of_team)
 
     def _set_flaws(self, path: str, problems: list[Problem]) -> None:
         self.flaws.pop(path, None)

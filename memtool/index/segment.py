@@ -177,6 +177,8 @@ class Manifest:
     obstacles: dict[str, Flaw] = field(default_factory=dict)  # found by the scan
     ignored: dict[int, list[str]] = field(default_factory=dict)
     dialect: Dialect = MARKDOWN  # that the notes were read in
+    # Only once vaults are joined: by each team's prefix, the private vault's names for its projects' folders.
+    teams: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:

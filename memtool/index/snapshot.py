@@ -1,7 +1,7 @@
 """The vault as one pass found it: its notes, their names and links, and the view of it that agents get."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -47,7 +47,16 @@ class Snapshot:
 
     @cached_property
     def files(self) -> names.Files:
-        return names.Files(self.paths, self.manifest.dialect, self._titled)
+        return self.files_with(())
+
+    def files_with(self, unsearched: Iterable[str]) -> names.Files:
+        if not self.manifest.teams:
+            return names.Files(self.paths, self.manifest.dialect, self._titled, unsearched)
+        from memtool.index.joined import JoinedFiles
+
+        return JoinedFiles(
+            [*self.manifest.teams], self.paths, self.manifest.dialect, self._titled, unsearched
+        )
 
     def _titled(self, name: str) -> list[str]:
         """The paths of the notes whose header has this title, or else this alias."""
@@ -116,7 +125,8 @@ class Snapshot:
             return found
         for kind in ("alias", "title"):
             if len(rows := self.columns.having(label(kind, names.fold(name)))):
-                return [self.columns.note(row) for row in rows.tolist()]
+                found = [self.columns.note(row) for row in rows.tolist()]
+                return [note for note in found if not note.team] or found
         return []
 
     def _entry(self, id: str, heading: str) -> Note | None:
@@ -241,8 +251,8 @@ def _for_agents(ws: policy.Caller, whole: Snapshot) -> Snapshot:
     private = policy.private_paths(ws, whole.paths)
     kept = np.zeros(len(whole.paths), bool)
     kept[columns.file_of_any[(columns.file_of_any >= 0) & (columns["audience"] & AGENTS > 0)]] = True
-    if private:
-        kept &= [path not in private for path in whole.paths]
+    if hidden := private | columns.unapproved:
+        kept &= [path not in hidden for path in whole.paths]
     flagged = columns.file_of[columns.live & columns["private"]]
     private.update(whole.paths[file] for file in flagged.tolist())
     paths = [path for path, keep in zip(whole.paths, kept.tolist(), strict=True) if keep]

@@ -113,11 +113,17 @@ def _notices(ws: Workspace) -> list[str]:
         (counts.rules, "proposed rule"),
         (counts.pending, "pending note"),
         (counts.clashes, "sync clash"),
+        (counts.stale, "stale note"),
         (counts.captured, "captured turn"),
     )
     lines = [clip(one_line(problem), 80)] if (problem := backup_warning(ws)) else []
     if waiting := [count(number, noun) for number, noun in kinds if number]:
         lines.append(f"Awaiting the user in `memtool review`: {', '.join(waiting)}.")
+    if ws.settings.teams:
+        from memtool.operations.team import describe_news, news
+
+        for ids in news(ws, "briefing", looked=True).values():
+            lines.append(f"Since the user last looked, {one_line(describe_news(ids))}.")
     if scope := current_scope(ws):
         lines.append(f"New notes go to the scope {one_line(scope)}.")
     return lines

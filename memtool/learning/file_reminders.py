@@ -1,5 +1,6 @@
 """What an agent is given when it reads or edits a file: its rules, and the memories tied to it."""
 
+import os
 import re
 import time
 from collections.abc import Collection, Sequence
@@ -26,7 +27,7 @@ def file_reminders(ws: Workspace, paths: Sequence[str], *, seen: Collection[str]
     """The rules and memories for these files, which are absolute paths. Those among `seen` are left out."""
     parts: list[Briefing] = []
     for top, own in concerns.by_working_tree(tuple(paths)).items():
-        with ws.request(cwd=top), ws.as_agent_sees():
+        with ws.request(cwd=top), ws.as_agent_sees(), ws.spanning():
             parts += _for_files(ws, top, own, {*seen, *(each for part in parts for each in part.marks)})
     text = "\n\n".join(part.text for part in parts if part.text)
     ids = tuple(id for part in parts for id in part.ids)
@@ -82,6 +83,11 @@ def _leave_table(
     """For `may_concern`. A file that may have changed since it was read gets a time that cannot hold."""
     watched = {f"{top}/{each.path}" for pair in pairs for each in pair}
     watched |= {f"{ws.root}/{RECORDS}", f"{ws.root}/.obsidian/app.json", f"{top}/.git/config"}
+    for team in ws.settings.teams:
+        watched |= {str(team.root), str(team.decisions_file), f"{team.root}/{RECORDS}"}
+        for folder, subfolders, names in os.walk(team.root):
+            subfolders[:] = [name for name in subfolders if name[0] != "."]
+            watched |= {f"{folder}/{name}" for name in (*subfolders, *names)}
     stamps = {file: concerns.stamp(file) for file in (*watched, locations.config_file())}
     concerns.record(
         str(ws.root),

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from memtool import files, policy, write
+from memtool import files, policy, teams, write
 from memtool.errors import MemtoolError, NotFoundError
 from memtool.learning import agents_md, rules
 from memtool.learning.agents_md import Step
@@ -49,6 +49,8 @@ def promote_rule(
         rule = rules.rule(ws, id)
         if not rule.path or not (rule.in_force or remove or revert):
             raise MemtoolError(f"{rule.id} is {rule.status}; only an approved rule can be promoted")
+        if teams.split(ws.settings.teams, rule.path)[0]:
+            raise MemtoolError(f"{rule.id} is a team's rule; only one of your own can be promoted")
         if rule.paths and not (remove or revert):
             raise MemtoolError(f"{rule.id} has `paths`, but AGENTS.md would apply it to every file")
         target = _target(ws, rule, file)

@@ -214,6 +214,10 @@ def present(hits: Iterable[Hit], budget: int, each: int) -> Briefing:
 def describe(hit: Hit, budget: int) -> str:
     """A line of ours with the note's id, and then the passage, quoted."""
     facts = [hit.type or "note", f"{hit.updated:%Y-%m-%d}"]
+    if hit.team:
+        facts.append(
+            f"the team {hit.team}'s" + (f", last changed by {hit.changed_by}" if hit.changed_by else "")
+        )
     if hit.saved_by:
         facts.append(f"saved by {hit.saved_by}")
     if hit.confidence is not None and hit.confidence < LOW_CONFIDENCE:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from memtool import policy, write
 from memtool.errors import NotFoundError, UsageError
 from memtool.index.snapshot import Snapshot
-from memtool.learning import agents_md, overheard, rules
+from memtool.learning import agents_md, overheard, rules, team_review
 from memtool.learning.observe import observe_spooled
 from memtool.learning.signals import is_standing
 from memtool.notes.approval import text_hash
@@ -26,6 +26,7 @@ from memtool.operations.edges import with_edge
 from memtool.operations.lifecycle import replaced_by, retirements
 from memtool.operations.lookup import wikilink
 from memtool.operations.texts import NoteTexts, name_mark
+from memtool.recall import code
 from memtool.recall.filters import Filters, passing
 from memtool.recall.projects import PROJECTS, project_of
 from memtool.workspace import Workspace
@@ -49,6 +50,7 @@ _PRIORITY = {
 _PER_REPEAT, _MOST_REPEATS = 0.25, 8  # what saying a correction again adds
 _SIDES = {"first": "ours", "second": "theirs", "both": "both"}
 _MARKS = re.compile(r"[0-9a-f]{10}(?:-[0-9a-f]{10})?")
+_TEAMS = re.compile(r"t[0-9a-f]{16}$|@")
 _NOT_SHOWN = {
     *("title", "supersedes", "sensitive"),  # an item has fields for these
     *("lifecycle", "memory", "auto_title", "fingerprint", "proposal"),
@@ -88,11 +90,14 @@ class ReviewItem:
     local: bool = False  # it is only on this machine until it is accepted
     quotes: tuple[str, ...] = ()  # the user's words that it rests on, which accepting does not save
     priority: float = 0.0  # the queue's order, highest first; 0 leaves that to its kind
+    team: str = ""  # the joined vault that it comes from or goes to
 
     @property
     def is_routine(self) -> bool:
-        """Whether it may be accepted among many: it is not sensitive, and nothing gives way to it."""
-        return self.kind in ("pending", "rule", "captured") and not (self.sensitive or self.supersedes)
+        """Whether it may be accepted among many: not sensitive, no team's, and nothing gives way to it."""
+        return self.kind in ("pending", "rule", "captured") and not (
+            self.sensitive or self.supersedes or self.team
+        )
 
 
 @dataclass(frozen=True)
@@ -103,11 +108,12 @@ class ReviewCounts:
     rules: int
     clashes: int
     captured: int
+    stale: int = 0
 
     @property
     def total(self) -> int:
         """Captured entries are searchable as they are, so nobody need get through them."""
-        return self.pending + self.rules + self.clashes
+        return self.pending + self.rules + self.clashes + self.stale
 
 
 @dataclass(frozen=True)
@@ -150,6 +156,7 @@ def _items(ws: Workspace, wanted: set[str]) -> list[ReviewItem]:
         items += [_note_item(ws, texts, kind, note) for note in notes if kind in wanted]
     heard = overheard.load(ws)
     items += [_draft_item(ws, draft, heard) for draft in reversed(_drafts(ws))]
+    items += map(_team_item, _for_teams(ws))
     items += _stale_items(ws, texts) if "stale" in wanted else []
     if wanted & {"duplicate", "contradiction"}:
         found = pairs.open_pairs(ws, snapshot, texts)
@@ -158,11 +165,34 @@ def _items(ws: Workspace, wanted: set[str]) -> list[ReviewItem]:
 
 
 def review_counts(ws: Workspace) -> ReviewCounts:
-    """How many of each kind wait, but for pairs and stale memories, which take a search."""
+    """How many of each kind wait, but for pairs, which take a search."""
     counts = {kind: len(notes) for kind, notes in waiting(ws).items()}
     for draft in overheard.waiting(ws):
         counts["rule" if draft.kind == "rule" else "pending"] += 1
-    return ReviewCounts(counts["pending"], counts["rule"], len(clashes.find_copies(ws)), counts["captured"])
+    proposed, told, clashed = team_review.counts(ws) if ws.settings.teams else (0, 0, 0)
+    clashed += len(clashes.find_copies(ws))
+    columns = ws.snapshot().columns
+    active = passing(columns, {}, ws.clock()) & ~columns.of_teams
+    tied = [columns.note(row) for row in code.rows_with(columns, code.KEY) if active[row]]
+    stale = sum(map(bool, code.doubts(ws, tied)))
+    return ReviewCounts(
+        counts["pending"] + proposed, counts["rule"] + told, clashed, counts["captured"], stale
+    )
+
+
+def _for_teams(ws: Workspace, name: str | None = None) -> list[team_review.Waiting]:
+    """All, or those with this id or note. An agent gets none, since a rule's name gives its text away."""
+    if not ws.settings.teams or policy.is_agent(ws) or not (name is None or _TEAMS.match(name.strip())):
+        return []
+    found = [each for each in team_review.waiting(ws) if name is None or name.strip() in (each.id, each.note)]
+    if name and len(found) > 1:
+        raise NotFoundError(f"{name!r} names several: {', '.join(each.id for each in found)}")
+    return found
+
+
+def _team_item(found: team_review.Waiting) -> ReviewItem:
+    shown = (found.id, found.kind, found.summary, found.note, found.text, found.other, found.other_text)
+    return ReviewItem(*shown, fields=found.fields, scope=found.scope, team=found.team)
 
 
 def review_item(ws: Workspace, id: str) -> ReviewItem:
@@ -174,6 +204,8 @@ def _find(ws: Workspace, texts: NoteTexts, name: str) -> ReviewItem:
     """`texts` keeps the bytes that were read, so that a decision fails if a note changes meanwhile."""
     policy.require_person(ws, "read or decide what awaits review")
     snapshot, name = ws.snapshot(), name.strip()
+    if of_team := _for_teams(ws, name):
+        return _team_item(of_team[0])
     drafts = _drafts(ws)
     if draft := next((each for each in drafts if each.mark == name), None):
         return _draft_item(ws, draft, overheard.load(ws))
@@ -208,6 +240,8 @@ def review_accept(ws: Workspace, id: str, *, keep: str = "first", text: str | No
         raise UsageError("the text is empty; to drop it, reject it")
     policy.require_person(ws, "accept or reject")
     with write.lock(ws):
+        if of_team := _for_teams(ws, id):
+            return Decision(of_team[0].id, of_team[0].kind, *of_team[0].accept(_SIDES[keep], text))
         texts = NoteTexts(ws)
         item = _find(ws, texts, id)
         if item.kind == "clash":
@@ -240,6 +274,8 @@ def review_reject(ws: Workspace, id: str) -> Decision:
     """Keep a note, entry or rule out, or archive a stale memory. Of a pair or a clash, keep both."""
     policy.require_person(ws, "accept or reject")
     with write.lock(ws):
+        if of_team := _for_teams(ws, id):
+            return Decision(of_team[0].id, of_team[0].kind, *of_team[0].reject())
         texts = NoteTexts(ws)
         item = _find(ws, texts, id)
         if item.kind == "clash":

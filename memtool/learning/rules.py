@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from memtool import policy, write
+from memtool import policy, teams, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
-from memtool.learning import RULE_STATUSES, agents_md, overheard
+from memtool.learning import RULE_STATUSES, agents_md, overheard, team_review
 from memtool.learning.observe import observe_spooled
 from memtool.learning.overheard import Item
-from memtool.notes import approval, lifecycle, likeness
+from memtool.notes import approval, lifecycle, likeness, team_approval
 from memtool.notes.dates import parse_date
 from memtool.notes.edits import compose, edit
 from memtool.notes.note import LARGEST_NOTE, Note, note_id
@@ -25,7 +25,7 @@ from memtool.notes.titles import derived_keys, title_from
 from memtool.operations import lookup
 from memtool.operations.lifecycle import retirements
 from memtool.recall import usage
-from memtool.recall.filters import select
+from memtool.recall.filters import STATES, select
 from memtool.recall.projects import project_of, projects_in_force
 from memtool.workspace import Workspace
 from memtool.write import Change
@@ -94,7 +94,7 @@ def rules(ws: Workspace, status: str | Sequence[str] | None = None) -> tuple[Rul
     if unknown := set(wanted) - {*RULE_STATUSES, "all"}:
         raise UsageError(f"a rule's status is {', '.join(RULE_STATUSES)} or all, not {min(unknown)!r}")
     observe_spooled(ws)
-    with ws.one_scan():
+    with ws.one_scan(), ws.spanning():
         unsaved, saved = _drafts(ws)
         found = [*(_with_sources(each, saved) for each in _read_all(ws)), *map(_from_draft, unsaved)]
     # A withdrawn rule is still listed by default while an AGENTS.md holds a copy of it.
@@ -103,7 +103,7 @@ def rules(ws: Workspace, status: str | Sequence[str] | None = None) -> tuple[Rul
 
 def rule(ws: Workspace, id: str) -> Rule:
     """One rule, by its id or any of its names."""
-    with ws.one_scan():
+    with ws.one_scan(), ws.spanning():
         if isinstance(found := _find(ws, id), Item):
             return _from_draft(found)
         return _with_sources(_read(ws, found, agents_md.Copies(ws)), _drafts(ws)[1])
@@ -111,7 +111,7 @@ def rule(ws: Workspace, id: str) -> Rule:
 
 def approved_rules(ws: Workspace, *, with_paths: bool = False) -> tuple[Rule, ...]:
     """What may be injected here: the current project's rules, then the general ones, most hit first."""
-    with ws.one_scan():
+    with ws.one_scan(), ws.spanning():
         here, copies = projects_in_force(ws), agents_md.Copies(ws)
         found = _in_force(_read(ws, note, copies) for note in _notes(ws) if project_of(note.scope) in here)
     return tuple(rule for rule in found if with_paths or not rule.paths)
@@ -138,6 +138,8 @@ def approve_rule(ws: Workspace, id: str, *, expected: str | None = None) -> Appr
 def approve_with_text(ws: Workspace, name: str, expected: str | None, text: str | None) -> Approval:
     """Approve a rule and, unless `text` is None, reword it in the same commit."""
     policy.require_person(ws, "approve a rule")
+    if text is None and (decided := _decide_for_team(ws, name, expected, approved=True)):
+        return Approval(decided, rule_overlaps(ws, decided.id))
     with write.lock(ws), ws.one_scan():
         if isinstance(found := _find(ws, name), Item):
             draft = _edited_draft(found, expected, text)
@@ -180,6 +182,8 @@ def archive_rule(ws: Workspace, id: str) -> Rule:
 
 def _withdraw(ws: Workspace, name: str, verb: str, status: str) -> Rule:
     policy.require_person(ws, f"{verb} a rule")
+    if decided := _decide_for_team(ws, name, None, approved=False):
+        return decided
     with write.lock(ws), ws.one_scan():
         if isinstance(found := _find(ws, name), Item):
             remedy = f"take it back by `memtool rules approve {found.id}`"
@@ -189,6 +193,23 @@ def _withdraw(ws: Workspace, name: str, verb: str, status: str) -> Rule:
         change = Change(found.path, before, lifecycle.apply(found.path, before, verb))
         _write(ws, [change], f"{verb.capitalize()} the rule {found.id}")
         return rule(ws, found.id)
+
+
+def _decide_for_team(ws: Workspace, name: str, expected: str | None, *, approved: bool) -> Rule | None:
+    """A team's rule or preference is decided for this machine alone. None if `name` is no team's."""
+    if not teams.split(ws.settings.teams, name.strip().removeprefix("./"))[0]:
+        return None
+    with write.lock(ws), ws.one_scan(), ws.spanning():
+        note = ws.snapshot().find(name)
+        if note.type not in teams.NEED_APPROVAL or note.lifecycle != "active":
+            raise NotFoundError(f"{note.id} is no active rule or preference; `memtool review` lists them")
+        waiting = team_review.instruction(ws, note)
+        _check_unchanged(note.id, expected, _read(ws, note, agents_md.Copies(ws)).hash)
+        if approved:
+            waiting.accept("", None)
+        else:
+            waiting.reject()
+        return _read(ws, note, agents_md.Copies(ws))
 
 
 def saved_rules(ws: Workspace, statuses: Sequence[str]) -> tuple[Rule, ...]:
@@ -277,7 +298,7 @@ def _checked_text(text: str) -> str:
 
 
 def _notes(ws: Workspace) -> list[Note]:
-    return select(ws, {"type": "rule", "include": "all"})
+    return select(ws, {"type": "rule", "include": [each for each in STATES if each != "dormant"]})
 
 
 def _read_all(ws: Workspace) -> list[Rule]:
@@ -286,7 +307,18 @@ def _read_all(ws: Workspace) -> list[Rule]:
 
 
 def _read(ws: Workspace, note: Note, known: agents_md.Copies) -> Rule:
-    parsed = parse_note(note.path, lookup.read(ws, note.path))
+    parsed = parse_note(note.path, data := lookup.read(ws, note.path))
+    team, inner = teams.split(ws.settings.teams, note.path)
+    if team:  # its state is what was decided here, whatever its keys say
+        verdict = team_approval.decision(team, inner, data)
+        fields = {
+            key: value
+            for key, value in parsed.note.fields.items()
+            if not key.startswith(("approved", "promoted"))
+        }
+        fields |= {approval.KEY: approval.text_hash(parsed), "protected": "true"} if verdict else {}
+        fields |= {"lifecycle": "rejected"} if verdict is False else {}
+        parsed = replace(parsed, note=replace(note, fields=fields))
     sources = dict.fromkeys(edge.target for edge in ws.snapshot().edges_from(note) if edge.key == "based_on")
     found = _describe(ws, parsed, known, tuple(sources))
     return _screened(found, partial(ws.conceal_links, path=note.path)) if policy.is_agent(ws) else found

@@ -179,7 +179,8 @@ class Files:
         """What a wikilink to `path` should say: the bare name if that is unique, else the path."""
         if self.dialect.named_pages and self._pages.get(fold(page_name(path))) == [path]:
             return page_name(path)
-        if not any(other != path for other in self._by_stem.get(stem(path), ())):
+        is_teams = path.startswith("@")  # a note of the same name here would take the link over
+        if not is_teams and not any(other != path for other in self._by_stem.get(stem(path), ())):
             return note_name(path)
         qualified = in_dendron_vault(path)
         is_clear = self.dialect.label_first and self.resolve(Link(qualified, "", "", 0, False), "") == [path]

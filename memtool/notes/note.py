@@ -90,6 +90,8 @@ class Note:
     links: tuple[Link, ...] = ()
     line: int = 1
     modified: float = 0.0  # when its text was last committed, or else the file's mtime
+    team: str = ""  # the name of the joined vault that holds it
+    folder: str | None = None  # for a team's note, its folder as the private vault would call it
 
     def text(self, key: str) -> str:
         """A key's value as one string: the first item of a list, and empty for anything else."""
@@ -106,7 +108,7 @@ class Note:
 
     @property
     def scope(self) -> str:
-        return self.path.rpartition("/")[0]
+        return self.path.rpartition("/")[0] if self.folder is None else self.folder
 
     @property
     def is_entry(self) -> bool:

@@ -60,7 +60,7 @@ def doctor(ws: Workspace) -> tuple[Problem, ...]:
     paths = [path for path in paths if path not in unseen]
     problems = [
         *ws.snapshot(whole=True).problems,
-        *_link_problems(ws.root, notes, all_files(snapshot, paths)),
+        *_link_problems(ws.root, notes, all_files(ws.snapshot(teams=True), paths)),
         *edge_problems(snapshot),
         *_value_problems(ws.root, notes),
         *_name_problems(paths),

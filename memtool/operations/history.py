@@ -124,7 +124,7 @@ def workspace_at(ws: Workspace, at: str | date) -> Workspace:
             shutil.rmtree(stale, ignore_errors=True)
     root = Path(os.path.realpath(folder / "files" / repository.prefix))
     settings = replace(
-        ws.settings, git_enclosing=False, private=(*ws.settings.private, *_hidden_since(ws, root))
+        ws.settings, teams=(), git_enclosing=False, private=(*ws.settings.private, *_hidden_since(ws, root))
     )
     view = replace(ws, root=root, settings=settings, clock=lambda: then)
     view.cache, view.state = folder / "cache", folder / "state"

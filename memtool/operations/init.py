@@ -1,6 +1,7 @@
 """`init`: making a folder a vault, or cloning one."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,7 +60,9 @@ def _adoption_dates(ws: Workspace) -> list[Change]:
     return []
 
 
-def clone(url: str, root: Path, reporter: Reporter, *, interactive: bool | None = None) -> None:
+def clone(
+    url: str, root: Path, reporter: Reporter, *, interactive: bool | None = None, options: Sequence[str] = ()
+) -> None:
     """Fetch a vault into a new or empty folder; `prepare` then finishes the set-up.
 
     Git may ask for a password only if `interactive`, which by default is whether there is a terminal.
@@ -71,7 +74,7 @@ def clone(url: str, root: Path, reporter: Reporter, *, interactive: bool | None 
         )
     root.parent.mkdir(parents=True, exist_ok=True)
     address = remotes.address(url)
-    arguments = ["-c", "init.defaultBranch=main", "clone", "--progress", "--origin=origin", "--"]
+    arguments = ["-c", "init.defaultBranch=main", "clone", "--progress", "--origin=origin", *options, "--"]
     reporter.progress("Cloning", 0, 0)
     try:
         outcome = run_remote(

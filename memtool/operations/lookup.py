@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memtool import files, policy
+from memtool import policy, teams
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.notes.names import Files, fold, slug, unportable
 from memtool.notes.note import LARGEST_NOTE, note_id
@@ -45,12 +45,13 @@ def exact_path(ws: Workspace, name: str) -> str | None:
         raise UsageError("name a note: its id, file name, alias or title")
     name = name.removeprefix("./")
     path = name if name.lower().endswith(".md") else f"{name}.md"
-    folder = ws.root
-    for part in path.split("/"):
+    team, inner = teams.split(ws.settings.teams, path)
+    folder = team.root if team else ws.root
+    for part in inner.split("/"):
         if part.startswith(".") or not os.path.isdir(folder) or part not in os.listdir(folder):
             return None
         folder /= part
-    if not files.inside(ws.root, path).is_file():
+    if not ws.file(path).is_file():
         return None
     return path if not policy.is_agent(ws) or _exists_for_agent(ws, path) else None
 
@@ -65,7 +66,7 @@ def _exists_for_agent(ws: Workspace, path: str) -> bool:
 
 def read(ws: Workspace, path: str) -> bytes:
     """The file's own bytes, to base a change on. What may be shown of them is `policy.visible`."""
-    file = files.inside(ws.root, path)
+    file = ws.file(path)
     try:
         if file.stat().st_size > LARGEST_NOTE:
             raise MemtoolError(f"{path}: a note may hold at most 10 MB; split it")
@@ -90,10 +91,15 @@ def visible_files(root: Path) -> Iterator[str]:
         yield from (prefix + name for name in found if not name.startswith("."))
 
 
+def team_files(ws: Workspace) -> Iterator[str]:
+    """The `visible_files` of the joined vaults, with their prefixes."""
+    present = (team for team in ws.settings.teams if team.is_present)
+    return (team.prefix + path for team in present for path in visible_files(team.root))
+
+
 def all_files(snapshot: Snapshot, visible: Iterable[str]) -> Files:
     """`snapshot.files` with the rest of the `visible_files`, since a link may lead to any of them."""
-    notes = snapshot.files
-    return Files(snapshot.paths, notes.dialect, notes.titled, set(visible).difference(snapshot.paths))
+    return snapshot.files_with(set(visible).difference(snapshot.paths))
 
 
 def wikilink(files: Files, path: str) -> str:

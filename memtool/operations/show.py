@@ -51,21 +51,25 @@ class Shown:
     awaits_review: bool  # it is, or holds, a captured entry that nobody has reviewed
     saved_by: str | None = None  # the agent that saved it
     code: tuple[Place, ...] = ()  # the code that it is tied to
+    team: str | None = None  # the joined vault that holds it
+    changed_by: str | None = None  # for a team's note, the author of its last commit
+    shared_as: tuple[str, ...] = ()  # the teams' copies, which recall gives in its place
 
 
 def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None = None) -> Shown:
     """A note with its links. `at` is a commit or a date; links are then left out."""
     if at is not None:
         from memtool.operations.history import read_at
+        from memtool.operations.team_edits import routed
 
-        path, data = read_at(ws, id, at)
+        path, data = routed(ws, read_at, id, at)
         return _describe(
             path, data, policy.Visible(read_text(data), parse_file(path, data)[0]), None, section
         )
     from memtool.recall import usage
     from memtool.recall.code import places
 
-    with ws.one_scan():
+    with ws.one_scan(), ws.spanning():
         snapshot = ws.snapshot()
         found, path, anchor = _find(ws, snapshot, id)
         data = lookup.read(ws, path)
@@ -79,6 +83,13 @@ def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None =
         backlinks = _linked(
             snapshot, [(edge.source, edge.key, edge.line) for edge in snapshot.edges_to(note)]
         )
+        if ws.settings.teams:
+            from memtool.recall.teams import changed_by
+
+            copies = snapshot.columns.copies_of(note)
+            shown = replace(
+                shown, team=note.team or None, changed_by=changed_by(ws, snapshot, note), shared_as=copies
+            )
         return replace(
             shown,
             saved_by=policy.saved_by(ws, note),

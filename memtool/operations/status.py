@@ -13,6 +13,7 @@ from memtool.models.http import names_endpoint
 from memtool.models.library import ModelInfo, describe
 from memtool.notes.names import fold
 from memtool.operations.backup import BackupState, backup_state
+from memtool.operations.team import TeamState, team_list
 from memtool.operations.watcher import WatcherState, watcher_state
 from memtool.recall import vectors
 from memtool.recall.projects import current_scope
@@ -62,6 +63,7 @@ class Status:
     backup: BackupState
     review: ReviewCounts
     encoder: EncoderState | None  # None when there is to be no second stage
+    teams: tuple[TeamState, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ def status(ws: Workspace) -> Status:
         backup=backup_state(ws),
         review=review_counts(ws),
         encoder=_encoder_state(ws, snapshot) if model.ready else None,
+        teams=team_list(ws, looked=True),
     )
 
 

@@ -4,14 +4,15 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from memtool import files, policy, write
 from memtool.errors import MemtoolError, explain
-from memtool.git import commits, driver, local_files, pending, remotes
+from memtool.git import commits, driver, local_files, pending, remotes, unpushed
 from memtool.git.remotes import RemoteError, Upstream
 from memtool.git.repository import GitError, Repository, machine_name
 from memtool.git.screening import Held
-from memtool.operations import backup, obsidian_exclusions
+from memtool.operations import backup, obsidian_exclusions, team
 from memtool.operations.disclosure import masked
 from memtool.operations.import_ledger import convert_import_ledgers
 from memtool.recall import projects, usage
@@ -21,11 +22,15 @@ _ATTEMPTS = 8
 _WAIT_FOR_OTHER_SYNC = 300.0
 
 
+class PartlySyncedError(MemtoolError):
+    """Some vaults were synced, and others were not."""
+
+
 @dataclass(frozen=True)
 class Synced:
     """A sync that worked: the remote holds `commit`."""
 
-    remote: str
+    remote: str  # empty if only teams were synced, since the private vault has none
     branch: str
     commit: str | None  # None while neither side has any
     committed: tuple[str, ...] = ()  # files whose edits were committed first
@@ -34,6 +39,8 @@ class Synced:
     clashes: tuple[str, ...] = ()  # files with a clash that is new here
     held: tuple[Held, ...] = ()  # changed files that were held back
     left_out: tuple[Held, ...] = ()  # notes that git ignores, and submodules
+    team: str | None = None
+    teams: "tuple[Synced, ...]" = ()  # the joined vaults' own results
 
     @property
     def exceptions(self) -> str:
@@ -52,21 +59,80 @@ def sync(
     """Commit, fetch, merge and push; `remote` sets the URL first. It raises unless the remote has it all.
 
     Files that may not be committed are in the result's `held`. Git may prompt only if `interactive`.
+    Each team's vault is synced too, whatever becomes of the others; the options are for the private one.
     """
     if allow_secrets or allow_deletions:
         policy.require_person(ws, "allow secrets" if allow_secrets else "confirm a deletion")
+    own = partial(_sync_one, ws, remote, allow_secrets, allow_deletions, interactive)
+    if not (clones := [ws.of_team(each) for each in ws.settings.teams if each.is_clone]):
+        return own()
+    urls = [remotes.address(remote)] if remote else team.remote_urls(ws.repository)
+    steps = {f"@{each.team.name}": partial(_sync_team, each, interactive) for each in clones if each.team}
+    if urls and (remote or not ws.repository.unmanaged()):
+        steps = {"your vault": own, **steps}
+    else:
+        backup.commit_edits(ws)
+    done, failed = {}, []
+    for name, step in steps.items():
+        try:
+            done[name] = step()
+        except (MemtoolError, OSError) as error:
+            failed.append(f"{name}: {explain(error)}")
+    if failed and done:
+        raise PartlySyncedError("\n".join([*failed, f"The rest is synced: {', '.join(done)}."]))
+    if failed:
+        raise MemtoolError("\n".join(failed))
+    return replace(done.pop("your vault", Synced("", "", None)), teams=tuple(done.values()))
+
+
+def _sync_team(ws: Workspace, interactive: bool) -> Synced:
+    assert ws.team
+    try:
+        result = replace(_sync_one(ws, None, False, False, interactive), team=ws.team.name)
+    except RemoteError as error:
+        advice = f"Nothing is lost: your work is kept in {ws.root}"
+        if "cannot push" in str(error):
+            advice += (
+                ". If the remote is read-only or protected, get write access, or push a branch from there"
+            )
+        raise RemoteError(f"{str(error).rstrip('.')}. {advice}") from None
+    if policy.is_agent(ws):  # the name of a rule that is not approved says what the rule does
+        return replace(result, committed=(), received=(), clashes=(), held=(), left_out=())
+    by_hand = f"a team's vault takes that only from `git commit`, in {ws.root}"
+    held = (replace(each, reason=by_hand) if "--allow-" in each.reason else each for each in result.held)
+    return replace(result, held=tuple(held))
+
+
+def _refuse_teams_remote(ws: Workspace, url: str, theirs: str | None = None) -> None:
+    """The private vault never goes to a team's remote, which is known by its address or by its history."""
+    for joined in (each for each in ws.settings.teams if each.is_clone):
+        other = ws.of_team(joined).repository
+        if any(team.same_remote(url, known) for known in team.remote_urls(other)) or (
+            theirs and team.is_in_history(other, ws.repository, theirs)
+        ):
+            raise RemoteError(
+                f"{remotes.shown(url)} is the remote of the team @{joined.name}, and must not get your "
+                "private vault; give that one of its own with `memtool sync --remote URL`"
+            )
+
+
+def _sync_one(
+    ws: Workspace, remote: str | None, allow_secrets: bool, allow_deletions: bool, interactive: bool
+) -> Synced:
     repository = ws.repository
     if reason := repository.unmanaged():
         raise MemtoolError(f"cannot sync: {reason}")
     if url := None if remote is None else remotes.address(remote):
+        _refuse_teams_remote(ws, url)
         remotes.make_bare(repository, url)
     # The write lock is held only for local work, so that a slow network never delays a `remember`.
     with files.locked(ws.state / "sync.lock", _WAIT_FOR_OTHER_SYNC):
         try:
             with write.lock(ws):
                 commits.require_ready(repository)
-                obsidian_exclusions.make_private(ws)
-                _update_records(ws)
+                if not ws.team:  # no recall count or other record of this user's goes to a team
+                    obsidian_exclusions.make_private(ws)
+                    _update_records(ws)
                 local, status = backup.commit_now(
                     ws, allow_secrets=allow_secrets, allow_deletions=allow_deletions
                 )
@@ -130,8 +196,13 @@ def _exchange(
     repository = ws.repository
     for attempt in range(_ATTEMPTS):
         theirs = remotes.fetch(repository, upstream, interactive=interactive)
+        if ws.team:
+            with write.lock(ws):
+                unpushed.drop_undone(repository, theirs)
         head = repository.resolve(f"refs/heads/{upstream.local}")
         ahead, behind = _distance(repository, head, theirs)
+        if ahead or behind:
+            _refuse_teams_remote(ws, upstream.url, theirs if behind else None)
         if theirs and ahead:
             _refuse_if_rewritten(ws, upstream, theirs)
         if theirs and behind:
@@ -199,7 +270,8 @@ def _receive(
                 differences = checkout.move_to(repository, head, new)
         finally:
             write.files_changed(ws)
-        _remove_names(ws)
+        if not ws.team:
+            _remove_names(ws)
         held = late.held
         if local_files.load(repository):  # the merge may have added to these
             held = tuple(backup.sort_edits(repository, repository.status())[1])

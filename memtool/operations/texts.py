@@ -26,7 +26,10 @@ class NoteTexts:
     def data(self, note: Note) -> bytes:
         """The bytes of the note's file; empty if it has just been deleted."""
         if note.path not in self._data:
-            self._data[note.path] = files.read_if_present(self._ws.root / note.path) or b""
+            self._data[note.path] = (
+                files.read_if_present(self._ws.file(note.path) if note.team else self._ws.root / note.path)
+                or b""
+            )
         return self._data[note.path]
 
     def is_all_visible(self, note: Note) -> bool:

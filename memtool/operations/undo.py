@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import dropwhile, islice
 from pathlib import Path
@@ -20,6 +20,7 @@ from memtool.notes.parse import journal_day
 from memtool.operations import backup, history
 from memtool.operations.disclosure import HiddenPaths
 from memtool.recall import usage
+from memtool.teams import SHARED_AS
 from memtool.workspace import Workspace
 from memtool.write import Change
 
@@ -41,6 +42,8 @@ class Undone:
     paths: tuple[str, ...]
     commit: str | None
     dry_run: bool
+    team: str | None = None  # the joined vault in which it was undone
+    pushed: bool = False  # that team has the command already, and its history keeps it
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ def undo(ws: Workspace, rev: str | None = None, *, dry_run: bool = False) -> Und
     That command need not have been committed. An agent undoes only its own commands. Where a person and
     an agent both wrote within minutes, it raises an error whose `candidates` are the two commands.
     """
+    if ws.settings.teams and not policy.is_agent(ws) and (other := _team_to_undo_in(ws, rev)):
+        return _undo_in_team(ws, other, rev, dry_run)
     with write.lock(ws):
         if rev is None and commands.take_finished_undo(ws.state, dry_run=dry_run):
             raise MemtoolError("the interrupted undo has been finished; run it again only to go further back")
@@ -80,6 +85,38 @@ def undo(ws: Workspace, rev: str | None = None, *, dry_run: bool = False) -> Und
 
         follow_undo(ws, event.commit)
     return Undone(event, receipt.paths, receipt.commit, dry_run)
+
+
+def _team_to_undo_in(ws: Workspace, rev: str | None) -> Workspace | None:
+    """The joined vault that has this revision, or else the latest command; None for the private one."""
+
+    def claim(each: Workspace) -> int:
+        repository = each.repository
+        if rev is None:
+            last = next(_own_commands(each), None)
+            return int(last.event.command or 1) if last else 0
+        return bool(
+            commands.numbered(repository, rev) or (not repository.unmanaged() and repository.resolve(rev))
+        )
+
+    chosen = max([ws, *(ws.of_team(team) for team in ws.settings.teams if team.is_present)], key=claim)
+    return None if chosen is ws else chosen
+
+
+def _undo_in_team(ws: Workspace, other: Workspace, rev: str | None, dry_run: bool) -> Undone:
+    from memtool.git.unpushed import is_pushed
+    from memtool.operations.share import unmark
+
+    assert other.team
+    with write.lock(ws), write.lock(other):
+        before, done = other.snapshot(), undo(other, rev, dry_run=dry_run)
+        if done.undone.operation == "share" and not dry_run:
+            unmark(ws, {note.text(SHARED_AS) for path in done.paths if (note := before.get(note_id(path)))})
+    commit = other.team.is_clone and other.repository.resolve(done.undone.commit)
+    paths = tuple(other.team.prefix + path for path in done.paths)
+    return replace(
+        done, paths=paths, team=other.team.name, pushed=bool(commit and is_pushed(other.repository, commit))
+    )
 
 
 def restore(

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
 
-from memtool import policy, write
+from memtool import policy, teams, write
 from memtool.errors import ConflictError, UsageError
 from memtool.learning import agents_md
 from memtool.notes import header, lifecycle, titles, values
 from memtool.notes.edits import edit, transform
 from memtool.notes.note import note_id, strings
 from memtool.notes.parse import parse_file, parse_note
-from memtool.operations import lookup
+from memtool.operations import lookup, team_edits
 from memtool.operations.tying import tied
 from memtool.recall import vectors
-from memtool.text import plain
+from memtool.text import plain, read_text
 from memtool.workspace import Workspace
 from memtool.write import Change
 
@@ -67,6 +67,10 @@ def update(
         if content is not None:
             after = transform(before, path, lambda old: _with_line_endings(content, old))
         after = revised(ws, path, after, text=text, append=append, assign=set, unset=unset)
+        if team := teams.split(ws.settings.teams, path)[0]:  # a person's change is run in that vault
+            team_edits.propose(ws, team_edits.Proposal(team.name, path, read_text(before), read_text(after)))
+            ws.reporter.notice(f"{note_id(path)} is the team's, so the change waits in `memtool review`")
+            return Updated(note_id(path), path, False, "pending", lookup.version_of(before), None)
         if code or "code" not in unset:
             after = tied(ws, path, before, after, code)
         after = lifecycle.without_stale_approval(path, before, _back_to_review(path, before, after))
@@ -84,6 +88,9 @@ def update(
     if content is not None:
         for problem in problems:
             ws.reporter.notice(str(problem))
+    if ws.settings.teams and parsed and parsed[0].note.text(teams.SHARED_AS):
+        for copy in ws.snapshot(teams=True).columns.copies_of(parsed[0].note):
+            ws.reporter.notice(f"recall gives the copy {copy}; `memtool share` this note again to renew that")
     state = parsed[0].note.lifecycle if parsed else "active"
     return Updated(note_id(path), path, after != before, state, lookup.version_of(after), receipt.commit)
 

@@ -13,8 +13,8 @@ from memtool.notes import likeness, terms
 from memtool.notes.note import JOURNAL, Note, note_name
 from memtool.notes.wording import Wording
 from memtool.recall import keywords
-from memtool.recall.filters import passing
-from memtool.recall.projects import current_scope
+from memtool.recall.filters import in_scope, passing
+from memtool.recall.projects import PROJECTS, current_scope, project_folder
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def disagreeing(
     columns, found = snapshot.columns, []
     among = living(ws, snapshot) & (columns["passages"] <= 2)
     if scope is not None:
-        among &= _in_folder(columns, scope)
+        among &= _in_folder(columns, scope) | _across_vaults(columns, scope, but)
     for row in _sharing_words(columns, f"{said.title} {said.text}", among):
         note = columns.note(row)
         if note.id != but and ".clash-" not in note.path:
@@ -104,6 +104,16 @@ def disagreeing(
             if difference := likeness.clash(wording(note, text), said):
                 found.append((note, difference))
     return found if len(found) < _SERIES else []
+
+
+def _across_vaults(columns: Columns, scope: str, id: str) -> Array | bool:
+    """The other side's notes of the same project, since a team's folders are not the user's."""
+    if not columns.teams:
+        return False
+    project = project_folder(scope)
+    same = in_scope(columns, project) if project else ~in_scope(columns, PROJECTS)
+    found: Array = same & (columns.of_teams != id.startswith(tuple(columns.teams)))
+    return found
 
 
 def _in_folder(columns: Columns, scope: str) -> Array:

@@ -15,7 +15,7 @@ from memtool.notes.note import LIFECYCLES, Note
 from memtool.notes.tags import writable
 from memtool.workspace import Workspace
 
-STATES = (*LIFECYCLES[1:], "expired")
+STATES = (*LIFECYCLES[1:], "expired", "dormant")
 
 
 class Filters(TypedDict, total=False):
@@ -27,7 +27,7 @@ class Filters(TypedDict, total=False):
     where: Mapping[str, str | None] | None  # frontmatter keys with a value, or with any for None
     since: str | datetime | None
     until: str | datetime | None
-    include: str | Sequence[str] | None  # archived, superseded, expired, pending, rejected, or all
+    include: str | Sequence[str] | None  # archived, superseded, expired, pending, rejected, dormant, or all
 
 
 def select(ws: Workspace, filters: Filters) -> list[Note]:
@@ -61,6 +61,8 @@ def passing(columns: Columns, filters: Filters, now: datetime, *, reviewed_only:
     chosen: Array = columns.live & (shown[columns["lifecycle"]] if included else columns["lifecycle"] == 0)
     if "expired" not in included:
         chosen &= ~(columns.memories & (columns["expires"] <= now.timestamp()))
+    if columns.teams and "dormant" not in included:
+        chosen &= ~columns.sharing[0]
     if reviewed_only:
         chosen &= ~columns["withheld"]
     if types := _items(filters.get("type")):
@@ -87,7 +89,9 @@ def in_scope(columns: Columns, scope: str) -> Array:
     if (key := ("scope", prefix)) not in columns.memo:
         inside = np.zeros(len(columns.paths) + 1, bool)  # the last is for outdated rows
         for folder, files in columns.folders():
-            inside[files] = fold(f"{folder}/").startswith(prefix)
+            inside[files] = any(
+                fold(each).startswith(prefix) for each in (f"{folder}/", columns.paths[files.start])
+            )
         columns.memo[key] = inside[columns.file_of]
     found: Array = columns.memo[key]
     return found

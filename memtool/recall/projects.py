@@ -20,8 +20,8 @@ from memtool.notes.project_records import RECORDS, Project, read_records
 from memtool.recall.checkouts import Checkout, find_checkout, first_commit
 
 if TYPE_CHECKING:
+    from memtool.git.transaction import Change
     from memtool.workspace import Workspace
-    from memtool.write import Change
 
 
 PROJECTS = "projects"
@@ -153,7 +153,7 @@ def _has_unrecorded_folder(ws: Workspace, recorded: list[Project]) -> bool:
 
 
 def _replace_records(ws: Workspace, old: str, new: str) -> list[Change]:
-    from memtool.write import Change
+    from memtool.git.transaction import Change
 
     if old == new:
         return []
@@ -167,7 +167,7 @@ def _replace_records(ws: Workspace, old: str, new: str) -> list[Change]:
 
 
 def add_record(ws: Workspace, project: Project) -> list[Change]:
-    from memtool.write import Change
+    from memtool.git.transaction import Change
 
     text = json.dumps({key: value for key, value in asdict(project).items() if value}, indent=2) + "\n"
     path = f"{RECORDS}/{slug(project.scope.rpartition('/')[2])}-{_digest(text, 5)}.json"

@@ -52,6 +52,8 @@ class Hit:
     signals: dict[str, float] | None = None  # with `explain`
     saved_by: str | None = None  # the agent that saved it
     marks: tuple[Mark, ...] = ()
+    team: str | None = None  # the joined vault that holds it
+    changed_by: str | None = None  # for a team's note, the author of its last commit
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,11 @@ def hit(
         named += [edge.source for edge in snapshot.edges_to(note) if edge.key == "supersedes"]
         successor = named[0] if named else None
     confidence = None if note.confidence is None else usage.confidence(ws, snapshot, note)
+    author = None
+    if note.team:
+        from memtool.recall.teams import changed_by
+
+        author = changed_by(ws, snapshot, note)
     return Hit(
         id=note.id,
         path=note.path,
@@ -134,6 +141,8 @@ def hit(
         updated=note.changed,
         superseded_by=successor,
         saved_by=policy.saved_by(ws, note),
+        team=note.team or None,
+        changed_by=author,
     )
 
 

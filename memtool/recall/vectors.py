@@ -167,7 +167,7 @@ def fill_few(ws: Workspace, snapshot: Snapshot | None = None) -> None:
 
 def fill_while_idle(ws: Workspace, seconds: float = 0.1) -> bool:
     """One short step for a process that is waiting for requests. Returns whether more are needed."""
-    with suppress(ModelError), ws.request(reporter=Reporter(), cwd=ws.cwd), ws.one_scan():
+    with suppress(ModelError), ws.request(reporter=Reporter(), cwd=ws.cwd), ws.one_scan(), ws.spanning():
         if encoder := ws.encoder():
             if fill(ws, ws.snapshot(), encoder, seconds):
                 return True
@@ -214,5 +214,5 @@ def finish(ws: Workspace, snapshot: Snapshot, encoder: Encoder | EndpointModel, 
 
 
 def _prune(ws: Workspace, encoder: Encoder | EndpointModel, spare: float) -> None:
-    columns = ws.snapshot(whole=True).columns
+    columns = ws.snapshot(whole=True, teams=True).columns
     store(ws, encoder).keep(columns["key"][columns.file_of_any[columns.note_of] >= 0], spare=spare)

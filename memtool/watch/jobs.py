@@ -43,10 +43,17 @@ def _commit(vault: Vault) -> Outcome:
 
 
 def _sync(vault: Vault) -> Outcome:
-    result = vault.sync()
-    done = f"synced: commits sent {result.sent}, files received {len(result.received)}"
-    clashes = tuple(f"{path} has a clash; `memtool review` settles it" for path in result.clashes)
-    return Outcome(done if result.sent or result.received else "", warnings=clashes)
+    from memtool.operations.sync import PartlySyncedError
+
+    try:
+        results = (own := vault.sync(), *own.teams)
+    except PartlySyncedError as error:  # as a failure, it would make the other vaults wait longer too
+        return Outcome(warnings=tuple(str(error).splitlines()))
+    sent, received = sum(each.sent for each in results), sum(len(each.received) for each in results)
+    clashed = (path for each in results for path in each.clashes)
+    clashes = tuple(f"{path} has a clash; `memtool review` settles it" for path in clashed)
+    done = f"synced: commits sent {sent}, files received {received}"
+    return Outcome(done if sent or received else "", warnings=clashes)
 
 
 def _consolidate(vault: Vault) -> Outcome:

@@ -117,7 +117,11 @@ class _Worker:
         with self._lock, vault.workspace.request(reporter=reporter, cwd=self._cwd):
             vault.reload()
             reporter.notices.clear()  # what is wrong with the settings was said when the server started
-            with vault.workspace.one_scan() if route.method == "GET" else nullcontext():
+            ws = vault.workspace
+            with (
+                ws.one_scan() if route.method == "GET" else nullcontext(),
+                ws.spanning() if route.spans else nullcontext(),
+            ):
                 result = route.handler(vault, **given)
         if isinstance(result, Response):
             return result

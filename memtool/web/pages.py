@@ -21,7 +21,17 @@ from memtool.web.elements import Element, Tree, text_of
 from memtool.web.reading import LONGEST_RENDERED, Reading
 from memtool.workspace import Workspace
 
-_SHOWN_ELSEWHERE = ("title", "type", "tags", "tag", "lifecycle", "protected", "private", "confidence")
+_SHOWN_ELSEWHERE = (
+    "title",
+    "type",
+    "tags",
+    "tag",
+    "lifecycle",
+    "protected",
+    "private",
+    "confidence",
+    "shared_as",
+)
 _LAST_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,30}\Z")
 
 
@@ -63,6 +73,9 @@ class Page:
     edge_keys: tuple[str, ...]  # the edges that may start from a note of this type
     problems: tuple[str, ...]  # what is wrong with the file, such as frontmatter that cannot be read
     has_history: bool  # a change to it is committed, and so can be undone
+    team: str | None  # the joined vault that holds it
+    changed_by: str | None
+    shared_as: tuple[str, ...]  # the teams' copies of it
 
 
 @dataclass(frozen=True)
@@ -111,6 +124,9 @@ def page(ws: Workspace, name: str) -> Page:
         edge_keys=tuple(key for key, ends in EDGES.items() if kind_of(shown.type or "") in ends.sources),
         problems=tuple(str(problem) for problem in snapshot.problems if problem.path == shown.path),
         has_history=not ws.repository.unmanaged(),
+        team=shown.team,
+        changed_by=shown.changed_by,
+        shared_as=shown.shared_as,
     )
 
 

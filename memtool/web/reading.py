@@ -6,9 +6,8 @@ import re
 import textwrap
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
-from memtool import files
+from memtool import files, teams
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.git.kinds import is_content
 from memtool.index.batch import label as index_label
@@ -45,7 +44,9 @@ class _Shared:
     @cached_property
     def attachments(self) -> Files:
         """Only a page with a link that leads to no note has the vault walked."""
-        return lookup.all_files(self.snapshot, lookup.visible_files(self.ws.root))
+        return lookup.all_files(
+            self.snapshot, [*lookup.visible_files(self.ws.root), *lookup.team_files(self.ws)]
+        )
 
     def headed(self, title: str) -> list[str]:
         """The notes that take this title from their text."""
@@ -200,7 +201,7 @@ def media_type(name: str) -> str | None:
     return subtype and f"image/{subtype}"
 
 
-def read_attachment(root: Path, name: str, source: str = "", *, image: bool = False) -> bytes:
+def read_attachment(ws: Workspace, name: str, source: str = "", *, image: bool = False) -> bytes:
     """The file that `name` means in the note at the path `source`. It is never a note, or a hidden file."""
 
     def is_served(path: str) -> bool:
@@ -209,6 +210,10 @@ def read_attachment(root: Path, name: str, source: str = "", *, image: bool = Fa
     what, largest = ("image", LARGEST_IMAGE) if image else ("attachment", LARGEST_DOWNLOAD)
     if not is_served(name):
         raise UsageError(f"{name!r} is not an {what}")
+    team, source = teams.split(ws.settings.teams, source)
+    if not team:
+        team, name = teams.split(ws.settings.teams, name)
+    root = team.root if team else ws.root
     is_exact = not source and os.path.isfile(root / name.lstrip("/"))
     link = Link(name, "", "", 0, True)
     for path in [name.lstrip("/")] if is_exact else Files(lookup.visible_files(root)).resolve(link, source):

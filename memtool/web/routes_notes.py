@@ -19,7 +19,7 @@ from memtool.web import pages, reading
 from memtool.web.html_tags import KNOWN
 from memtool.web.routing import PAGE, Paged, Routes, enough_for, paged
 
-route = Routes()
+route = Routes(spans=True)
 
 _DOWNLOAD = {"Content-Disposition": "attachment"}
 _EXCERPT = 240  # characters
@@ -98,13 +98,13 @@ def read(vault: Vault, *, id: str) -> object:
 
 @route("GET", "image")
 def image(vault: Vault, *, name: str, note: str = "") -> object:
-    data = reading.read_attachment(vault.path, name, note, image=True)
+    data = reading.read_attachment(vault.workspace, name, note, image=True)
     return Response(data, media_type=reading.media_type(name), headers=_DOWNLOAD)
 
 
 @route("GET", "file")
 def file(vault: Vault, *, name: str) -> object:
-    data = reading.read_attachment(vault.path, name)
+    data = reading.read_attachment(vault.workspace, name)
     return Response(data, media_type="application/octet-stream", headers=_DOWNLOAD)
 
 

@@ -4,7 +4,7 @@ from memtool.vault import Vault
 from memtool.web import graphs, overview
 from memtool.web.routing import Routes
 
-route = Routes()
+route = Routes(spans=True)
 
 
 @route("GET", "version")

@@ -23,6 +23,7 @@ class Route:
     path: str  # after /api/
     handler: Callable[..., object]
     slow: bool  # it may take seconds, so it must not hold up reading and searching
+    spans: bool = False  # it reads the teams' vaults too
 
     @cached_property
     def _checker(self) -> Checker:
@@ -41,10 +42,13 @@ class Routes:
     """The routes of one module, gathered by decorating its functions."""
 
     found: list[Route] = field(default_factory=list)
+    spans: bool = False  # those of them that only read show the teams' notes too
 
     def __call__(self, method: str, path: str, *, slow: bool = False) -> Callable[[Handler], Handler]:
         def add(handler: Handler) -> Handler:
-            self.found.append(Route(method, path, handler, slow))
+            self.found.append(
+                Route(method, path, handler, slow, self.spans and (method == "GET" or path == "preview"))
+            )
             return handler
 
         return add

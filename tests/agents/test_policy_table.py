@@ -137,6 +137,7 @@ MCP = {
         ({"source": "zoo", "target": "payroll"}, NO_NOTE),
     ],
     "apply": [({"patch": PATCH}, "confirm")],
+    "share": [({"id": "keepers"}, "memtool review"), ({"id": "payroll"}, NO_NOTE)],
     "forget": [({"id": "payroll"}, NO_NOTE)],
 }
 READING = {
@@ -164,6 +165,11 @@ READING = {
     "diff guess first": "guess",
     "diff zzdeletedpath": NO_NOTE,
     "neighbors zoo --depth 3": "keepers",
+    "team list": "crew",
+    "show @crew/pool": "drained",
+    "show @crew/zzteamrule": NO_NOTE,
+    "show @crew/pool --at HEAD": "propose",
+    "history @crew/pool": "propose",
     "check": "notes",
     "check payroll": NO_NOTE,
     "check --confirm payroll": NO_NOTE,
@@ -211,6 +217,9 @@ WRITING = {
     "recall walrus -n 50": "eats clams",
     "restore zzdeletedpath --dry-run": NO_NOTE,
     "restore --missing --dry-run": "paths|" + REFUSED,
+    "share keepers": "proposed",
+    "share payroll": NO_NOTE,
+    "update @crew/pool --append x": "pending",
     "protect keepers": "keepers",
     "archive payroll": NO_NOTE,
     "unarchive payroll": NO_NOTE,
@@ -241,6 +250,9 @@ REFUSALS = [
     "install claude --capture all",
     "look --no-browser --port 0",
     "edit zoo",
+    "team join remote",
+    "team leave crew",
+    "rules approve @crew/zzteamrule",
 ]
 # These are routes of their own, above; and git alone calls the merge driver, with files that it names.
 ELSEWHERE = {"hook", "mcp", "merge-driver"}
@@ -289,6 +301,11 @@ def zoo(vault, folder, write, git, home, monkeypatch):
     (home / "patch.yaml").write_text(PATCH)
     (home / "list.txt").write_text("- The seals eat at noon\n- The otters eat at one\n")
     (home / "remote").mkdir()
+    (home / "crew.git").mkdir()
+    clone = vault.team_join(str(home / "crew.git")).folder
+    (clone / "pool.md").write_text("The pool is drained on Mondays.\n")
+    for type in ("rule", "preference"):
+        (clone / f"zzteam{type}.md").write_text(f"---\ntype: {type}\n---\nzzteamtext {ABOUT}\n")
     monkeypatch.setenv("MEMTOOL_VAULT", str(folder))
     monkeypatch.setenv(
         "EDITOR", shlex.join([sys.executable, "-c", "import sys; open(sys.argv[1], 'a').write('x')"])
@@ -320,9 +337,9 @@ def test_every_route_is_in_the_table():
 
 def test_a_person_gets_every_hidden_word(zoo, run):
     lines = ["export", "history -n 0", "status", *(f"diff {path} first" for path in FIRST_VERSIONS)]
-    given = "".join(run(line, agent=False) for line in lines)
+    given = "".join(run(line, agent=False) for line in [*lines, "list --scope @crew"])
     planted = hidden_words(f"{FIRST_VERSIONS}{KINDS}{UNCOMMITTED} zzsubject zzrulecomment zzcapturedtext")
-    assert hidden_words(given) == planted
+    assert hidden_words(given) == planted | {"zzteamrule", "zzteampreference", "zzteamtext"}
 
 
 def test_hooks(zoo, hook):

@@ -219,6 +219,7 @@ function hitRow(hit, href, current, words) {
       ".row",
       null,
       h("h2.grow.clip", null, highlighted(hit.title, words)),
+      hit.team && badge([`@${hit.team}`, hit.changed_by].filter(Boolean).join(" · "), "accent"),
       hit.private && badge("private", "accent"),
       hit.lifecycle !== "active" && badge(hit.lifecycle, "warn"),
     ),

@@ -1,0 +1,38 @@
+"""A team clone's commits that the remote lacks. What was shared and taken back must not leave with them."""
+
+from dataclasses import replace
+
+from memtool.git import commits, log, merge_trees
+from memtool.git.repository import Repository, machine_name
+
+
+def is_pushed(repository: Repository, commit: str) -> bool:
+    return not repository.text("rev-list", "-1", commit, "--not", "--remotes", "--")
+
+
+def drop_undone(repository: Repository, theirs: str | None) -> None:
+    """If one of those commits undoes another, put at most one commit with the same files in their place.
+
+    `theirs` is the remote's latest commit. The caller holds the write lock.
+    """
+    if not (head := repository.resolve("HEAD")) or head == theirs:
+        return
+    events = log.read(repository, head, *([f"^{theirs}"] if theirs else []), "--", files=False)
+    names = {name for event in events for name in (event.commit, event.command) if name}
+    if not (undone := names.intersection(event.undoes for event in events)):
+        return
+    bases = merge_trees.merge_bases(repository, head, theirs) if theirs else []
+    tree, *earlier = repository.text("rev-parse", *(f"{each}^{{tree}}" for each in (head, *bases))).split()
+    if earlier == [tree]:
+        new = bases[0]
+    else:
+        left = [e for e in events if e.command and not e.undoes and undone.isdisjoint((e.commit, e.command))]
+        intent = commits.Intent("share", "Change the team's notes", "person", events[0].time, not left)
+        new = repository.text(
+            *("commit-tree", *(option for base in bases for option in ("-p", base)), tree),
+            feed=replace(intent, command=(left and left[0].command) or "").text(
+                machine_name(repository.state)
+            ),
+            env=commits.authorship(repository.config(), intent),
+        )
+    repository.run("update-ref", "HEAD", new, head)

@@ -1,0 +1,97 @@
+"""What is left of a private note in the copy that a team gets."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from memtool.notes import header, hidden, titles
+from memtool.notes.blocks import mask_code
+from memtool.notes.dialects import Dialect
+from memtool.notes.links import LinkSpan, conceal_links, find_links
+from memtool.notes.note import Link, Note, strings
+from memtool.operations.edges import EDGES
+from memtool.teams import SHARED_AS
+
+# Only these keys leave. Any other may hold what was never meant for others.
+_KEPT = (
+    *("title", "type", "tags", "aliases", "description", "summary", "created", "updated", "expires"),
+    *("confidence", "importance", "skill", "paths", "code", "saved_by", "source", *EDGES),
+)
+_BOOKKEEPING = ("memory", "lifecycle", "approved", "approved_at", "proposal", titles.CHECKSUM_KEY, SHARED_AS)
+_HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_TRANSCRIPT = re.compile(
+    r"(?<![^\s`'\"(<\[])[^\s`'\"()<>\[\]]*?"
+    r"(?:\.claude[/\\]projects|\.codex[/\\](?:archived_)?sessions|\.gemini[/\\]tmp|agent-transcripts)"
+    r"[/\\][^\s`'\"()<>\[\]]*\.(?:jsonl?|txt)\b(?::\d+)?"
+)
+
+
+@dataclass
+class Cleaner:
+    """Cleans one note. `target` gives a link's target in the team's vault, or None if it has none there."""
+
+    note: Note
+    dialect: Dialect
+    target: Callable[[Link], str | None]
+    left_out: dict[str, None] = field(default_factory=dict)  # in words, in order
+
+    def text(self, text: str) -> str:
+        """Without hidden spans, comments, the paths of conversations, and links to what is not shared."""
+        text = self._noting("comments and <private> spans", text, hidden.strip(text))
+        for comment in reversed(list(_HTML_COMMENT.finditer(mask_code(text)))):
+            text = self._noting(
+                "comments and <private> spans", text, text[: comment.start()] + text[comment.end() :]
+            )
+        text = self._noting("the paths of conversations", text, _TRANSCRIPT.sub("(a conversation)", text))
+        unshared = {each.link.target for each in self._links(text) if self.target(each.link) is None}
+        concealed = conceal_links(text, lambda link: link.target in unshared, self.dialect)
+        text = self._noting("links to notes that are not shared", text, concealed)
+        for found in reversed(self._links(text)):
+            text = text[: found.start] + found.spell(self.target(found.link) or "") + text[found.end :]
+        return text
+
+    def _links(self, text: str) -> list[LinkSpan]:
+        return [
+            each for each in find_links(mask_code(text), self.dialect._replace(vault="")) if each.link.target
+        ]
+
+    def _noting(self, what: str, before: str, after: str) -> str:
+        if before != after:
+            self.left_out[what] = None
+        return after
+
+    def parts(self, content: str, *, derived_title: bool) -> tuple[dict[str, object], str]:
+        """The copy's keys and body. A title that was made from the text is made again from what is left."""
+        body = header.split(content).body
+        if (cleaned := self.text(body)) != body:
+            body = (
+                re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)(?<=\S) $", "", cleaned)).strip("\n").removeprefix(" ")
+            )
+        written = replace(
+            self.note, fields={key.lower(): value for key, value in header.read(content).items()}
+        )
+        fields = {key: value for key in _KEPT if (value := self._value(key, written.fields.get(key)))}
+        for key, value in written.fields.items():
+            if value and key not in fields and key not in _BOOKKEEPING:
+                self.left_out[f"the key {key}"] = None
+        if (
+            derived_title
+            or titles.is_derived(written)
+            or written.text("title") == titles.title_from(header.split(content).body)
+        ):
+            fields |= titles.derived_keys(titles.current_title("Note", body))
+        return fields, body
+
+    def _value(self, key: str, value: object) -> object:
+        items = [self.text(item).strip() for item in strings(value)]
+        if key in EDGES:
+            items = [item for item in items if self._links(item)]
+        elif key == "source":
+            items = [item for item in items if re.fullmatch(r"https?://\S+", item)]
+        elif key == "code":  # `shop//pay.py` names a project as this vault does
+            items = [re.sub(r"^[^/]+//", "", item) for item in items]
+        elif key in ("confidence", "importance") and (number := getattr(self.note, key)) is not None:
+            return number
+        elif key in ("created", "updated", "expires") and items:
+            return getattr(self.note, key)
+        return [item for item in items if item] if isinstance(value, list) else "".join(items)

@@ -1,0 +1,94 @@
+"""Commands on a team's note. A person's are run in that vault; an agent's change waits here for review."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+from typing import Any
+
+from memtool import files, policy, teams
+from memtool.errors import MemtoolError, NotFoundError, UsageError
+from memtool.notes.note import strings
+from memtool.teams import Team
+from memtool.workspace import Workspace
+
+_PROPOSALS = "team-proposals.json"
+_NAMING = ("id", "ids", "path", "paths", "unchanged", "kept")  # the fields of results that name notes
+
+
+@dataclass(frozen=True)
+class Proposal:
+    team: str
+    path: str  # of a private note to share, or of a team's note, with its prefix, to change
+    before: str | None = None  # that note's text, and what it is to be
+    after: str | None = None
+
+
+def chosen(ws: Workspace, name: str | None) -> Team:
+    """The team of this name, or the only one."""
+    joined = {team.name: team for team in ws.settings.teams}
+    if not joined:
+        raise UsageError("you are in no team; `memtool team join URL` joins one")
+    if not name and len(joined) > 1:
+        raise UsageError(f"say which team, with --to: {', '.join(joined)}")
+    if not (team := joined.get((name or min(joined)).strip("@/").lower())):
+        raise NotFoundError(f"you are in no team {name!r}, only in {', '.join(joined)}")
+    return team
+
+
+def proposals(ws: Workspace) -> list[Proposal]:
+    found = files.read_json(ws.state / _PROPOSALS, lambda stored: [Proposal(**each) for each in stored])
+    return [each for each in found or () if any(team.name == each.team for team in ws.settings.teams)]
+
+
+def propose(ws: Workspace, new: Proposal) -> None:
+    """The caller holds the lock, as for `withdraw`."""
+    files.write_json(ws.state / _PROPOSALS, [asdict(each) for each in dict.fromkeys([*proposals(ws), new])])
+
+
+def withdraw(ws: Workspace, old: Proposal) -> None:
+    files.write_json(ws.state / _PROPOSALS, [asdict(each) for each in proposals(ws) if each != old])
+
+
+def routed(ws: Workspace, operation: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """Run an operation in the vault that its ids name. They are its first argument, or else all of them."""
+    count = len(args) if operation.__name__ in ("archive", "unarchive", "protect", "unprotect") else 1
+    key = next((key for key in ("id", "ids") if key in options), "")
+    named = [id for given in ([options[key]] if key else args[:count]) for id in strings(given)]
+    places = [teams.split(ws.settings.teams, id.removeprefix("./")) for id in named]
+    if not (team := next((team for team, _ in places if team), None)):
+        return operation(ws, *args, **options)
+    if any(other != team for other, _ in places):
+        raise UsageError("name the notes of one vault at a time")
+    if policy.is_agent(ws):
+        if operation.__name__ == "update":  # which proposes the change
+            return operation(ws, *args, **options)
+        raise MemtoolError(
+            f"{named[0]} is the team's: an agent can read it as it is now, and propose a change with `update`"
+        )
+
+    def inner(given: Any) -> Any:
+        if isinstance(given, str):
+            return given.strip().replace(team.prefix, "", 1)
+        return [inner(each) for each in given]
+
+    if key:
+        options[key] = inner(options[key])
+    else:
+        args = (*map(inner, args[:count]), *args[count:])
+    return with_prefix(team, operation(ws.of_team(team), *args, **options))
+
+
+def with_prefix(team: Team, result: Any) -> Any:
+    """The result of an operation in a team's vault, with the ids and paths that the user knows."""
+    if not is_dataclass(result) or isinstance(result, type):
+        return result
+    values = {each.name: getattr(result, each.name) for each in fields(result) if each.name in _NAMING}
+    return replace(
+        result,
+        **{
+            name: team.prefix + value
+            if isinstance(value, str)
+            else tuple(team.prefix + each for each in value)
+            for name, value in values.items()
+            if value and strings(value)
+        },
+    )
