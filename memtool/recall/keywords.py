@@ -1,8 +1,10 @@
 """What the words of a query find: BM25 over passages and whole notes, coverage and proximity."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from memtool.index.columns import Columns
 from memtool.notes import languages, terms
 
 K1, B = 1.2, 0.5
+# A bullet with the lines under it. Numbered items are left out, as they are steps of one thing.
+_BULLET = re.compile(r"\n([-*+] .*(?:\n+[ \t].*)*)")
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ def _dampers(columns: Columns) -> tuple[Array, Array]:
         passages = columns["length"]
         notes = np.bincount(columns.note_of, passages, len(columns.live))
         columns.memo["dampers"] = tuple(
-            K1 * (1 - B + B * lengths / max(lengths[live].mean(), 1))
+            K1 * (1 - B + B * lengths / max(lengths[live].mean() if live.any() else 0, 1))
             for lengths, live in ((passages, columns.live_passages), (notes, columns.live))
         )
     dampers: tuple[Array, Array] = columns.memo["dampers"]
@@ -132,3 +136,25 @@ def layout(columns: Columns, matches: Sequence[Matches], candidates: Array) -> L
     for side in (paired, paired + 1):
         np.maximum.at(near, (owner[side], term[side]), nearness)
     return Layout(present, near, early)
+
+
+def scattered(columns: Columns, words: Sequence[str], candidates: Array, worth: Array) -> Array:
+    """For each candidate, the share of its match that comes from other bullets than its best one.
+
+    `worth` is what each word gives each candidate. Words of the title, headings and prose go with any bullet.
+    """
+    stems = [
+        commonprefix([word, terms.term(word)]).strip(terms.EXACT).removesuffix("e") or word for word in words
+    ]
+    found = np.zeros(len(candidates))
+    for at in np.flatnonzero(np.count_nonzero(worth, axis=1) > 1).tolist():
+        passage = columns.passage(int(candidates[at]))
+        parts = _BULLET.split(f"\n{passage.text}")
+        if len(bullets := [each.casefold() for each in parts[1::2]]) > 1:
+            note = columns.note(int(columns.note_of[candidates[at]]))
+            around = " ".join(
+                [note.title, *note.aliases, *note.tags, passage.heading, *parts[::2]]
+            ).casefold()
+            inside = np.array([[stem in each and stem not in around for stem in stems] for each in bullets])
+            found[at] = (inside.any(axis=0) @ worth[at] - (inside @ worth[at]).max()) / worth[at].sum()
+    return found

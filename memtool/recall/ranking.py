@@ -31,6 +31,7 @@ _UNRELATED, _ANSWERING = 0.2, 0.65  # the encoder's cosines that stand for a str
 _USUAL_LOSS = 0.2  # On that scale, it rates the first stage's best passage this much lower on average.
 _TELLING_LENGTHS = (15, 45)  # terms in a passage, between which the encoder's share rises
 _ALL_ALIKE = (0.12, 0.2)  # a query's mean cosine with the vault, between which that share falls
+_TELLING_SIZES = (100, 1000)  # passages in a vault, between which a word that it lacks comes to count
 _PASSAGES_A_NOTE = 3
 _FAINT = 0.04  # Below this, a note that shares no word with the query is noise.
 _HALF_LIFE = 90 * 86400  # of recency, in seconds
@@ -91,10 +92,20 @@ def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, want
         **meaning.signals(columns, candidates, found.present, shares),
     }
     strengths = np.maximum(sum(signals.values(), np.zeros(len(notes))), 0)
+    apart = keywords.scattered(
+        columns, [word.text for word in query.words], candidates, found.present * shares
+    )
+    signals["scattered"] = 0 - WEIGHTS["scattered_discount"] * apart * strengths
+    strengths += signals["scattered"]
+    unread = np.ones(len(candidates), bool)
     if meaning.encoded is not None:
+        unread = np.isnan(meaning.encoded[candidates])
         share = _encoder_share(meaning, meaning.encoded[columns.live_passages], columns["length"][candidates])
         signals["encoder"] = _encoder_signal(strengths, meaning.encoded[candidates], share)
         strengths = np.maximum(strengths + signals["encoder"], 0)
+    # Only the encoder can tell a passage that says a missing word otherwise from one on another subject.
+    signals["absent"] = 0 - WEIGHTS["absent_discount"] * _absent(columns, query, shares) * unread * strengths
+    strengths += signals["absent"]
     if dated is not None:  # A time strengthens a match; alone it counts only when nothing else was asked.
         added = WEIGHTS["date_with_words" if query.words else "date_alone"]
         signals["date"] = dated[notes] * (WEIGHTS["date"] * strengths + added)
@@ -107,6 +118,16 @@ def score(columns: Columns, query: Query, meaning: Meaning, allowed: Array, want
     opening = np.searchsorted(notes, notes[best])
     shown = np.where(strengths[opening] >= 0.95 * strengths[best], opening, best)
     return Scored(notes[best], candidates[shown], strengths[best], {k: v[best] for k, v in signals.items()})
+
+
+def _absent(columns: Columns, query: Query, shares: Array) -> float:
+    """The share of the query's weightiest word that no note has. A small vault lacks most words anyway."""
+    absent = [
+        share
+        for word, share in zip(query.words, shares, strict=True)
+        if not len(word.matches.passages) and word.text.isalpha() and not terms.is_dense(word.text)
+    ]
+    return float(max(absent, default=0) * np.interp(columns.passage_count, _TELLING_SIZES, [0, 1]))
 
 
 def _encoder_share(meaning: Meaning, cosines: Array, lengths: Array) -> float:

@@ -24,6 +24,9 @@ WEIGHTS = {
     # The share of its worth that a word of the query loses.
     "weak_word_discount": 0.6,  # it only frames the question, or repeats what other words say
     "fragment_discount": 0.4,  # it is matched by pieces, which unrelated words share
+    # The share of its relevance that a passage loses.
+    "scattered_discount": 1.0,  # for the words that are in other bullets than its best one
+    "absent_discount": 0.55,  # for a word that no note has, unless the encoder has read the passage
     # Trust: a factor on relevance that changes the order, but not the score.
     "confidence": 0.25,  # an exponent
     "standing": 0.25,  # an exponent on the next two. At 1, a new note outranks a clearly better answer.

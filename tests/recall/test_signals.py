@@ -73,6 +73,9 @@ CASES = {
     "date_alone": Case("in March 2026", KILN, note("kiln", created="2026-03-10"), loser_is_found=False),
     "weak_word_discount": Case("make kiln", note("make"), KILN),
     "fragment_discount": Case("carpet doctor", note("automobile tram"), note("physician"), "static"),
+    "scattered_discount": Case(
+        "kiln glaze clay", note("- kiln one\n- glaze two\n- clay three"), note(f"kiln {FILLER} glaze clay")
+    ),
     "confidence": Case("kiln", note("kiln", confidence=0.6), note("kiln", confidence=0.9)),
     "recency": Case("kiln", note("kiln", created="2025-01-01"), KILN),
     "centrality": Case("kiln", KILN, KILN, linked=True),
@@ -130,7 +133,7 @@ def reranker_that_likes_bread(monkeypatch):
 
 
 @pytest.mark.usefixtures("reranker_that_likes_bread")
-@pytest.mark.parametrize("weight", WEIGHTS)
+@pytest.mark.parametrize("weight", [name for name in WEIGHTS if name != "absent_discount"])
 def test_each_weight_decides_a_case(weight, folder, write, use_model, monkeypatch):
     case = CASES[weight]
     use_model(case.model)
@@ -149,3 +152,40 @@ def test_each_weight_decides_a_case(weight, folder, write, use_model, monkeypatc
     assert first() == [case.winner_path]
     monkeypatch.setitem(WEIGHTS, weight, 0)
     assert first() == ([case.loser_path] if case.loser_is_found else [])
+
+
+@pytest.mark.parametrize(
+    ("text", "title", "loses"),
+    [
+        ("- fire the kiln\n- mix the glaze", "Same", True),
+        ("* fire the kilns\n\n* start glazing", "Same", True),
+        ("- glaze in the kiln\n- mix the glaze", "Same", False),
+        ("- the kiln\n  - mix the glaze\n- clay", "Same", False),
+        ("1. fire the kiln\n2. mix the glaze", "Same", False),
+        ("For the kiln:\n\n- fire the kiln\n- mix the glaze", "Same", False),
+        ("- fire the kiln\n- mix the glaze", "Kiln", False),
+    ],
+)
+def test_only_words_in_unrelated_bullets_are_scattered(text, title, loses, folder, write):
+    write("a.md", note(text, title=title))
+    [hit] = Vault(folder).recall("kiln glaze", explain=True)
+    assert (hit.signals["scattered"] < 0) == loses
+
+
+def test_a_word_that_a_large_vault_lacks_leaves_the_question_unanswered(
+    folder, write, use_model, monkeypatch
+):
+    monkeypatch.setattr(ranking, "_TELLING_SIZES", (2, 4))
+    write("phone.md", note("Format a phone number"))
+
+    def best():
+        return Vault(folder).recall("my dentist's phone number")[0].score
+
+    for number in range(4):
+        write(f"{number}.md", KILN)
+    discounted = best()
+    with monkeypatch.context() as patch:
+        patch.setattr(ranking, "_TELLING_SIZES", (100, 1000))
+        assert discounted < 0.8 * best()
+    use_model("encoder")  # Once it has read the passage, it is the judge.
+    assert Vault(folder).recall("my dentist's phone number", explain=True)[0].signals["absent"] == 0
