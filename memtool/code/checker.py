@@ -55,6 +55,8 @@ class Checker:
             raise UsageError(f"there is no file {tie.path} in {self.tree.top}")
         if tie.start is None or tie.end is None:
             return replace(tie, fingerprint="")
+        if self.tree.is_ignored(tie.path):  # a short secret could be guessed from its hash
+            raise UsageError(f"git ignores {tie.path}, so it may hold secrets; tie all of it, without lines")
         if not (code := self._code(tie.path)):
             raise UsageError(f"{tie.path} is not a text file of at most 4 MB; tie all of it, without lines")
         from memtool.code.fingerprint import MOST_TWINS

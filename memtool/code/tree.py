@@ -92,6 +92,9 @@ class Tree:
         entries = self._names("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
         return {entry[2:]: entry[0] for entry in entries}
 
+    def is_ignored(self, path: str) -> bool:
+        return bool(self._names("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", path))
+
     def is_absent_on_purpose(self, path: str) -> bool:
         """Left out by a sparse checkout, or inside a submodule that is not checked out."""
         parts = path.split("/")

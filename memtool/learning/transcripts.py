@@ -267,8 +267,11 @@ def _said(record: Record) -> tuple[str, list[Any]]:
     elif (queued := _part(record, "attachment")).get("type") == "queued_command":  # typed while Claude worked
         is_typed = queued.get("commandMode", "prompt") == "prompt" and not _is_automatic(queued)
         role, content = is_typed and "user", queued.get("prompt")
-    elif type in ("user.message", "assistant.message") and not record.get("agentId"):  # Copilot
-        role, content = type.removesuffix(".message"), _part(record, "data").get("content")
+    elif type in ("user.message", "assistant.message"):  # Copilot
+        data = _part(record, "data")
+        is_relayed = record.get("agentId") or data.get("parentToolCallId")  # to or from a subagent
+        is_injected = data.get("isAutopilotContinuation") or data.get("source") not in (None, "", "user")
+        role, content = not (is_relayed or is_injected) and type.removesuffix(".message"), data.get("content")
     elif "sessionId" in record and type is not None and str(type) not in _ROLES:
         role = ""  # Claude Code also logs its requests, tool output included
     return _ROLES.get(str(role).lower(), ""), content if isinstance(content, list) else [content]

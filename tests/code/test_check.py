@@ -176,6 +176,17 @@ def test_a_file_that_the_text_names_is_tied(shop, repo):
     assert found(shop) == ["fresh a/util.py"]
 
 
+def test_no_hash_of_an_ignored_file_enters_the_vault(shop, repo, folder):
+    repo.write(".gitignore", ".env\nlocal/\n")
+    for path in (".env", "local/keys/pin.txt"):
+        repo.write(path, "PIN=4821\n")
+        with pytest.raises(UsageError, match="git ignores"):
+            shop.remember("The PIN is set here", code=f"{path}:1")
+        typed = shop.remember("The PIN is set there", fields={"code": [f"{path}:1"]})
+        assert "@" not in (folder / typed.path).read_text()
+    assert shop.check(shop.remember("Settings", code=".env").id).notes[0].state == "fresh"
+
+
 def test_confirming_ties_anew_and_checking_writes_nothing(shop, repo, memory, git):
     shop.update(memory, code="src/pay.py:14-16")
     repo.write(

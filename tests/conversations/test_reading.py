@@ -110,6 +110,14 @@ def test_cursor_and_copilot(said):
     ]
 
 
+def test_what_copilot_says_in_the_users_role_is_not_the_users(said):
+    marks = [{"source": "agent-7"}, {"source": "skill-pdf"}, {"isAutopilotContinuation": True}]
+    lines = [{"type": "user.message", "data": {"content": "No, never use tabs", **mark}} for mark in marks]
+    lines += [{"type": "assistant.message", "data": {"content": "A subagent's", "parentToolCallId": "c"}}]
+    lines += [{"type": "user.message", "data": {"content": "typed", "parentAgentTaskId": "t"}}]
+    assert said(lines) == ["typed"]
+
+
 def test_a_damaged_line_costs_only_that_line(tmp_path, monkeypatch):
     monkeypatch.setattr(transcripts, "_LONGEST_LINE", 1000)
     texts = [f"turn {number} é" for number in range(8)]

@@ -141,6 +141,11 @@ def test_a_fact_that_the_agent_saves_with_a_quote_leaves_nothing_to_review(shop,
     assert person.review() == []
 
 
+def test_a_quote_that_is_not_kept_is_said_so(person, notices):
+    person.remember("Release day is Thursday.", type="fact", quote="Releases are on Thursdays")
+    assert any("the quote is not kept" in line for line in notices.lines)
+
+
 def test_trouble_with_a_skill_asks_once_for_its_first_experience_note(shop):
     asked = lessons.skill_trouble(shop.workspace, "pdf")
     assert "type experience and skill pdf" in asked.text
