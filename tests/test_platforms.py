@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from memtool import MemtoolError, Vault, files, locations
+from memtool.code import concerns
 from memtool.errors import explain
+from memtool.watch import service
 
 
 @pytest.fixture
@@ -61,6 +63,20 @@ def test_state_kept_under_another_spelling_is_taken_over(memories, both_were_use
     assert (state / "rescued" / "note.md").read_bytes() == b"unsaved text"
     assert (state / "machine").read_bytes() == (b"second" if both_were_used else b"first")
     assert files.read_if_present(earlier / "machine") == (b"first" if both_were_used else None)
+
+
+def test_a_launchd_agent_named_after_another_spelling_is_found(memories):
+    earlier = service.install(memories, dry_run=True, platform="darwin")
+    file = earlier.file.with_stem("memtool.watch.0123456789abcdef")
+    files.write_atomically(file, earlier.text.encode())
+    file.with_stem("memtool.watch.0").write_text("<?xml damaged")
+    assert service.uninstall(memories, dry_run=True, platform="darwin").file == file
+    assert service.uninstall(memories.parent, dry_run=True, platform="darwin").file != file
+
+
+def test_an_edit_counts_as_a_change_where_ctime_is_the_time_of_creation(platform):
+    platform(concerns, "win32")
+    assert concerns.changed_at(types.SimpleNamespace(st_ctime_ns=1, st_mtime_ns=2)) == 2
 
 
 @pytest.mark.parametrize("is_supported", [True, False])

@@ -6,6 +6,7 @@ rests on. While those times hold, a file that is not in the table has no memory.
 
 import marshal
 import os
+import sys
 
 from memtool import locations
 
@@ -102,7 +103,7 @@ def note_times(root: str) -> dict[str, int]:
                         if name[0] != "." and name != "node_modules":
                             waiting.append(f"{folder}{name}/")
                     elif name[-3:].lower() == ".md" or name in _SETTINGS:
-                        times[folder + name] = entry.stat(follow_symlinks=False).st_ctime_ns
+                        times[folder + name] = changed_at(entry.stat(follow_symlinks=False))
             finally:
                 if opened is not None:
                     os.close(opened)
@@ -111,9 +112,14 @@ def note_times(root: str) -> dict[str, int]:
     return times
 
 
+def changed_at(status: os.stat_result) -> int:
+    """When a file last changed, in nanoseconds. On Windows its ctime is when it was created."""
+    return max(status.st_mtime_ns, status.st_ctime_ns) if sys.platform == "win32" else status.st_ctime_ns
+
+
 def stamp(file: str) -> int:
     try:
-        return os.lstat(file).st_ctime_ns
+        return changed_at(os.lstat(file))
     except OSError:
         return 0
 

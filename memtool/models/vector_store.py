@@ -77,7 +77,7 @@ class VectorStore:
                     file.seek(size - (size - _HEADER) % records.itemsize)  # over a record cut short
                     file.write(records.tobytes())
                     return True
-            files.write_atomically(self.file, header + records.tobytes(), 0o600)
+            self._replace(header + records.tobytes())
             return True
         return False
 
@@ -90,7 +90,15 @@ class VectorStore:
             places = self.places(keys)
             records = self._records[np.unique(places[places >= 0])]
             header = self.vectors.shape[1].to_bytes(_HEADER)
-            files.write_atomically(self.file, header + records.tobytes(), 0o600)
+            self._replace(header + records.tobytes())
+
+    def _replace(self, data: bytes) -> None:
+        """Windows replaces no file that is mapped, so our own map is let go meanwhile."""
+        self._records, self.stamp = np.zeros(0, _record(0)), None
+        try:
+            files.write_atomically(self.file, data, 0o600)
+        finally:
+            self.refresh()
 
     def refresh(self) -> None:
         """Map what any process has added since."""

@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
+from xml.parsers.expat import ExpatError
 
 from memtool import files, locations
 from memtool.errors import MemtoolError
@@ -67,8 +68,11 @@ def _unit_word(text: str) -> str:
 
 class _Launchd:
     def __init__(self, root: Path) -> None:
-        self._label = f"memtool.watch.{locations.vault_key(str(root))}"
-        self.file = Path.home() / "Library" / "LaunchAgents" / f"{self._label}.plist"
+        folder = Path.home() / "Library" / "LaunchAgents"
+        # Version 0.1.0 named the agent after the vault's path as it was typed.
+        installed = (file for file in sorted(folder.glob("memtool.watch.*.plist")) if _watches(file, root))
+        self.file = next(installed, folder / f"memtool.watch.{locations.vault_key(str(root))}.plist")
+        self._label = self.file.stem
         self.reload: _Commands = []
         self.start: _Commands = [["launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.file)]]
         self.stop: _Commands = [["launchctl", "bootout", f"gui/{os.getuid()}/{self._label}"]]
@@ -88,6 +92,14 @@ class _Launchd:
             return plistlib.dumps(agent).decode()
         except ValueError as error:
             raise MemtoolError(f"launchd cannot be given this vault's path: {error}") from None
+
+
+def _watches(agent: Path, root: Path) -> bool:
+    try:
+        command = plistlib.loads(agent.read_bytes())["ProgramArguments"]
+        return root.samefile(command[command.index("--vault") + 1])
+    except (OSError, ValueError, LookupError, ExpatError):
+        return False
 
 
 def _manager(root: Path, platform: str) -> _Systemd | _Launchd:
