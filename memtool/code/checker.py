@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memtool import files, locations
-from memtool.code.concerns import CLOCK_TICK, probe, probes_of, replace_file, words
+from memtool.code.concerns import CLOCK_TICK, changed_at, probe, probes_of, replace_file, words
 from memtool.code.ties import CHANGED, FRESH, GONE, UNKNOWN, Place, Tie
 from memtool.code.tree import Tree, blob_name
 from memtool.errors import UsageError
@@ -101,7 +101,7 @@ class Checker:
             if (tie.fingerprint or not verdict.stamps[0]) and verdict.state != UNKNOWN:
                 statuses = filter(None, map(self.tree.status, (tie.path, verdict.path)))
                 if cached.get(str(tie)) != list(verdict) and all(
-                    s.st_ctime_ns < self._started for s in statuses
+                    changed_at(s) < self._started for s in statuses
                 ):
                     new[str(tie)] = verdict
         if self._cache and new:

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
+from memtool.code.concerns import changed_at
 from memtool.text import is_binary, read_text
 
 LARGEST_FILE = 4 * 2**20
@@ -117,8 +118,8 @@ class Tree:
                 status = os.lstat(f"{self.top}/{path}")
             except OSError:
                 continue
-            if status.st_ctime_ns >= time:
-                found.append((-status.st_ctime_ns, path))
+            if changed_at(status) >= time:
+                found.append((-changed_at(status), path))
         return [path for _, path in sorted(found)]
 
     def renames(self, missing: Collection[str]) -> dict[str, str]:

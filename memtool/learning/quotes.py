@@ -31,9 +31,7 @@ def save_quoted(
     type, text = "rule" if new.note.type == "note" else new.note.type, new.body.strip() or new.note.title
     if type not in policy.INSTRUCTIONS:
         _drop_noticed(ws, quote)
-        ws.reporter.notice(
-            f"the quote is not kept: only a rule or a preference has one, and this is a {type}"
-        )
+        ws.reporter.notice(f"the quote is not kept: only a rule or preference has one, not a {type}")
         return None
     if len(quote) > _LONGEST:
         raise UsageError(f"a quote holds at most {_LONGEST} characters; give the sentences that matter")

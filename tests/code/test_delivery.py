@@ -63,3 +63,12 @@ def test_a_doubtful_memory_is_marked_and_ranked_lower(shop, repo, cli):
     assert "code changed: src/pay.py:6-11" in cli("show", charge, cwd=repo.top).stdout
     assert [hit.id for hit in shop.list(code="src/pay.py:15")] == [refund]
     assert (len(shop.list(code="src")), len(shop.list(code="src/other.py"))) == (2, 0)
+
+
+def test_stale_memories_are_counted_with_what_awaits_review(shop, repo):
+    shop.remember("Charges must be positive", code="src/pay.py:6-11")
+    shop.remember("Nobody may know", code="src/pay.py:6-11", fields={"private": True})
+    assert shop.review_counts().total == 0
+    repo.write("src/pay.py", PAY.replace("<= 0", "< 0"))
+    assert shop.review_counts().total == shop.review_counts().stale == len(shop.review("stale")) == 2
+    assert "`memtool review`: 1 stale note." in shop.context().text

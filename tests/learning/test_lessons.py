@@ -198,3 +198,9 @@ def test_a_stale_memory_is_confirmed_reworded_or_archived(folder, repository, gi
     assert (vault.review("stale"), [note.state for note in vault.check().notes]) == ([], ["fresh"] * 2)
     with pytest.raises(MemtoolError, match="not in the queue"):
         vault.review_accept(items["Tax"].id)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_agent_that_may_see_no_note_searches_without_a_warning(person, agent_in):
+    person.remember("Dana earns well.", fields={"private": True})
+    assert not agent_in().recall("Dana earns")
