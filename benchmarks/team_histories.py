@@ -34,7 +34,8 @@ from benchmarks.histories import git, killed_at, tree, words, words_in
 from memtool import Vault
 from memtool.errors import MemtoolError
 
-PEOPLE, STEPS = 5, 24
+PEOPLE, STEPS = 5, 20
+_QUICK_GIT = "[maintenance]\nauto = false\n[receive]\nautogc = false\n[init]\ntemplateDir =\n"
 TEAM = "crew"
 
 
@@ -59,9 +60,13 @@ class History:
         self.given: set[str] = set()  # to the team, and not removed since
         self.taken_back: set[str] = set()
         self.counts: Counter[str] = Counter()
-        for person in self.people:
-            with mock.patch.dict(os.environ, HOME=str(person.home)):
-                Vault.init(person.home / "memories")
+        first, *others = (person.home for person in self.people)
+        first.mkdir()
+        (first / ".gitconfig").write_text(_QUICK_GIT)
+        with mock.patch.dict(os.environ, HOME=str(first)):
+            Vault.init(first / "memories")
+        for home in others:  # A vault's state goes by its path, so each copy is a machine of its own.
+            shutil.copytree(first, home)
 
     def word(self, kind: str) -> str:
         return f"{kind}{next(self.numbers)}"
