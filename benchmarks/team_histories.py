@@ -34,7 +34,7 @@ from benchmarks.histories import git, killed_at, tree, words, words_in
 from memtool import Vault
 from memtool.errors import MemtoolError
 
-PEOPLE, STEPS = 5, 20
+PEOPLE, STEPS = 5, 18
 _QUICK_GIT = "[maintenance]\nauto = false\n[receive]\nautogc = false\n[init]\ntemplateDir =\n"
 TEAM = "crew"
 
@@ -145,6 +145,10 @@ class History:
     def run(self) -> Counter[str]:
         actions = {self.share: 5, self.share_again: 2, self.take_back: 2, self.edit: 6, self.leave: 2}
         actions |= {self.sync: 5, self.killed_sync: 4}
+        with self.people[0].at_home() as vault:
+            vault.team_join(str(self.remote))
+            self.share(self.people[0], vault)
+            vault.sync()
         for _ in range(STEPS):
             person = self.random.choice(self.people)
             with person.at_home() as vault:

@@ -75,7 +75,8 @@ class Workspace:
         """A joined vault, for the same caller. Its settings are the user's, and none comes from its files."""
         if not team.is_present:
             raise MemtoolError(f"the folder of @{team.name}, {team.root}, is missing")
-        other = self._joined.setdefault(team, replace(self, root=team.root, team=team, words_only=True))
+        if not (other := self._joined.get(team)):
+            other = self._joined[team] = replace(self, root=team.root, team=team, words_only=True)
         other.settings = replace(self.settings, teams=(), private=(), ignore=(), scope="")
         for name in ("reporter", "clock", "actor", "actor_variable", "cwd", "offline"):
             setattr(other, name, getattr(self, name))

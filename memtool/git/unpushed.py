@@ -11,15 +11,19 @@ def is_pushed(repository: Repository, commit: str) -> bool:
 
 
 def drop_undone(repository: Repository, theirs: str | None) -> None:
-    """If one of those commits undoes another, put at most one commit with the same files in their place.
+    """If one of those commits takes back another, put at most one commit of the same files in their place.
 
     `theirs` is the remote's latest commit. The caller holds the write lock.
     """
     if not (head := repository.resolve("HEAD")) or head == theirs:
         return
-    events = log.read(repository, head, *([f"^{theirs}"] if theirs else []), "--", files=False)
+    events = log.read(repository, head, *([f"^{theirs}"] if theirs else []), "--")
     names = {name for event in events for name in (event.commit, event.command) if name}
-    if not (undone := names.intersection(event.undoes for event in events)):
+    undone = names.intersection(event.undoes for event in events)
+    changes = [(event.operation, change) for event in events for change in event.changes]
+    shared = [change.path for operation, change in changes if operation == "share"]
+    deleted = {change.path for _, change in changes if change.action == "deleted"}
+    if not undone and len(set(shared) - deleted) == len(shared):  # none was deleted, or shared anew
         return
     bases = merge_trees.merge_bases(repository, head, theirs) if theirs else []
     tree, *earlier = repository.text("rev-parse", *(f"{each}^{{tree}}" for each in (head, *bases))).split()

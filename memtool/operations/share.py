@@ -25,6 +25,7 @@ from memtool.text import is_binary, read_text
 from memtool.workspace import Workspace
 from memtool.write import Change
 
+_BASES = 10  # so many sharings of one note can be undone, and the next still merge cleanly
 _ATTACHMENTS = "attachments"
 _NOT_BROUGHT = (".md", ".markdown", ".canvas", ".base")  # they hold or name other notes
 
@@ -86,7 +87,8 @@ def share(
         write.save(ws, plan.marked(), operation="share", message="Mark as shared", automatic=True)
         receipt = write.save(other, plan.changes.values(), operation="share", message=message)
         for path, copy in plan.copies.items():
-            files.write_atomically(other.state / "shared" / plan.words[path], copy, 0o600)
+            if plan.places[path] in receipt.paths:
+                _keep_bases(other, plan.words[path], [*_bases(other, plan.words[path]), read_text(copy)])
             if parse_note(path, copy).note.type in teams.NEED_APPROVAL:  # the user's own words
                 team_approval.decide(team, plan.places[path], copy, approved=True)
         return replace(result, commit=receipt.commit)
@@ -207,7 +209,7 @@ class _Plan:
                 "Nothing was shared"
             )
         if (before := files.read_if_present(files.inside(self._team.root, place))) is not None:
-            base = files.read_if_present(self._other.state / "shared" / self.words[path])
+            base = next((text.encode() for text in _bases(self._other, self.words[path])[-1:]), None)
             if (merged := merge_text.merge_both(place, base, before, after)) is None:
                 raise MemtoolError(
                     f"{self._team.prefix}{place} cannot be merged with {path}; edit it instead"
@@ -265,14 +267,25 @@ def _with_word(snapshot: Snapshot, word: str) -> list[str]:
     return [snapshot.paths[file] for file in columns.file_of[rows].tolist()]
 
 
-def unmark(ws: Workspace, words: set[str]) -> None:
+def _bases(other: Workspace, word: str) -> list[str]:
+    """A note's copies as this machine shared them, oldest first. Sharing again merges from the last."""
+    return files.read_json(other.state / "shared" / f"{slug(word)}.json", list) or []
+
+
+def _keep_bases(other: Workspace, word: str, texts: list[str]) -> None:
+    files.write_json(other.state / "shared" / f"{slug(word)}.json", texts[-_BASES:])
+
+
+def follow_undo(ws: Workspace, other: Workspace, words: set[str]) -> None:
     """Once a sharing is undone, put each original back as it was, unless some team still has a copy."""
+    for word in words:
+        _keep_bases(other, word, _bases(other, word)[:-1])
     with write.lock(ws):
         own, others = (
             ws.snapshot(),
             [ws.of_team(team).snapshot() for team in ws.settings.teams if team.is_present],
         )
-        unused = [word for word in words if not any(_with_word(other, word) for other in others)]
+        unused = [word for word in words if not any(_with_word(each, word) for each in others)]
         texts = {path: lookup.read(ws, path) for word in unused for path in _with_word(own, word)}
         wanted = [Change(path, data, edit(data, path, unset=[SHARED_AS])) for path, data in texts.items()]
         write.save(ws, wanted, operation="share", message="Mark as no longer shared", automatic=True)

@@ -19,6 +19,7 @@ from memtool.recall import projects, usage
 from memtool.workspace import Workspace
 
 _ATTEMPTS = 8
+_FEW = 20  # files
 _WAIT_FOR_OTHER_SYNC = 300.0
 
 
@@ -78,6 +79,8 @@ def sync(
             done[name] = step()
         except (MemtoolError, OSError) as error:
             failed.append(f"{name}: {explain(error)}")
+    if any(each.team and each.received[_FEW:] for each in done.values()):
+        ws.snapshot(teams=True)  # now, since a hook could not wait for so much indexing
     if failed and done:
         raise PartlySyncedError("\n".join([*failed, f"The rest is synced: {', '.join(done)}."]))
     if failed:

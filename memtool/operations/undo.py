@@ -105,13 +105,17 @@ def _team_to_undo_in(ws: Workspace, rev: str | None) -> Workspace | None:
 
 def _undo_in_team(ws: Workspace, other: Workspace, rev: str | None, dry_run: bool) -> Undone:
     from memtool.git.unpushed import is_pushed
-    from memtool.operations.share import unmark
+    from memtool.operations.share import follow_undo as follow_share
 
     assert other.team
     with write.lock(ws), write.lock(other):
         before, done = other.snapshot(), undo(other, rev, dry_run=dry_run)
         if done.undone.operation == "share" and not dry_run:
-            unmark(ws, {note.text(SHARED_AS) for path in done.paths if (note := before.get(note_id(path)))})
+            follow_share(
+                ws,
+                other,
+                {note.text(SHARED_AS) for path in done.paths if (note := before.get(note_id(path)))},
+            )
     commit = other.team.is_clone and other.repository.resolve(done.undone.commit)
     paths = tuple(other.team.prefix + path for path in done.paths)
     return replace(

@@ -120,6 +120,20 @@ def test_sharing_again_keeps_a_teammates_lines(ana, ben):
         assert "@acme/ferry" in ana.notices.lines[-1]
         text = vault.share(id).notes[0].content
         assert "daily" in text and "Bikes" in text and "hourly" not in text
+        vault.undo()
+        assert vault.share(id).notes[0].content == text
+
+
+def test_what_is_hidden_or_deleted_before_a_sync_does_not_leave(ana, objects):
+    with ana() as vault:
+        id = vault.remember("Ferries run hourly.\n\nzzcaptain drinks.", title="Ferry").id
+        vault.share(id)
+        vault.update(id, "Ferries run hourly.\n\n<private>zzcaptain drinks.</private>")
+        vault.share(id)
+        vault.sync()
+        vault.forget(vault.share(vault.remember("zzgossip").id).notes[0].id, delete=True)
+        vault.sync()
+    assert "Ferries" in objects() and not re.findall("zz[a-z]{3,}", objects())
 
 
 def test_private_text_is_kept_out_of_edits_to_a_teams_note(ana, objects):
