@@ -2,13 +2,20 @@
 
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 from memtool import patterns
 from memtool.notes.dialects import MARKDOWN, Dialect, detect
 from memtool.notes.note import Problem
+
+_ENDINGS = (".md", ".MD", ".Md", ".mD")
+_STAMP = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
+_LATEST = 2**63 - 1  # nanoseconds that the index can hold
 
 
 @dataclass
@@ -35,11 +42,11 @@ def scan(root: Path, ignore: Sequence[str], remembered: Mapping[int, list[str]])
         prefix, rules = waiting.pop()
         count = len(found.paths)
         try:
-            with os.scandir(os.path.join(root, prefix)) as listing:
+            with _opened(os.path.join(root, prefix)) as folder, os.scandir(folder) as listing:
                 entries = {entry.name: entry for entry in listing}
-            if (own := entries.get(".gitignore")) and own.is_file(follow_symlinks=False):
-                rules = patterns.with_gitignore(rules, prefix, Path(own.path))
-            folders = _visit(root, prefix, entries, rules, remembered, found)
+                if (own := entries.get(".gitignore")) and own.is_file(follow_symlinks=False):
+                    rules = patterns.with_gitignore(rules, prefix, root / prefix / own.name)
+                folders = _visit(root, prefix, entries, rules, remembered, found)
         except FileNotFoundError:
             continue
         except OSError as error:
@@ -48,8 +55,21 @@ def scan(root: Path, ignore: Sequence[str], remembered: Mapping[int, list[str]])
             message = f"cannot be read ({error.strerror}); what was indexed in it is kept"
             found.problems.append(Problem(prefix or ".", 0, "unreadable", message))
             continue
-        waiting += [(prefix + folder, rules) for folder in reversed(folders)]
+        waiting += [(prefix + name, rules) for name in reversed(folders)]
     return found
+
+
+@contextmanager
+def _opened(folder: str) -> Iterator[Any]:
+    """A descriptor where `scandir` takes one: it spares the system the whole path of every file."""
+    if os.scandir not in os.supports_fd:
+        yield folder
+        return
+    descriptor = os.open(folder, os.O_RDONLY | getattr(os, "O_DIRECTORY", 0))
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _visit(
@@ -61,37 +81,40 @@ def _visit(
     found: Scan,
 ) -> list[str]:
     """Add a folder's notes to the scan, and return its subfolders."""
-    names = []
+    notes, others = [], []
     for name, entry in entries.items():
         if name[0] == ".":
             continue
-        if entry.is_file(follow_symlinks=False):
-            if name[-3:].lower() == ".md" and name[:2] != "~$":
-                names.append(name)
-        elif entry.is_dir(follow_symlinks=False):
-            names.append(name + "/")
-        elif entry.is_symlink():
-            names.append(name)
-    names.sort()
+        if not entry.is_file(follow_symlinks=False):
+            if entry.is_symlink() or entry.is_dir():
+                others.append(name if entry.is_symlink() else name + "/")
+        elif name.endswith(_ENDINGS) and name[:2] != "~$":
+            notes.append(name)
+    notes.sort()
+    names = sorted(notes + others)
     listing = "\0".join([repr(rules), prefix, *names]).encode(errors="surrogatepass")
     key = zlib.crc32(listing) << 32 | zlib.adler32(listing)
     found.ignored[key] = remembered[key] if key in remembered else patterns.matching(rules, prefix, names)
-    ignored, folders = set(found.ignored[key]), []
-    for name in names:
-        if name in ignored:
-            continue
-        if name[-1] == "/":
-            folders.append(name)
-        elif (entry := entries[name]).is_symlink():
+    if ignored := set(found.ignored[key]):
+        notes, others = ([name for name in each if name not in ignored] for each in (notes, others))
+    _add_notes(prefix, notes, entries, found)
+    others.sort()
+    for name in others:
+        if name[-1] != "/":
             found.problems += _symlink_problems(root, prefix + name)
-        else:
-            try:
-                status = entry.stat()
-            except FileNotFoundError:
-                continue
-            found.paths.append(prefix + name)
-            found.stamps += (status.st_size, min(status.st_mtime_ns, 2**63 - 1), status.st_ctime_ns)
-    return folders
+    return [name for name in others if name[-1] == "/"]
+
+
+def _add_notes(prefix: str, names: list[str], entries: Mapping[str, os.DirEntry[str]], found: Scan) -> None:
+    """Most of a large vault's recall is spent here, so the work for each file is kept small."""
+    stamps: list[int] = []
+    for name in names:
+        try:
+            stamps += _STAMP(entries[name].stat())
+        except FileNotFoundError:
+            continue
+        found.paths.append(prefix + name)
+    found.stamps += stamps if max(stamps, default=0) <= _LATEST else [min(each, _LATEST) for each in stamps]
 
 
 def _symlink_problems(root: Path, path: str) -> list[Problem]:
