@@ -272,7 +272,8 @@ def write_history(vault, commits):
         message, text = f"Remember note-{note}", f"---\nmemory: true\n---\nText {number}\n"
         stream.append(
             f"commit refs/heads/main\ncommitter B <b@example.com> {1_700_000_000 + 60 * number} +0000\n"
-            f"data {len(message)}\n{message}\nM 644 inline {note % 10}/note-{note}.md\ndata {len(text)}\n{text}\n"
+            f"data {len(message)}\n{message}\n"
+            f"M 644 inline {note % 10}/note-{note}.md\ndata {len(text)}\n{text}\n"
         )
     run("git", "init", "-q", "-b", "main", vault)
     run("git", "-C", vault, "fast-import", "--quiet", stdin="".join(stream))

@@ -42,6 +42,9 @@ class Reporter:
     def progress(self, task: str, done: int, total: int) -> None:
         """`done` of `total` units of a task; `total` is 0 when unknown. It ends when they are equal."""
 
+    def before_remembering(self, expected: object, text: str) -> None:
+        """`remember` holds the write lock and is about to save `text`. Raising stops it."""
+
 
 class Collector(Reporter):
     """Keeps the notices, for a front end that returns them with its answer. `shown_by` gets progress."""

@@ -88,12 +88,15 @@ def _dispatch(arguments: list[str]) -> int:
         from memtool.cli.hook import run_hook
 
         return run_hook(arguments)
-    if name == "recall":
+    agreed: list[object] | None = [] if name == "remember" else None
+    if name in ("recall", "remember"):
         from memtool.watch.client import forward
 
-        if (code := forward(arguments, *surroundings(), agent_variable())) is not None:
+        if (code := forward(arguments, *surroundings(), agent_variable(), agreed)) is not None:
             return code
     from memtool.cli.app import run
     from memtool.cli.terminal import Terminal
 
-    return run(arguments, Terminal.of_process())
+    terminal = Terminal.of_process()
+    terminal.left_to_watcher = agreed or []
+    return run(arguments, terminal)

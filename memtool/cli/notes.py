@@ -1,9 +1,7 @@
 """init, remember, show, edit, update, move and forget."""
 
-import os
 import posixpath
 import shlex
-import stat
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +45,7 @@ def init(terminal: Terminal, path: str | None, starter: bool, source: str | None
     from memtool.vault import Vault
 
     vault = Vault.init(path or terminal.vault_path, starter=starter, source=source, reporter=terminal)
-    found = [] if starter else summary(vault.workspace)
+    found = [] if starter or terminal.agent_variable else summary(vault.workspace)
     lines, quoted = [f"{vault.path} is a vault."], shlex.quote(str(vault.path))
     example = 'recall "what is worth saving"' if starter else 'remember "Something worth keeping"'
     if source or found:
@@ -114,12 +112,13 @@ def remember(
       memtool remember --type experience --skill docker
     """
     from memtool.notes.values import assignments
+    from memtool.operations.create import find_saved
 
     vault = terminal.vault()
     # As fields, these options also fill the header of a draft in the editor.
     given = {key: options.pop(key) for key in _FIELD_OPTIONS} | {"tags": ",".join(tags or ())}
     fields = assignments(set or ()) | {key: value for key, value in given.items() if value}
-    if edit or not (text or _has_input()):
+    if edit or not (text or terminal.has_input):
         from memtool.cli.editor import editing
         from memtool.operations.templates import finished
 
@@ -128,7 +127,8 @@ def remember(
             saved = vault.remember(finished(typed, draft), **options)
     else:
         body = terminal.read_input() if text in ([], ["-"]) else " ".join(text)
-        saved = vault.remember(body, fields=fields, **options)
+        found = find_saved(vault.workspace, *terminal.left_to_watcher) if terminal.left_to_watcher else None
+        saved = found or vault.remember(body, fields=fields, **options)
     if not saved.path:
         effect = "the quote is not whole sentences lately typed here, so nothing applies yet"
         if saved.quoted:
@@ -152,14 +152,6 @@ def remember(
         terminal.notice(needs_approval(saved.id))
     elif saved.lifecycle == "pending":
         terminal.notice("it is not recalled until a person accepts it in `memtool review`")
-
-
-def _has_input() -> bool:
-    """Whether standard input is a pipe or a file, and not a terminal or nothing."""
-    try:
-        return not stat.S_ISCHR(os.fstat(0).st_mode)
-    except OSError:
-        return False
 
 
 @command("show")
@@ -284,7 +276,7 @@ def update(
 
     assign = assignments(set or ())
     if append is True:  # a bare --append takes the text argument, or else a pipe
-        append = "-" if text is None and _has_input() else text or ""
+        append = "-" if text is None and terminal.has_input else text or ""
         text = None
     addition = terminal.text_or_input(append) if isinstance(append, str) else None
     result = terminal.vault().update(id, terminal.text_or_input(text), append=addition, set=assign, **options)

@@ -4,10 +4,11 @@ import io
 import os
 import re
 import shlex
+import stat
 import sys
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from memtool.cli import AGENT_VARIABLES, agent_variable, surroundings
 from memtool.errors import Reporter, UsageError
@@ -32,6 +33,7 @@ class Terminal(Reporter):
         self.agent_variable = agent_variable  # empty when a person runs the command
         self.vault_path: str | None = None
         self.wants_json = False
+        self.left_to_watcher: list[Any] = []  # what the watcher began to save, and gave no answer for
         self._opened: Vault | None = None
         self._started: dict[str, float] = {}
         self._drawn = 0.0
@@ -118,6 +120,14 @@ class Terminal(Reporter):
     @property
     def interactive(self) -> bool:
         return sys.stdin is not None and sys.stdin.isatty()
+
+    @property
+    def has_input(self) -> bool:
+        """Whether standard input is a pipe or a file, and not a terminal or nothing."""
+        try:
+            return not stat.S_ISCHR(os.fstat(0).st_mode)
+        except OSError:
+            return False
 
     def read_input(self) -> str:
         return read_text(sys.stdin.buffer.read()) if sys.stdin else ""

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from memtool import policy, write
+from memtool import credentials, policy, write
 from memtool.errors import MemtoolError, UsageError
-from memtool.notes import header, titles, values
+from memtool.files import read_if_present
+from memtool.git import commits
+from memtool.notes import header, hidden, titles, values
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, clean_scope
 from memtool.notes.note import LARGEST_NOTE, note_id, strings
 from memtool.notes.parse import Parsed, parse_note
 from memtool.operations import lookup, templates
 from memtool.operations.tying import tied
-from memtool.recall import vectors
 from memtool.recall.projects import claim_scope
 from memtool.text import is_binary, plain
 from memtool.workspace import Workspace
@@ -93,7 +94,8 @@ def remember(
             )
     with write.lock(ws):
         scope, claims = claim_scope(ws) if scope is None else (scope, [])
-        path = lookup.NewPaths(ws.root, snapshot).take(scope, parsed.note.title)
+        name = credentials.redact(hidden.strip(parsed.note.title))  # agents see every file name
+        path = lookup.NewPaths(ws.root, snapshot).take(scope, name)
         data = tied(ws, path, None, data, code)
         note = parse_note(path, policy.as_saved(ws, path, None, data)).note
         retired = []
@@ -104,6 +106,10 @@ def remember(
                     data = edit(data, path, assign={key: [*parsed.note.values(key), *links]})
             if note.lifecycle not in policy.UNACCEPTED:  # otherwise they are retired when review accepts it
                 retired = [superseding(ws, old, files, path) for old in linked["supersedes"]]
+        replaced = tuple(note_id(change.path) for change in retired)
+        similar = tuple(item for item in similar if item.id not in replaced)
+        saved = Remembered(note.id, path, note.title, note.type, note.lifecycle, similar, replaced, None)
+        ws.reporter.before_remembering(saved, parsed.body)
         receipt = write.save(
             ws,
             [Change(path, None, data), *claims, *retired],
@@ -111,16 +117,29 @@ def remember(
             message=f"Remember {note.id}",
             allow_secrets=allow_secrets,
         )
-    vectors.fill_few(ws)
     if retired:
         from memtool.learning import agents_md
 
         agents_md.warn_of_stale_copies(ws, retired)
     if note.memory is not False and note.expires and note.expires <= ws.clock():
         ws.reporter.notice(f"{note.id} has expired already, so recall will not show it")
-    replaced = tuple(note_id(change.path) for change in retired)
-    similar = tuple(item for item in similar if item.id not in replaced)
-    return Remembered(note.id, path, note.title, note.type, note.lifecycle, similar, replaced, receipt.commit)
+    return replace(saved, commit=receipt.commit)
+
+
+def find_saved(ws: Workspace, expected: Mapping[str, Any], text: str) -> Remembered | None:
+    """What another process saved after `Reporter.before_remembering`, if it got that far."""
+    from memtool.recall.duplicates import Similar
+
+    saved = Remembered(**{**expected, "similar": tuple(Similar(**each) for each in expected["similar"])})
+    with write.lock(ws):  # waits for that process, or ends what it left unfinished
+        data = read_if_present(ws.root / saved.path)
+        if data is None or text.strip() not in parse_note(saved.path, data).body:
+            return None
+        found = ws.repository.attempt("rev-list", "-1", "HEAD", *ws.repository.pathspecs([saved.path]))
+        if next(commits.differing_from_head(ws.repository, [saved.path]), None):
+            ws.reporter.notice("saved, but not committed yet; `memtool status` says why")
+            return saved
+    return replace(saved, commit=found.output.decode().strip())
 
 
 def draft(ws: Workspace, text: str = "", fields: Mapping[str, object] | None = None) -> str:

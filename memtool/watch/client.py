@@ -3,8 +3,11 @@
 This is all that a `memtool recall` answered by the watcher runs, so it imports next to nothing: `socket`
 or `json` alone would cost more than the answer.
 
-The client sends `(environment, kind, payload)` and closes its half. The watcher sends one byte when it
-begins, then its answer, which is None if it declines. Both ends use `marshal`, and trust only their user.
+The client sends `(environment, kind, payload)`. The watcher sends one byte when it begins, then its answer,
+which is None if it declines. Both ends use `marshal`, and trust only their user.
+
+A note must be saved exactly once. So the watcher, holding the write lock, first says what it is about to
+save, and saves only when the client agrees. A client that agreed and got no answer looks for that note.
 """
 
 import _socket
@@ -20,19 +23,29 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-BEGUN = b"."
+BEGUN, AGREED = b".", b"!"
 FORMAT = 4  # of marshal, which every supported Python reads
 _BEGIN_SECONDS = 0.4  # about what doing the work without the watcher costs
 _ANSWER_SECONDS = 5.0
 _LONGEST_ADDRESS = 100  # bytes; macOS allows 104
 # Standard input and the width of help belong to this process; indexing the past would keep others waiting.
-_KEPT_HERE = ("-", "-h", "--help", "--as-of", "--at")
+# So does an editor, and a quote is saved outside the write path.
+_KEPT_HERE = ("-", "-h", "--help", "--as-of", "--at", "--edit", "--quote")
+_NOT_FOR_COMMITS = ("GIT_ASKPASS", "GIT_EDITOR", "GIT_PAGER", "GIT_SSH", "GIT_TERMINAL_PROMPT")
 
 
 def forward(
-    arguments: list[str], width: int, color: bool, cwd: str | None, agent_variable: str
+    arguments: list[str],
+    width: int,
+    color: bool,
+    cwd: str | None,
+    agent_variable: str,
+    agreed: "list[Any] | None" = None,
 ) -> int | None:
-    """Have the watcher run a command line, print what it printed, and return its exit code."""
+    """Have the watcher run a command line, print what it printed, and return its exit code.
+
+    For a command that writes, `agreed` is given what the watcher was allowed to save.
+    """
     given = None
     for word, following in zip(arguments, [*arguments[1:], None], strict=False):
         name, equals, value = word.partition("=")
@@ -46,7 +59,13 @@ def forward(
         root = locations.find_vault(given)
     except (memtool.MemtoolError, OSError):
         return None
-    answer = exchange(root, "command", (arguments, width, color, cwd, agent_variable), _ANSWER_SECONDS)
+    command = (arguments, width, color, cwd, agent_variable)
+    if agreed is None:
+        answer = exchange(root, "command", command, _ANSWER_SECONDS)
+    elif os.access(root, os.W_OK):  # the watcher is no way out of a sandbox
+        answer = exchange(root, "remember", (writer(), os.isatty(0), command), _ANSWER_SECONDS, agreed)
+    else:
+        return None
     if not isinstance(answer, tuple):
         return None
     code, pieces = answer
@@ -74,7 +93,9 @@ def why_unanswered(root: str) -> str | None:
     return f"its {' and '.join(differing)} is not this shell's; restart it" if differing else None
 
 
-def exchange(root: str, kind: str, payload: "Any", timeout: float) -> object:
+def exchange(
+    root: str, kind: str, payload: "Any", timeout: float, agreed: "list[Any] | None" = None
+) -> object:
     if not can_listen() or timeout <= 0:
         return None
     deadline = time.monotonic() + timeout
@@ -87,8 +108,12 @@ def exchange(root: str, kind: str, payload: "Any", timeout: float) -> object:
             connection.settimeout(min(timeout, _BEGIN_SECONDS))
             connection.connect(path)
             connection.sendall(marshal.dumps((environment(), kind, payload), FORMAT))
-            connection.shutdown(_socket.SHUT_WR)
-            return receive(connection, deadline) if connection.recv(1) == BEGUN else None
+            answer = receive(connection, deadline) if connection.recv(1) == BEGUN else None
+            if agreed is not None and isinstance(answer, list):
+                agreed += answer
+                connection.sendall(AGREED)
+                answer = receive(connection, deadline)
+            return answer
         finally:
             connection.close()
     except (OSError, EOFError, ValueError, TypeError):
@@ -96,12 +121,16 @@ def exchange(root: str, kind: str, payload: "Any", timeout: float) -> object:
 
 
 def receive(connection: _socket.socket, deadline: float) -> object:
-    """What the other end sends before it closes. A cut or garbled message raises as `marshal` does."""
-    pieces: list[bytes] = []
-    while not pieces or pieces[-1]:
+    """The next message. One that is cut or garbled raises as `marshal` does."""
+    data = bytearray()
+    while True:
         connection.settimeout(max(deadline - time.monotonic(), 0.001))
-        pieces.append(connection.recv(1 << 16))
-    return marshal.loads(b"".join(pieces))
+        data += (piece := connection.recv(1 << 18))
+        try:
+            return marshal.loads(data)
+        except EOFError:
+            if not piece:
+                raise
 
 
 def can_listen() -> bool:
@@ -132,6 +161,16 @@ def environment() -> dict[str, str]:
         "config file": locations.config_file(),
         "cache folder": locations.cache_home(),
         "time zone": f"{os.environ.get('TZ', '')} {time.localtime().tm_gmtoff}",
+    }
+
+
+def writer() -> dict[str, str]:
+    """What can change a new file or its commit. The watcher saves only if its own is the same."""
+    os.umask(mask := os.umask(0o077))
+    return {"umask": str(mask)} | {
+        name: value
+        for name, value in os.environ.items()
+        if name in ("HOME", "EMAIL") or (name.startswith("GIT_") and not name.startswith(_NOT_FOR_COMMITS))
     }
 
 

@@ -125,6 +125,8 @@ class Watcher:
     def _warm_up(self) -> None:
         with suppress(MemtoolError, OSError), self._vault.workspace.request(reporter=Reporter()):
             self._vault.recall("a first question loads the rest", count_use=False)
+        with suppress(MemtoolError, OSError):
+            self._answers.may_commit()  # loads what runs git
         gc.collect()
         gc.freeze()  # or a collection, in the middle of some answer, would walk all that was loaded
         gc.set_threshold(10_000)  # `main` set it so high that old snapshots would pile up
@@ -138,9 +140,9 @@ class Watcher:
         self._answers.counts["scans"] += not unchanged
         return unchanged
 
-    def _answer(self, environment: dict[str, str], kind: str, payload: Any) -> Any:
+    def _answer(self, environment: dict[str, str], kind: str, payload: Any, agrees: answers.Agrees) -> Any:
         try:
-            return self._answers.answer(environment, kind, payload)
+            return self._answers.answer(environment, kind, payload, agrees)
         except Exception:  # noqa: BLE001 - the client does the work itself, and the watcher lives on
             self._log.notice(f"could not answer: {traceback.format_exc()}")
             self._events.stale = True
