@@ -71,7 +71,8 @@ def _ignored_in(root: Path, ignore: Sequence[str], folder: str, names: list[str]
 
 
 def _literals(rule: str) -> list[str]:
-    return re.split(r"[*?/\s]|[\[\\].*", rule.strip().removeprefix("!"))
+    plain = rule.strip().removeprefix("!").replace("\\#", "#")  # every vault's .gitignore has `\#*#`
+    return re.split(r"[*?/\s]|[\[\\].*", plain)
 
 
 def _may_match(rule: str, listing: str) -> bool:
