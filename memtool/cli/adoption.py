@@ -20,7 +20,7 @@ _NAMED = 4
 def summary(ws: Workspace) -> list[str]:
     """A line each for what was found, git, agents and what to do next. Empty if there are no notes."""
     found = scan(ws.root, ws.settings.ignore, {})
-    if not found.paths or policy.is_agent(ws):
+    if not found.paths:
         return []
     others = set(lookup.visible_files(ws.root)).difference(found.paths)
     ignored = sum(path != note_id(path) for path in others)
@@ -34,7 +34,7 @@ def summary(ws: Workspace) -> list[str]:
         f"  Git:     {_in_git(ws)}",
         f"  Agents:  {_for_agents(ws, found.paths)}",
         f"           To keep a folder from them: memtool config set private {shlex.quote(patterns)}",
-        "  Next:    `memtool doctor` checks the notes, `memtool sync` commits them, "
+        "  Next:    `memtool doctor` checks the notes, `memtool sync` backs them up, "
         "and `memtool install` connects agents.",
     ]
 

@@ -71,3 +71,12 @@ def test_every_command_that_the_starter_notes_mention_exists_with_its_flags():
         assert name in COMMANDS
         usage = parser_for(name).format_help()
         assert all(word in usage for word in words if word.startswith("--")), (name, words)
+
+
+def test_an_agent_that_runs_init_is_not_told_what_is_hidden_from_it(cli, write, folder):
+    write("pay.md", "---\nprivate: true\n---\nDana earns well.\n")
+    write("Dana-divorce.xlsx", "a sheet")
+    told = cli("init", folder, env={"CLAUDECODE": "1"}).stdout
+    assert "is a vault" in told
+    assert "Dana" not in told
+    assert "private" not in told

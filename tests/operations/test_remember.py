@@ -238,3 +238,10 @@ def test_a_derived_title_follows_the_text_and_a_given_one_stays(plain, folder):
 )
 def test_what_is_remembered_is_a_memory_unless_it_says_otherwise(plain, folder, text, value):
     assert f"memory: {value}\n" in (folder / plain.remember(text).path).read_text()
+
+
+@pytest.mark.parametrize("secret", ["%%9100%%", "<private>9100</private>", "ghp_" + "9100aB3dE6gH" * 3])
+def test_a_file_name_holds_nothing_that_is_hidden_from_agents(plain, secret):
+    for text, title in ((f"# Pay {secret}\n\nMonthly.", None), ("Monthly.", f"Pay {secret}")):
+        assert "9100" not in plain.remember(text, title=title, allow_secrets=True).path
+    assert "9100" not in plain.remember(f"Pay is {secret}", allow_secrets=True).path
