@@ -85,6 +85,10 @@ dashboard: --output dashboard.html
 import: memories.txt --dry-run
 export: --output notes.jsonl
 sync: --remote remote.git
+team join: team.git --name crew
+share: kiln
+team list:
+team leave: crew --force
 """
 # They serve, or wait for an editor; `edit` reports as `update` does.
 NOT_TOURED = {"edit", "watch", "mcp", "hook", "look", "merge-driver"}
@@ -155,10 +159,13 @@ def _json(folder):
     from git import Repo
 
     vault = shutil.copytree(FIXTURE, folder / "vault")
-    Repo.init(folder / "remote.git", bare=True).close()
+    tour = TOUR
+    for remote in ("remote.git", "team.git"):
+        Repo.init(folder / remote, bare=True).close()
+        tour = tour.replace(remote, (folder / remote).as_uri())
     (folder / "patch.yaml").write_text("nodes:\n  - {id: glaze, type: concept, title: Glaze}\n", "utf-8")
     (folder / "memories.txt").write_text("- I prefer tabs to spaces\n- We decided to use Postgres\n", "utf-8")
-    for line in TOUR.replace("remote.git", (folder / "remote.git").as_uri()).splitlines():
+    for line in tour.splitlines():
         name, _, rest = line.partition(":")
         terminal = _Recorder(io.StringIO(), io.StringIO(), width=100, color=False, cwd=str(folder))
         code = run([*name.split(), *rest.split(), "--json", "--vault", str(vault)], terminal)

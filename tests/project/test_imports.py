@@ -18,7 +18,7 @@ LAYERS = [
     "operations learning exchange",
     "workspace recall write",
     "notes policy models git index code",
-    "errors locations files text credentials serial settings patterns marked_blocks arguments",
+    "errors locations files text credentials serial settings patterns marked_blocks arguments teams",
 ]
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row.split()}
 HEAVY = {"numpy", "git", "yaml", "markdown_it", "whoosh", "tokenizers", "mcp", "starlette", "huggingface_hub"}
