@@ -1,17 +1,23 @@
 """What macOS and Windows do differently, imitated at the system call."""
 
 import errno
+import json
 import os
 import sys
+import time
 import types
 from pathlib import Path
 
 import pytest
 
 from memtool import MemtoolError, Vault, files, locations
+from memtool.agents import hooks
 from memtool.code import concerns
 from memtool.errors import explain
+from memtool.index import keeper
+from memtool.learning import events
 from memtool.watch import service
+from tests.models.tiny import write_tiny_model
 
 
 @pytest.fixture
@@ -140,3 +146,15 @@ def test_a_file_that_stays_open_is_named_and_nothing_changes(folder, write, hold
         assert f"{file}: it is read-only, or open in another program" in explain(raised.value)
         assert [path.name for path in folder.iterdir() if path.is_file()] == ["tea.md"]
         assert file.read_text() == "Green.\n"
+
+
+def test_a_hook_answers_without_reading_a_large_tokenizer(folder, write, tmp_path, monkeypatch):
+    write("oven.md", "---\nmemory: true\n---\n# The small oven\n\nThe small oven runs twenty degrees hot.\n")
+    write("kiln.md", "---\nmemory: true\n---\n# Kiln\n\nGlaze firing takes nine hours.\n")
+    monkeypatch.setenv("MEMTOOL_MODEL", str(write_tiny_model(tmp_path / "model", [["oven"], ["kiln"]])))
+    Vault(folder).index()
+    monkeypatch.setattr(keeper, "_SLOW_TOKENIZER_BYTES", 0)
+    monkeypatch.setattr(keeper, "require_tokenizers", lambda: pytest.fail("the model was used"))
+    payload = json.dumps({"session_id": "s", "prompt": "how many degrees hot does the small oven run?"})
+    request = events.SEPARATOR.join(["prompt", "claude", "", str(time.time() + 600), payload])
+    assert "twenty degrees" in hooks.answer(Vault(folder, offline=True), request, is_cold=True)

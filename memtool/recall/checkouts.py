@@ -88,7 +88,7 @@ def _ask_git(git: str) -> str:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
         answer = subprocess.run(
-            command, capture_output=True, env=environment, timeout=_GIT_SECONDS, check=True
+            command, input=b"", capture_output=True, env=environment, timeout=_GIT_SECONDS, check=True
         )
     except subprocess.SubprocessError:
         return ""
