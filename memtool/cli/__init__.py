@@ -18,6 +18,7 @@ AGENT_VARIABLES = {
     "OPENCODE": "opencode",
     "AI_AGENT": "unknown",
 }
+_ESCAPE_CODES = 4  # Windows' ENABLE_VIRTUAL_TERMINAL_PROCESSING
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -51,6 +52,20 @@ def command_name(arguments: list[str]) -> str:
     return ""
 
 
+def is_terminal(descriptor: int) -> bool:
+    """On Windows `isatty` is true of NUL too, and a console obeys escape codes only once it is asked to."""
+    if sys.platform == "win32" and os.isatty(descriptor):
+        import ctypes
+        import msvcrt
+
+        console, mode = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor)), ctypes.c_ulong()
+        if not ctypes.windll.kernel32.GetConsoleMode(console, ctypes.byref(mode)):
+            return False
+        if descriptor:
+            ctypes.windll.kernel32.SetConsoleMode(console, mode.value | _ESCAPE_CODES)
+    return os.isatty(descriptor)
+
+
 def surroundings() -> tuple[int, bool, str | None]:
     """This process's terminal width, whether it wants colour, and its working folder if that exists."""
     columns = os.environ.get("COLUMNS", "")
@@ -58,7 +73,12 @@ def surroundings() -> tuple[int, bool, str | None]:
         width = int(columns) if columns.isdecimal() else os.get_terminal_size(sys.stdout.fileno()).columns
     except (OSError, ValueError):
         width = 0
-    color = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    color = (
+        is_terminal(1)
+        and sys.stdout.isatty()
+        and not os.environ.get("NO_COLOR")
+        and os.environ.get("TERM") != "dumb"
+    )
     try:
         cwd = os.getcwd()
     except FileNotFoundError:
@@ -70,7 +90,7 @@ def agent_variable() -> str:
     """The variable that shows that an agent is running this command. Empty for a person."""
     # Claude Code's editor extensions also set CLAUDECODE in the terminals where the person types.
     in_editor = os.environ.get("TERM_PROGRAM") == "vscode" or "TERMINAL_EMULATOR" in os.environ
-    is_typed = in_editor and (os.isatty(0) or os.isatty(2))
+    is_typed = in_editor and (is_terminal(0) or is_terminal(2))
     for name in AGENT_VARIABLES:
         if os.environ.get(name, "") not in ("", "0") and not (name == "CLAUDECODE" and is_typed):
             return name

@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
-from memtool.cli import AGENT_VARIABLES, agent_variable, surroundings
+from memtool.cli import AGENT_VARIABLES, agent_variable, is_terminal, surroundings
 from memtool.errors import Reporter, UsageError
 from memtool.text import read_text
 
@@ -103,7 +103,7 @@ class Terminal(Reporter):
             del self._started[task]
             self.err.write(self._erase())
         elif now - started > 1 and now - self._drawn > 0.1:
-            if self.err.isatty():
+            if self.err.isatty() and (sys.platform != "win32" or is_terminal(2)):
                 filled = 20 * done // total if total else 0
                 amount = f"[{'#' * filled:-<20}] {100 * done // total}%" if total else f"{done:,}"
                 self.err.write(f"\r\x1b[K{_harmless(task)[: max(self.width - 29, 10)]} {amount}")
@@ -119,7 +119,7 @@ class Terminal(Reporter):
 
     @property
     def interactive(self) -> bool:
-        return sys.stdin is not None and sys.stdin.isatty()
+        return sys.stdin is not None and sys.stdin.isatty() and (sys.platform != "win32" or is_terminal(0))
 
     @property
     def has_input(self) -> bool:
