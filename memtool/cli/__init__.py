@@ -73,11 +73,8 @@ def surroundings() -> tuple[int, bool, str | None]:
         width = int(columns) if columns.isdecimal() else os.get_terminal_size(sys.stdout.fileno()).columns
     except (OSError, ValueError):
         width = 0
-    color = (
-        is_terminal(1)
-        and sys.stdout.isatty()
-        and not os.environ.get("NO_COLOR")
-        and os.environ.get("TERM") != "dumb"
+    is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    color = is_wanted and sys.stdout.isatty() and (sys.platform != "win32" or is_terminal(1))
     )
     try:
         cwd = os.getcwd()
