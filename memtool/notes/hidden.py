@@ -21,6 +21,14 @@ def strip(body: str, *, keep_private: bool = False) -> str:
     return "".join(pieces) + body[position:]
 
 
+def closed(text: str, gap: str) -> str:
+    """The text, with `gap` and the end of a span that it leaves open. That would pair with a later one."""
+    start = next((start for start, end in _spans(f"{text}\n\n.") if end > len(text)), None)
+    if start is None:
+        return text
+    return text + gap + ("%%" if text[start] == "%" else "</private>" * text.lower().count("<private", start))
+
+
 def _spans(body: str) -> Iterator[tuple[int, int]]:
     """Where they start and end. One that is never closed runs to the end, as it does in Obsidian."""
     if not _OPENING.search(body):

@@ -32,6 +32,13 @@ def title_from(text: str, skipped: Collection[str] = ()) -> str:
     return (cut.rpartition(" ")[0] if " " in cut[_LONGEST_TITLE // 2 :] else cut).rstrip(",;:") + "…"
 
 
+def for_file_name(title: str) -> str:
+    """A title without what is hidden from agents, since they see a note's path as it is."""
+    from memtool import credentials
+
+    return credentials.redact(hidden.strip(title))
+
+
 def derived_keys(title: str) -> dict[str, object]:
     """The header keys for a title that came from the text."""
     return {"title": title, CHECKSUM_KEY: _checksum(title)}

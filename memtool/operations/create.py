@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from memtool import credentials, policy, write
+from memtool import policy, write
 from memtool.errors import MemtoolError, UsageError
 from memtool.files import read_if_present
 from memtool.git import commits
-from memtool.notes import header, hidden, titles, values
+from memtool.notes import header, titles, values
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, clean_scope
 from memtool.notes.note import LARGEST_NOTE, note_id, strings
@@ -94,8 +94,7 @@ def remember(
             )
     with write.lock(ws):
         scope, claims = claim_scope(ws) if scope is None else (scope, [])
-        name = credentials.redact(hidden.strip(parsed.note.title))  # agents see every file name
-        path = lookup.NewPaths(ws.root, snapshot).take(scope, name)
+        path = lookup.NewPaths(ws.root, snapshot).take(scope, titles.for_file_name(parsed.note.title))
         data = tied(ws, path, None, data, code)
         note = parse_note(path, policy.as_saved(ws, path, None, data)).note
         retired = []

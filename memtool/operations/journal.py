@@ -9,7 +9,7 @@ from io import StringIO
 
 from memtool import files, write
 from memtool.errors import MemtoolError, NotFoundError, UsageError
-from memtool.notes import edits, header
+from memtool.notes import edits, header, hidden
 from memtool.notes.blocks import find_blocks
 from memtool.notes.names import clean_scope, clean_tags
 from memtool.notes.note import Note, note_id, note_name
@@ -151,9 +151,8 @@ def anchor_of(entry: Note) -> str:
 
 def first_words(text: str) -> str:
     """A topic for text that was given none."""
-    lines = (
-        _one_line(re.sub(r"[\[\]`*]|~~~|^[\s#>-]+", "", line)) for line in plain(text[:2000]).split("\n")
-    )
+    text = hidden.strip(plain(text[:2000]))
+    lines = (_one_line(re.sub(r"[\[\]`*]|~~~|^[\s#>-]+", "", line)) for line in text.split("\n"))
     sentence = re.split(r"(?<=\w\w\w)[.!?] |[。！？]", next(filter(None, lines), ""))[0]
     return " ".join(sentence.split()[:_TOPIC_WORDS])[:80].rstrip(".,;: ")
 
@@ -174,7 +173,8 @@ def _field_lines(fields: Mapping[str, str]) -> list[str]:
 
 def _render(draft: NewEntry) -> str:
     topic = _one_line(draft.topic)[:_LONGEST_TOPIC] or first_words(draft.text)
-    heading = "\n".join([f"## {draft.moment:%H:%M} {topic}".rstrip(), *_field_lines(draft.fields)])
+    lines = [f"## {draft.moment:%H:%M} {topic}".rstrip(), *_field_lines(draft.fields)]
+    heading = "\n".join(hidden.closed(line, " ") for line in lines)
     # The blank line keeps a `key:: value` at the start of the text from being read as a field.
     return f"{heading}\n\n{_contained(draft.text)}".rstrip("\n")
 
@@ -184,7 +184,7 @@ def _one_line(text: str) -> str:
 
 
 def _contained(text: str) -> str:
-    """Text that stays inside its entry: its headings sit below the entry's, and its code is closed."""
+    """Text that stays inside its entry: its headings sit below the entry's, and nothing is left open."""
     text = re.sub(r"\A\s*\n", "", _CONTROLS.sub(" ", plain(text))).rstrip()
     lines = text.split("\n")
     for block in find_blocks(text):
@@ -193,7 +193,7 @@ def _contained(text: str) -> str:
         elif block.level in (1, 2):
             lines[block.start] = "###" + lines[block.start].lstrip().lstrip("#")
     text = "\n".join(lines).rstrip()
-    return f"{text}\n{fence}" if (fence := _open_fence(text)) else text
+    return hidden.closed(f"{text}\n{fence}" if (fence := _open_fence(text)) else text, "\n")
 
 
 def _open_fence(body: str) -> str:

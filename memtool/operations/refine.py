@@ -93,12 +93,13 @@ def _promotions(
             title = titles.title_from(text)
         for kind in _TYPES.get(entry.text("kind").lower(), _TYPES["knowledge"]):
             below = [EXPERIENCE, *([slug(skill)] if skill else [])] if kind == EXPERIENCE else []
-            path = paths.take(posixpath.join(scope, *below), title)
+            path = paths.take(posixpath.join(scope, *below), titles.for_file_name(title))
             yield entry, Promotion(entry.id, note_id(path), path, kind, title, text)
 
 
 def _note(files: Files, entry: Note, promotion: Promotion) -> bytes:
     heading = journal.anchor_of(entry).replace("-", " ")  # a link matches a heading by its words
+    place = f"#{heading}" if titles.for_file_name(entry.title) == entry.title else ""
     is_derived = promotion.title == titles.title_from(promotion.text)
     fields = {
         **(titles.derived_keys(promotion.title) if is_derived else {"title": promotion.title}),
@@ -107,7 +108,7 @@ def _note(files: Files, entry: Note, promotion: Promotion) -> bytes:
         "created": entry.created,
         "memory": True,
         "skill": entry.text("skill"),
-        "source": f"{lookup.wikilink(files, entry.path)[:-2]}#{heading}]]",
+        "source": f"{lookup.wikilink(files, entry.path)[:-2]}{place}]]",
     }
     return compose(fields, promotion.text)
 

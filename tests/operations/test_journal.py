@@ -187,3 +187,25 @@ def test_an_entry_is_found_though_the_days_journal_was_archived(plain):
     plain.archive(plain.jot("Kettle one").path)
     later = plain.jot("Kettle two")
     assert [hit.id for hit in plain.recall("kettle")] == [later.id]
+
+
+def test_what_an_entry_hides_stays_hidden_whatever_stands_before_it(folder):
+    person, agent, rng = Vault(folder), Vault(folder, actor="agent:test"), random.Random(7)
+    strays = ["50%% off", "<private>", "<private> <private>", "`%%`", "```\n%%", "%% ```", "plain"]
+    for number in range(30):
+        start, end = rng.choice([("%%", "%%"), ("<private>", "</private>")])
+        text = f"{'word ' * rng.randrange(9)}{start}{'secret ' * 9}{end} shown{number}"
+        person.jot(rng.choice(strays), topic=rng.choice([None, *strays]))
+        person.jot(text, topic=rng.choice([None, text, "x" * 190 + text]))
+    (path,) = folder.glob("journal/*.md")
+    seen = agent.show(f"journal/{path.name}").content
+    assert "secret" not in seen
+    assert all(f" shown{number}\n" in seen for number in range(30))
+
+
+def test_refining_puts_no_hidden_words_in_a_name_or_a_source(folder):
+    person = Vault(folder)
+    person.jot("Zed gets a bonus.", topic="Bonus %%thanks to Yolanda%% for Zed")
+    (made,) = person.refine(apply=True).notes
+    assert made.id == "bonus-for-zed"
+    assert "yolanda" not in Vault(folder, actor="agent:test").show(made.id).content.lower()
