@@ -75,7 +75,6 @@ def surroundings() -> tuple[int, bool, str | None]:
         width = 0
     is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     color = is_wanted and sys.stdout.isatty() and (sys.platform != "win32" or is_terminal(1))
-    )
     try:
         cwd = os.getcwd()
     except FileNotFoundError:
