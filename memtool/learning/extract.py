@@ -48,6 +48,7 @@ class _Material:
     origin: str = ""
     mark: str = ""  # of a journal entry, to remember that it has been read
     agent: str = ""  # whose conversation it is, where that is known
+    private: bool = False  # no model may read it, and what comes of it is private too
 
 
 def extract(
@@ -85,20 +86,19 @@ def extract(
         name, materials = JOURNAL, _new_entries(ws)
     reader = _Reader(ws, use_model=bool(ws.settings.extract_model) and not patterns and not ws.offline)
     candidates: list[Candidate] = []
+    private = {path for path in {each.origin for each in materials} if path and policy.is_private(ws, path)}
+    materials = [replace(each, private=True) if each.origin in private else each for each in materials]
     models = [(material, reader.model_for(material)) for material in materials]
     chunks = [
         (material, model, chunk)
         for material, model in models
         for chunk in _chunks(material.turns, extract_agents.request_size(model))
     ]
-    origins = {material.origin for material in materials if material.origin}
-    private_origins = {path for path in origins if policy.is_private(ws, path)}
     for number, (material, model, chunk) in enumerate(chunks, 1):
         place = material.scope if scope is None else scope
-        private = material.origin in private_origins
         for candidate in reader.read(chunk, model):
-            found = replace(candidate, source=material.source, origin=material.origin, private=private)
-            candidates.append(replace(found, scope=place))
+            found = replace(candidate, source=material.source, origin=material.origin)
+            candidates.append(replace(found, scope=place, private=material.private))
         ws.reporter.progress("Extracting", number, len(chunks))
     results = queue(ws, candidates, "extract", dry_run=dry_run, most=MOST_PROPOSALS) if candidates else []
     if not dry_run and len(results) == len(candidates):
@@ -123,7 +123,7 @@ class _Reader:
     def model_for(self, material: _Material) -> str:
         """Empty for patterns. What one agent wrote goes to another's command only if the user chose that."""
         settings = self._ws.settings
-        if not self._use_model or (material.origin and policy.is_private(self._ws, material.origin)):
+        if not self._use_model or material.private:
             return ""
         writer = material.agent if extract_agents.chosen(settings.extract_model) else ""
         if not (model := extract_agents.model_for(settings, writer)):
@@ -217,7 +217,7 @@ def _entry(note: Note, text: str) -> _Material:
     said, *answer = re.split(r"(?m)^Outcome: ", spoken(text), maxsplit=1)  # as the stop hook writes a turn
     turns = [Turn("user" if answer else "writer", said.removeprefix("Asked: "))]
     turns += [Turn("assistant", reply) for reply in answer]
-    return _Material(turns, f"[[{note.id}]]", scope, note.path, mark, note.text("captured"))
+    return _Material(turns, f"[[{note.id}]]", scope, note.path, mark, note.text("captured"), note.private)
 
 
 def _new_entries(ws: Workspace) -> list[_Material]:

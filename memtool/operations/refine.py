@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from memtool import write
+from memtool import policy, write
 from memtool.errors import MemtoolError, UsageError
 from memtool.index.snapshot import Snapshot
 from memtool.notes import titles
@@ -54,7 +54,11 @@ def refine(
         snapshot, texts = ws.snapshot(), NoteTexts(ws)
         made = list(_promotions(ws, snapshot, texts, entries))
         files = Files([*snapshot.paths, *(promotion.path for _, promotion in made)])
-        planned = [Change(new.path, None, _note(files, entry, new)) for entry, new in made]
+        private = {path for path in {entry.path for entry in entries} if policy.is_private(ws, path)}
+        planned = [
+            Change(new.path, None, _note(files, entry, new, private=entry.private or entry.path in private))
+            for entry, new in made
+        ]
         receipt = write.save(
             ws,
             planned + _marked(ws, files, texts, made),
@@ -97,7 +101,7 @@ def _promotions(
             yield entry, Promotion(entry.id, note_id(path), path, kind, title, text)
 
 
-def _note(files: Files, entry: Note, promotion: Promotion) -> bytes:
+def _note(files: Files, entry: Note, promotion: Promotion, *, private: bool) -> bytes:
     heading = journal.anchor_of(entry).replace("-", " ")  # a link matches a heading by its words
     place = f"#{heading}" if titles.for_file_name(entry.title) == entry.title else ""
     is_derived = promotion.title == titles.title_from(promotion.text)
@@ -107,6 +111,7 @@ def _note(files: Files, entry: Note, promotion: Promotion) -> bytes:
         "tags": entry.tags,
         "created": entry.created,
         "memory": True,
+        "private": private or None,
         "skill": entry.text("skill"),
         "source": f"{lookup.wikilink(files, entry.path)[:-2]}{place}]]",
     }

@@ -180,6 +180,13 @@ def test_the_command_reads_stdin_and_a_dry_run_writes_nothing(cli, folder):
     assert "there is no file" in cli("extract", "missing.md", code=1).stderr
 
 
+def test_a_private_journal_entry_reaches_no_model_and_stays_private(person, server, write, folder):
+    write("journal/2030-03-01.md", "## 09:00 Dana\nprivate:: true\n\nWe decided to move Dana to sales.\n")
+    (item,) = person.extract().proposals
+    assert not server.requests
+    assert "private: true\n" in (folder / item.path).read_text()
+
+
 def test_private_text_reaches_no_model_and_stays_private(person, server, write, folder):
     write("pay.md", "---\nprivate: true\n---\nWe decided to move Dana to the platform team.")
     write("open.md", f"{PORT} %%We decided to close the Lisbon office.%%")

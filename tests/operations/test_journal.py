@@ -209,3 +209,17 @@ def test_refining_puts_no_hidden_words_in_a_name_or_a_source(folder):
     (made,) = person.refine(apply=True).notes
     assert made.id == "bonus-for-zed"
     assert "yolanda" not in Vault(folder, actor="agent:test").show(made.id).content.lower()
+
+
+def test_what_is_refined_from_a_private_entry_is_private(vault, write, folder):
+    entry = "## 09:00 {0} called\n{1}\n{0} is unwell.\n"
+    write("journal/2030-03-01.md", entry.format("Ann", "private:: true\n") + entry.format("Open", ""))
+    write("journal/2030-03-02.md", "---\nprivate: true\n---\n" + entry.format("Bob", ""))
+    write("journal/2030-03-03.md", entry.format("Cyd", ""))
+    vault.config("private", "2030-03-03.md")
+    Vault(folder).refine("journal/2030-03-01#09-00-ann-called", apply=True)
+    assert len(Vault(folder).refine(apply=True).notes) == 3
+    agent = Vault(folder, actor="agent:test")
+    assert [note.id for note in agent.list(type="note")] == ["open-called"]
+    told = f"{agent.history()} {agent.context().text}".lower()
+    assert not [name for name in ("ann", "bob", "cyd") if f"{name}-called" in told or f"{name} is" in told]
