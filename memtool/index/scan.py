@@ -5,17 +5,22 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from memtool import patterns
+from memtool.index.forking import forked
 from memtool.notes.dialects import MARKDOWN, Dialect, detect
 from memtool.notes.note import Problem
 
 _ENDINGS = (".md", ".MD", ".Md", ".mD")
 _STAMP = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
 _LATEST = 2**63 - 1  # nanoseconds that the index can hold
+_WORTH_A_PROCESS = 20_000  # notes
+_MOST_PROCESSES = 4
+_Folders = list[tuple[str, patterns.Rules]]
 
 
 @dataclass
@@ -29,6 +34,13 @@ class Scan:
     ignored: dict[int, list[str]] = field(default_factory=dict)
     dialect: Dialect = MARKDOWN
 
+    def extend(self, later: "Scan") -> None:
+        self.paths += later.paths
+        self.stamps += later.stamps
+        self.problems += later.problems
+        self.unreadable += later.unreadable
+        self.ignored |= later.ignored
+
 
 def is_note(path: str) -> bool:
     """Whether a vault-relative path names a Markdown file that is neither hidden nor an editor's dropping."""
@@ -37,8 +49,22 @@ def is_note(path: str) -> bool:
 
 def scan(root: Path, ignore: Sequence[str], remembered: Mapping[int, list[str]]) -> Scan:
     found = Scan(dialect=detect(root))
-    waiting: list[tuple[str, patterns.Rules]] = [("", patterns.root_rules([*found.dialect.ignored, *ignore]))]
+    rules = patterns.root_rules([*found.dialect.ignored, *ignore])
+    return _walk(root, [("", rules)], remembered, found, min(os.cpu_count() or 1, _MOST_PROCESSES))
+
+
+def _walk(
+    root: Path, waiting: _Folders, remembered: Mapping[int, list[str]], found: Scan, cores: int
+) -> Scan:
+    """Add the `waiting` folders, from the last to the first, and all that is in them."""
     while waiting:
+        expected = len(found.paths) * len(waiting) / (len(found.ignored) or 1)  # by the folders so far
+        if cores > 1 and len(waiting) > 1 and expected > _WORTH_A_PROCESS:
+            half = len(waiting) // 2
+            with forked(partial(_walk, root, waiting[:half], remembered, Scan(), cores // 2)) as later:
+                _walk(root, waiting[half:], remembered, found, cores // 2)
+                found.extend(later())
+            break
         prefix, rules = waiting.pop()
         count = len(found.paths)
         try:
