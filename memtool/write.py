@@ -21,6 +21,7 @@ from memtool.git.screening import screen
 from memtool.git.transaction import Change as Change
 from memtool.git.transaction import Transaction
 from memtool.notes.note import LARGEST_NOTE
+from memtool.teams import SHARED_AS
 from memtool.text import is_binary, read_text
 from memtool.workspace import PERSON, Workspace
 
@@ -78,7 +79,21 @@ def save(
             raise MemtoolError(f"{explain(error)}; nothing was changed") from None
         finally:
             files_changed(ws)
-        return Receipt(paths, _commit(ws, begun, keep=bool(unsaved)))
+        receipt = Receipt(paths, _commit(ws, begun, keep=bool(unsaved)))
+    if ws.settings.teams and not automatic:
+        _mention_copies(ws, wanted)
+    return receipt
+
+
+def _mention_copies(ws: Workspace, changes: Sequence[Change]) -> None:
+    """A change to a dormant original does not reach recall by itself."""
+    from memtool.notes.parse import parse_note
+
+    for change in changes:
+        if change.before and SHARED_AS.encode() in change.before:
+            note = parse_note(change.path, change.before).note
+            for copy in ws.snapshot(teams=True).columns.copies_of(note):
+                ws.reporter.notice(f"recall gives the team's {copy}; change that too, or share this again")
 
 
 def not_undoable(ws: Workspace, operation: str, message: str, remedy: str) -> None:

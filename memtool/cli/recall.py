@@ -82,7 +82,10 @@ def _print_for_programs(
         for path in dict.fromkeys(hit.path for hit in results):
             terminal.say(_full_path(terminal, path))
     elif conversations and not results.total:
-        terminal.notice("no conversations of Claude Code, Codex, Gemini CLI or Cursor were found")
+        terminal.notice(
+            "no conversation to search; memtool reads those of Claude Code, Codex, Gemini CLI and Cursor, "
+            "and gives an agent only its own project's"
+        )
     elif not results:
         terminal.notice(
             "nothing found" if results.total else "no notes; check the filters, or `memtool remember` one"

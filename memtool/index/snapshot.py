@@ -80,12 +80,16 @@ class Snapshot:
 
     @cached_property
     def _file_numbers(self) -> dict[str, int]:
-        return {note_id(path): number for number, path in enumerate(self.paths)}
+        return dict(zip(self.paths, range(len(self.paths)), strict=True))
+
+    def _file_number(self, id: str) -> int | None:
+        paths = (id + ending for ending in (".md", ".mD", ".Md", ".MD"))
+        return next((self._file_numbers[path] for path in paths if path in self._file_numbers), None)
 
     def row(self, id: str) -> int | None:
         columns = self.columns
-        is_file = id in self._file_numbers
-        if (file := self._file_numbers.get(id if is_file else id.rpartition("#")[0])) is None:
+        is_file = (file := self._file_number(id)) is not None
+        if file is None and (file := self._file_number(id.rpartition("#")[0])) is None:
             return None
         first = int(columns.file_first[file])
         rows = (row for row in range(first, first + columns.file_count[file]) if columns.live[row])

@@ -172,7 +172,7 @@ def review_counts(ws: Workspace) -> ReviewCounts:
     proposed, told, clashed = team_review.counts(ws) if ws.settings.teams else (0, 0, 0)
     clashed += len(clashes.find_copies(ws))
     columns = ws.snapshot().columns
-    active = passing(columns, {}, ws.clock()) & ~columns.of_teams
+    active = passing(columns, {"include": "dormant"}, ws.clock()) & ~columns.of_teams
     tied = [columns.note(row) for row in code.rows_with(columns, code.KEY) if active[row]]
     stale = sum(map(bool, code.doubts(ws, tied)))
     return ReviewCounts(

@@ -39,16 +39,6 @@ def slug(title: str) -> str:
     return f"{name}-note" if _RESERVED.match(name) else name or "note"
 
 
-def free_path(scope: str, title: str, taken: Callable[[str], bool]) -> str:
-    """A path for a new note in a scope. `taken` is asked about each candidate."""
-    base = posixpath.join(scope, slug(title))
-    path, number = f"{base}.md", 1
-    while taken(path):
-        number += 1
-        path = f"{base}-{number}.md"
-    return path
-
-
 def unportable(path: str) -> str | None:
     """Why a path would break a checkout on Windows or macOS, or a link in Obsidian."""
     for part in path.split("/"):

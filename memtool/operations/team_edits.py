@@ -55,7 +55,11 @@ def routed(ws: Workspace, operation: Callable[..., Any], /, *args: Any, **option
     named = [id for given in ([options[key]] if key else args[:count]) for id in strings(given)]
     places = [teams.split(ws.settings.teams, id.removeprefix("./")) for id in named]
     if not (team := next((team for team, _ in places if team), None)):
-        return operation(ws, *args, **options)
+        try:
+            return operation(ws, *args, **options)
+        except NotFoundError:
+            _offer_whole_id(ws, named)
+            raise
     if any(other != team for other, _ in places):
         raise UsageError("name the notes of one vault at a time")
     if policy.is_agent(ws):
@@ -75,6 +79,17 @@ def routed(ws: Workspace, operation: Callable[..., Any], /, *args: Any, **option
     else:
         args = (*map(inner, args[:count]), *args[count:])
     return with_prefix(team, operation(ws.of_team(team), *args, **options))
+
+
+def _offer_whole_id(ws: Workspace, names: list[str]) -> None:
+    """A bare name never changes a team's note, which would reach other people."""
+    for name in names:
+        try:
+            note = ws.snapshot(teams=True).find(name)
+        except NotFoundError:
+            continue
+        if note.team:
+            raise NotFoundError(f"{name!r} is a team's note, which goes by its whole id: {note.id}") from None
 
 
 def with_prefix(team: Team, result: Any) -> Any:

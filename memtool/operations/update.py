@@ -88,9 +88,6 @@ def update(
     if content is not None:
         for problem in problems:
             ws.reporter.notice(str(problem))
-    if ws.settings.teams and parsed and parsed[0].note.text(teams.SHARED_AS):
-        for copy in ws.snapshot(teams=True).columns.copies_of(parsed[0].note):
-            ws.reporter.notice(f"recall gives the copy {copy}; `memtool share` this note again to renew that")
     state = parsed[0].note.lifecycle if parsed else "active"
     return Updated(note_id(path), path, after != before, state, lookup.version_of(after), receipt.commit)
 

@@ -42,6 +42,9 @@ class Similar:
 def similar_notes(ws: Workspace, snapshot: Snapshot, new: "Parsed", scope: str | None) -> tuple[Similar, ...]:
     """The memories that disagree with a new note, and then the notes that say much the same."""
     said, found = wording(new.note, new.body), {}
+    if ws.settings.teams:
+        with ws.spanning():
+            snapshot = ws.keyword_snapshot()
     if new.note.memory is not False and new.note.type not in MANAGED_TYPES:
         scope = current_scope(ws) or "" if scope is None else scope
         for note, difference in disagreeing(ws, snapshot, said, scope):
@@ -119,8 +122,11 @@ def _across_vaults(columns: Columns, scope: str, id: str) -> Array | bool:
 def _in_folder(columns: Columns, scope: str) -> Array:
     if (key := ("folder", scope)) not in columns.memo:
         inside = np.zeros(len(columns.paths) + 1, bool)  # the last is for outdated rows
-        for folder, files in columns.folders():
-            inside[files] = folder == scope
+        if "folders" not in columns.memo:
+            columns.memo["folders"] = list(columns.folders())
+        for folder, files in columns.memo["folders"]:
+            if folder == scope:
+                inside[files] = True
         columns.memo[key] = inside[columns.file_of]
     found: Array = columns.memo[key]
     return found

@@ -91,7 +91,7 @@ def changed_by(ws: "Workspace", snapshot: Snapshot, note: Note) -> str | None:
     if (key := ("authors", team, head)) not in memo:
         memo[key] = _authors(other, head) if head else {}
     found: str | None = memo[key].get(path)
-    return found
+    return None if found == "memtool" else found  # what memtool signs with, where git has no name
 
 
 def _authors(ws: "Workspace", head: str) -> dict[str, str]:

@@ -18,6 +18,7 @@ from memtool import __version__, files
 from memtool.errors import MemtoolError, Reporter, explain
 from memtool.operations import watcher
 from memtool.recall import vectors
+from memtool.teams import Team
 from memtool.vault import Vault
 from memtool.watch import answers
 from memtool.watch.answers import Answers
@@ -70,6 +71,7 @@ class Watcher:
         self._wake_reader, self._wake_writer = map(cleanup.enter_context, socket.socketpair())
         self._wake_writer.setblocking(False)
         self._events = Events(vault.path, self._wake)
+        self._team_events: dict[Team, Events] = {}
         self._answers = Answers(vault, log)
         self._schedule = Schedule(sync=sync, earlier=watcher.read_record(vault.path).jobs)
         self._running: Run | None = None
@@ -154,6 +156,7 @@ class Watcher:
         self._answers.reload_settings()
         if self._vault.settings != settings:  # load a new model now, and not during the next question
             events.stale = True
+        self._follow_teams()
         if events.problem and not self._poll:
             self._log.notice(f"file events are unreliable ({events.problem}); scanning at intervals instead")
             events.stop()
@@ -161,7 +164,7 @@ class Watcher:
             self._record(polling=True)
         if now >= self._rescan_at:
             self._rescan()
-        elif not (events.stale or (events.needs_restart and not self._poll)):
+        elif not (any(each.stale for each in self._all_events) or (events.needs_restart and not self._poll)):
             self._index_at = math.inf
         elif now >= self._index_at:
             self._index()
@@ -171,6 +174,23 @@ class Watcher:
         now = time.monotonic()
         return max(min(self._index_at - now, self._rescan_at - now, job_wait, _LONGEST_SLEEP), 0)
 
+    @property
+    def _all_events(self) -> list[Events]:
+        return [self._events, *self._team_events.values()]
+
+    def _follow_teams(self) -> None:
+        """Listen in each team's vault too. One that is not listened to is scanned for every answer."""
+        ws = self._vault.workspace
+        wanted = [] if self._poll else [team for team in ws.settings.teams if team.is_present]
+        for team, events in list(self._team_events.items()):
+            if team not in wanted or events.needs_restart:
+                self._team_events.pop(team).stop()
+        for team in wanted:
+            if team not in self._team_events:
+                events = self._team_events[team] = Events(team.root, self._wake)
+                events.start()
+                ws.of_team(team).keeper.unchanged = events.unchanged
+
     def _rescan(self) -> None:
         """Scan though no event asked for it, which also tests whether events can still be believed."""
         events = self._events
@@ -178,11 +198,14 @@ class Watcher:
             self._index()
             return
         events.needs_restart |= events.is_behind
-        heard = events.heard
+        heard = [each.heard for each in self._all_events]
+        for each in self._team_events.values():
+            each.stale = True
         self._index()
         before, events.stale = self._version, True
         self._index()
-        if self._version != before and events.prove_delivery() and events.heard == heard:
+        is_proven = self._version != before and all(each.prove_delivery() for each in self._all_events)
+        if is_proven and [each.heard for each in self._all_events] == heard:
             events.distrust("a note changed without one")
 
     def _index(self) -> None:
@@ -244,7 +267,8 @@ class Watcher:
             watcher.write_record(self._vault.path, self._state)
 
     def _close(self) -> None:
-        self._events.stop()
+        for events in self._all_events:
+            events.stop()
         if self._running:
             self._running.stop()
 

@@ -126,6 +126,10 @@ def test_a_project_is_the_same_whatever_its_folder_is_called(ana, ben, checkout,
         vault.sync()
         assert vault.scope() == scope and "rounded to cents" in vault.context().text
         assert "rounded to cents" in file_reminders(vault.workspace, [str(his / "pay.py")]).text
+        (similar,) = vault.remember("Amounts are not rounded to cents").similar
+        assert similar.difference and all(hit.marks for hit in vault.recall("amounts rounded"))
+        with pytest.raises(MemtoolError, match="whole id: @acme/projects/shop/cents"):
+            vault.forget("cents")
         (his / "pay.py").write_text("def pay(amount):\n    return round(amount * 1000)\n")
         assert [(note.id, note.state) for note in vault.check().notes] == [
             ("@acme/projects/shop/cents", "changed")
