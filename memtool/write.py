@@ -162,7 +162,8 @@ def _prepare(root: Path, changes: Iterable[Change]) -> list[Change]:
 def _real_path(root: Path, change: Change) -> str:
     """Writing to a symlink changes its target, and deleting one does not."""
     file = files.inside(root, change.path)
-    if change.after is None:
+    # A new name keeps its letter case, which `realpath` on Windows would take from an existing file.
+    if change.after is None or (change.before is None and not file.is_symlink()):
         real = Path(os.path.realpath(file.parent), file.name)
     else:
         real = Path(os.path.realpath(file))

@@ -181,7 +181,8 @@ def show(terminal: Terminal, raw: bool, **options: Any) -> None:
 
 def _heading(note: "Shown", terminal: Terminal) -> list[str]:
     facts = [f"{note.path}:{note.line}", note.type, *(f"#{tag}" for tag in note.tags)]
-    warnings = []
+    facts += [f"changed by {note.changed_by}"] if note.changed_by else []
+    warnings = [f"dormant: recall gives {copy}" for copy in note.shared_as]
     if note.confidence is not None and note.confidence < LOW_CONFIDENCE:
         warnings.append(f"low confidence: {note.confidence:g}")
     elif note.confidence is not None:
@@ -192,7 +193,15 @@ def _heading(note: "Shown", terminal: Terminal) -> list[str]:
         warnings.append(note.lifecycle)
     if note.awaits_review:
         warnings.append("captured automatically, not reviewed")
-    shown = {"title", "type", "tags", "confidence", "lifecycle", *(link.key for link in note.links)}
+    shown = {
+        "shared_as",
+        "title",
+        "type",
+        "tags",
+        "confidence",
+        "lifecycle",
+        *(link.key for link in note.links),
+    }
     if note.code:
         shown.add("code")
         warnings += [f"code {place.state}: {place}" for place in note.code if place.state in DOUBTFUL]

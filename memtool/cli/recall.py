@@ -176,7 +176,7 @@ def _print_table(terminal: Terminal, hits: Sequence["Hit"]) -> None:
 
 def _full_path(terminal: Terminal, path: str) -> str:
     vault = terminal.vault()
-    return str(vault.workspace.file(path)) if path.startswith("@") else os.path.join(vault.path, path)
+    return str(vault.workspace.file(path) if path.startswith("@") else vault.path / path)
 
 
 def _openable(terminal: Terminal, path: str) -> str:

@@ -14,7 +14,7 @@ from memtool.index.snapshot import Snapshot
 from memtool.learning import agents_md, overheard, rules, team_review
 from memtool.learning.observe import observe_spooled
 from memtool.learning.signals import is_standing
-from memtool.notes.approval import text_hash
+from memtool.notes.approval import is_approved, text_hash
 from memtool.notes.lifecycle import apply, next_state
 from memtool.notes.names import clean_scope, fold
 from memtool.notes.note import Note, note_id
@@ -24,7 +24,7 @@ from memtool.operations import clashes, journal, lifecycle, pairs
 from memtool.operations.disputes import dismissed
 from memtool.operations.edges import with_edge
 from memtool.operations.lifecycle import replaced_by, retirements
-from memtool.operations.lookup import wikilink
+from memtool.operations.lookup import read, wikilink
 from memtool.operations.texts import NoteTexts, name_mark
 from memtool.recall import code
 from memtool.recall.filters import Filters, passing
@@ -312,6 +312,9 @@ def waiting(ws: Workspace) -> dict[str, list[Note]]:
     for note in notes:
         if ".clash-" in note.path or note.type == "correction":
             continue
+        is_hidden_rule = note.private and note.type == "rule" and note.lifecycle == "active"
+        if is_hidden_rule and is_approved(parse_note(note.path, read(ws, note.path))):
+            continue  # it is withheld though approved
         if note.type == "rule" or note.awaits_review:
             found["rule" if note.type == "rule" else "captured"].append(note)
         elif note.lifecycle == "pending" and not note.is_entry:

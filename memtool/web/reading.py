@@ -210,9 +210,8 @@ def read_attachment(ws: Workspace, name: str, source: str = "", *, image: bool =
     what, largest = ("image", LARGEST_IMAGE) if image else ("attachment", LARGEST_DOWNLOAD)
     if not is_served(name):
         raise UsageError(f"{name!r} is not an {what}")
-    team, source = teams.split(ws.settings.teams, source)
-    if not team:
-        team, name = teams.split(ws.settings.teams, name)
+    team, name = teams.split(ws.settings.teams, name)
+    team, source = (team, "") if team else teams.split(ws.settings.teams, source)
     root = team.root if team else ws.root
     is_exact = not source and os.path.isfile(root / name.lstrip("/"))
     link = Link(name, "", "", 0, True)
