@@ -19,6 +19,8 @@ from memtool.learning import events
 from memtool.watch import service
 from tests.models.tiny import write_tiny_model
 
+imitates_macos = pytest.mark.skipif(sys.platform == "win32", reason="macOS is imitated with POSIX calls")
+
 
 @pytest.fixture
 def platform(monkeypatch):
@@ -57,6 +59,7 @@ def test_folders_that_differ_in_case_stay_two_vaults(home):
     assert [locations.find_vault(name) for name in names] == names
 
 
+@imitates_macos
 @pytest.mark.parametrize("both_were_used", [False, True])
 def test_state_kept_under_another_spelling_is_taken_over(memories, both_were_used):
     earlier = Path(locations.state_folder(str(memories.with_name("memories"))))
@@ -71,6 +74,7 @@ def test_state_kept_under_another_spelling_is_taken_over(memories, both_were_use
     assert files.read_if_present(earlier / "machine") == (b"first" if both_were_used else None)
 
 
+@imitates_macos
 def test_a_launchd_agent_named_after_another_spelling_is_found(memories):
     earlier = service.install(memories, dry_run=True, platform="darwin")
     file = earlier.file.with_stem("memtool.watch.0123456789abcdef")
@@ -85,6 +89,7 @@ def test_an_edit_counts_as_a_change_where_ctime_is_the_time_of_creation(platform
     assert concerns.changed_at(types.SimpleNamespace(st_ctime_ns=1, st_mtime_ns=2)) == 2
 
 
+@imitates_macos
 @pytest.mark.parametrize("is_supported", [True, False])
 def test_macos_empties_the_drives_cache_around_a_rename(tmp_path, monkeypatch, platform, is_supported):
     file, seen = tmp_path / "note.md", []
