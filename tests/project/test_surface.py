@@ -10,8 +10,8 @@ from tests.project import reference, surface
 REGENERATING = bool(os.environ.get("REGENERATE_CONTRACTS"))
 CHANGELOG = surface.CHECKOUT / "CHANGELOG.md"
 REMEDY = "run `python -m tests.project.regenerate` and commit the result"
-# They are programs of their own, or concern a terminal or an agent's settings rather than a vault.
-WITHOUT_METHOD = surface.NOT_TOURED | {"completion", "install", "uninstall", "dashboard"}
+# They are programs of their own, concern a terminal or an agent's settings, or have a method a subcommand.
+WITHOUT_METHOD = surface.NOT_TOURED | {"completion", "install", "uninstall", "dashboard", "team"}
 
 
 def without_retired(pinned, present, changelog):
