@@ -204,3 +204,10 @@ def test_a_stale_memory_is_confirmed_reworded_or_archived(folder, repository, gi
 def test_an_agent_that_may_see_no_note_searches_without_a_warning(person, agent_in):
     person.remember("Dana earns well.", fields={"private": True})
     assert not agent_in().recall("Dana earns")
+
+
+def test_a_private_rule_leaves_review_once_it_is_approved(person, approved, write):
+    approved("quiet", "Never name the client.", "private: true\n")
+    write("other.md", "---\ntype: rule\nprivate: true\n---\nNever name the price.\n")
+    assert [item.note for item in person.review()] == ["other"]
+    assert person.review_counts().rules == 1
