@@ -218,9 +218,8 @@ def _has_content(root: Path, new_files: NewFiles, path: str) -> bool:
 def _special_entries(repository: Repository) -> tuple[list[str], list[Held]]:
     """The index's submodules, and its edited files that are marked assume-unchanged or skip-worktree."""
     submodules, overlooked = [], []
-    for record in split_fields(repository.run("ls-files", "--stage", "-v", "-z", *repository.pathspecs())):
-        if record.startswith(("H 100", "M ")):
-            continue
+    listing = os.fsdecode(repository.run("ls-files", "--stage", "-v", "-z", *repository.pathspecs()))
+    for record in re.findall(r"\0(?!H 100|M )([^\0]+)", f"\0{listing}"):
         about, _, name = record.partition("\t")
         tag, mode, identifier, _ = about.split(" ")
         path = name.removeprefix(repository.prefix)

@@ -8,11 +8,11 @@ from functools import partial
 
 from memtool import files, policy, write
 from memtool.errors import MemtoolError, explain
-from memtool.git import commits, driver, local_files, pending, remotes, unpushed
+from memtool.git import commits, driver, local_files, pending, remotes
 from memtool.git.remotes import RemoteError, Upstream
 from memtool.git.repository import GitError, Repository, machine_name
 from memtool.git.screening import Held
-from memtool.operations import backup, obsidian_exclusions, team
+from memtool.operations import backup, obsidian_exclusions
 from memtool.operations.disclosure import masked
 from memtool.operations.import_ledger import convert_import_ledgers
 from memtool.recall import projects, usage
@@ -67,6 +67,8 @@ def sync(
     own = partial(_sync_one, ws, remote, allow_secrets, allow_deletions, interactive)
     if not (clones := [ws.of_team(each) for each in ws.settings.teams if each.is_clone]):
         return own()
+    from memtool.operations import team
+
     urls = [remotes.address(remote)] if remote else team.remote_urls(ws.repository)
     steps = {f"@{each.team.name}": partial(_sync_team, each, interactive) for each in clones if each.team}
     if urls and (remote or not ws.repository.unmanaged()):
@@ -109,6 +111,8 @@ def _sync_team(ws: Workspace, interactive: bool) -> Synced:
 def _refuse_teams_remote(ws: Workspace, url: str, theirs: str | None = None) -> None:
     """The private vault never goes to a team's remote, which is known by its address or by its history."""
     for joined in (each for each in ws.settings.teams if each.is_clone):
+        from memtool.operations import team
+
         other = ws.of_team(joined).repository
         if any(team.same_remote(url, known) for known in team.remote_urls(other)) or (
             theirs and team.is_in_history(other, ws.repository, theirs)
@@ -200,6 +204,8 @@ def _exchange(
     for attempt in range(_ATTEMPTS):
         theirs = remotes.fetch(repository, upstream, interactive=interactive)
         if ws.team:
+            from memtool.git import unpushed
+
             with write.lock(ws):
                 unpushed.drop_undone(repository, theirs)
         head = repository.resolve(f"refs/heads/{upstream.local}")

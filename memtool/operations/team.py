@@ -15,7 +15,6 @@ from memtool.git.screening import is_per_machine
 from memtool.notes.note import note_id
 from memtool.operations import backup, init, team_edits
 from memtool.recall.checkouts import address, find_checkout
-from memtool.recall.filters import passing
 from memtool.teams import Team
 from memtool.text import decode
 from memtool.workspace import Workspace
@@ -224,6 +223,8 @@ def team_list(ws: Workspace, *, looked: bool = False) -> tuple[TeamState, ...]:
 
 def news(ws: Workspace, reader: str, *, looked: bool) -> dict[str, tuple[str, ...]]:
     """By team, the notes that others have added since the user, or this `reader`, last looked."""
+    from memtool.recall.filters import passing  # `sync` imports this module, and needs no index
+
     snapshot, found = ws.snapshot(teams=True), {}
     columns = snapshot.columns
     rows = passing(columns, {}, ws.clock()) & ~columns["raw"] & ~columns.sharing[1]
