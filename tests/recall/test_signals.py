@@ -83,7 +83,7 @@ CASES = {
     "journal_discount": Case(
         "kiln",
         "## 12:00\n\nkiln\n",
-        note("kiln clay glaze cone", title="2026-06-17"),
+        note("kiln clay glaze cone", title="2026-06-17", memory="false"),
         loser_path="journal/2026-06-17.md",
     ),
     "own_project": Case("kiln", KILN, KILN, winner_path="projects/shop/z.md", scope="projects/shop"),
