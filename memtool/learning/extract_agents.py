@@ -81,7 +81,8 @@ def request_size(model: str) -> int:
 def _program(agent: str) -> str | None:
     """A service has a short PATH, so the places where Claude Code installs itself are tried too."""
     folders = [*os.get_exec_path(), *map(os.path.expanduser, ("~/.local/bin", "~/.claude/local"))]
-    return shutil.which(agent, path=os.pathsep.join(filter(os.path.isabs, folders)))
+    found = shutil.which(agent, path=os.pathsep.join(filter(os.path.isabs, folders)))
+    return found if found and os.path.isabs(found) else None  # Windows looks in the working folder first
 
 
 def ask(ws: Workspace, model: str, instructions: str, text: str, schema: dict[str, Any] | None = None) -> str:
