@@ -152,6 +152,9 @@ def _finish(
         placed = {n: d for n, d in enumerate(differences) if d.new and not os.path.lexists(folder / str(n))}
         undone = {n: d for n, d in placed.items() if _matches(repository, d.name, d.old, _read(top / d.name))}
         _stage(repository, folder, undone)
+        for parent in {(top / difference.name).parent for difference in differences}:
+            for temporary in parent.glob(f".{'[0-9a-f]' * 12}{files.TEMPORARY_SUFFIX}"):  # from `files.stage`
+                files.remove(temporary)
     for number, difference in enumerate(differences):
         if os.path.lexists(staged := folder / str(number)) and difference.name not in staying:
             _make_room(repository, difference.name)

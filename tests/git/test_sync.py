@@ -478,6 +478,6 @@ assert not {{"numpy", "whoosh", "yaml", "markdown_it"}} & set(sys.modules)
 
 @posix
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [*range(5), 251])  # 251 kills a sync that is merging an editor's save
 def test_random_histories_of_three_clones_lose_nothing(seed, tmp_path):
     assert histories.run(seed, tmp_path)["lines checked"] > 0
