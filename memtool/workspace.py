@@ -86,6 +86,11 @@ class Workspace:
     def _joined(self) -> "dict[Team, Workspace]":
         return {}
 
+    @cached_property
+    def team_heads(self) -> dict[Team, str | None]:
+        """Each team's last commit, looked up once for each snapshot that needs it."""
+        return {}
+
     @contextmanager
     def spanning(self) -> Iterator[None]:
         """Within this, a snapshot has the teams' notes too. Readers ask for it; upkeep and writers do not."""

@@ -59,6 +59,7 @@ def team_join(ws: Workspace, url: str, *, name: str | None = None) -> TeamState:
         _clone(ws, team, url)
     _forget(team)
     _record(ws, name, str(root))
+    write.not_undoable(ws, "team", f"Join @{name}", f"take it back by `memtool team leave {name}`")
     return replace(next(each for each in team_list(ws, looked=True) if each.name == name), new=())
 
 
@@ -162,7 +163,12 @@ def team_leave(ws: Workspace, name: str, *, force: bool = False) -> Left:
     With `force` such a clone is kept, under another name. A folder in a code repository is never touched.
     """
     policy.require_person(ws, "leave a team")
-    team = team_edits.chosen(ws, name)
+    left = _leave(ws, team_edits.chosen(ws, name), force)
+    write.not_undoable(ws, "team", f"Leave @{left.name}", "take it back by `memtool team join`")
+    return left
+
+
+def _leave(ws: Workspace, team: Team, force: bool) -> Left:
     if not (team.is_clone and team.is_present):
         _record(ws, team.name, None)
         _forget(team)

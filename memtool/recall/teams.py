@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 def joined(ws: "Workspace", own: Snapshot, index_of: "Callable[[Workspace], Snapshot]") -> Snapshot:
     """It is kept until a vault's notes, its projects or the user's approvals change."""
+    ws.team_heads.clear()
     present = [team for team in ws.settings.teams if team.is_present]
     parts = [index_of(ws.of_team(team)) for team in present]
     folders = {team.prefix: project_folders(ws, team) for team in present}
@@ -86,10 +87,11 @@ def changed_by(ws: "Workspace", snapshot: Snapshot, note: Note) -> str | None:
     team, path = teams.split(ws.settings.teams, note.path)
     if not team:
         return None
-    other, memo = ws.of_team(team), snapshot.columns.memo
-    head = other.repository.head()
+    if team not in ws.team_heads:
+        ws.team_heads[team] = ws.of_team(team).repository.head()
+    head, memo = ws.team_heads[team], snapshot.columns.memo
     if (key := ("authors", team, head)) not in memo:
-        memo[key] = _authors(other, head) if head else {}
+        memo[key] = _authors(ws.of_team(team), head) if head else {}
     found: str | None = memo[key].get(path)
     return None if found == "memtool" else found  # what memtool signs with, where git has no name
 

@@ -111,6 +111,8 @@ def test_a_folder_in_a_code_repository_is_written_and_never_committed(checkout, 
     shutil.move(shop / "elsewhere", shop / "memory")
     assert (vault.team_leave("shop").kept / "ferry.md").exists()
     assert git("rev-parse", "HEAD", cwd=shop) == head
+    with pytest.raises(MemtoolError, match="Leave @shop"):
+        vault.undo()
 
 
 @posix
