@@ -143,8 +143,9 @@ def scattered(columns: Columns, words: Sequence[str], candidates: Array, worth: 
 
     `worth` is what each word gives each candidate. Words of the title, headings and prose go with any bullet.
     """
+    starts = [commonprefix([word, terms.term(word)]) for word in words]  # noqa: RUF071 - words, not paths
     stems = [
-        commonprefix([word, terms.term(word)]).strip(terms.EXACT).removesuffix("e") or word for word in words
+        start.strip(terms.EXACT).removesuffix("e") or word for start, word in zip(starts, words, strict=True)
     ]
     found = np.zeros(len(candidates))
     for at in np.flatnonzero(np.count_nonzero(worth, axis=1) > 1).tolist():
