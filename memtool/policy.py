@@ -323,6 +323,8 @@ def _without_secrets(text: str) -> str:
 
 
 def _redacted(text: str, mark: str) -> str:
+    if credentials.redact(text) == text:  # as for nearly every note
+        return text
     for credential in credentials.find(text):
         if "\n" in credential.value:
             text = text.replace(credential.value, mark + "\n" * credential.value.count("\n"))

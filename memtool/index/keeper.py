@@ -35,6 +35,7 @@ class Keeper:
         self._snapshot: Snapshot | None = None
         self._settings: Settings | None = None  # None when a scan is due
         self._distrusted = False
+        self._may_fork = False
         self._words_only: Snapshot | None = None
 
     def invalidate(self) -> None:
@@ -66,6 +67,7 @@ class Keeper:
         if not is_fresh:
             self.invalidate()
         self.last = Pass()
+        self._may_fork = not offline  # a hook is offline, and must leave no process when its time is up
         try:
             model = self._snapshot.model if self._snapshot else None
             if not (is_fresh and model):
@@ -184,7 +186,7 @@ class Keeper:
                     _drop_unused(store.folder)
                 update = Update(self.root, saved or Manifest(), found, model, store, reporter, self._of_team)
             self.renames |= update.renames()
-            manifest, self.last = update.run()
+            manifest, self.last = update.run(may_fork=self._may_fork)
             return manifest
 
 

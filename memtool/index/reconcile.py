@@ -2,15 +2,18 @@
 
 import time
 from _blake2 import blake2b
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from memtool.errors import Reporter, explain
-from memtool.index.batch import Array, Batch, merge, spans
+from memtool.index.batch import Array, merge, spans
+from memtool.index.forking import forked
 from memtool.index.scan import Scan
 from memtool.index.segment import FILE_ROW, Flaw, Manifest, Segment, Store, pack
 from memtool.notes.note import LARGEST_NOTE, Problem, note_id
@@ -87,16 +90,16 @@ class Update:
         self.segments = list(old.segments)
         self.flaws = {path: flaws for path, flaws in old.flaws.items() if path not in rows}
 
-    def run(self) -> tuple[Manifest, Pass]:
+    def run(self, *, may_fork: bool = False) -> tuple[Manifest, Pass]:
         for problem in self.found.problems:
             if problem.path not in self.old.obstacles:
                 self.reporter.notice(str(problem))
-        for done, notes in self._batches():
-            self.segments.append(self._saved(self._built(notes)))
-            if done < len(self.stale):
-                self._publish()
+        for packed, files in self._packed_batches(may_fork):
+            self.segments.append(self._saved(packed))
+            if files is not None:
+                self._publish(files)
         self._compact()
-        manifest = self._publish()
+        manifest = self._publish(self.files)
         self.reporter.progress("Indexing", len(self.stale), len(self.stale))
         return manifest, Pass(removed=self.removed - self.counts["moved"], **self.counts)
 
@@ -118,22 +121,41 @@ class Update:
     def words_only(self) -> Manifest:
         """In place of `run`, without a store or a model: the new notes get no vectors, and are not merged."""
         for _, notes in self._batches():
-            self.segments.append(self._saved(self._built(notes)))
-        return self._publish()
+            self.segments.append(self._saved(self._packed(notes)))
+        return self._publish(self.files)
+
+    def _packed_batches(self, may_fork: bool) -> Iterator[tuple[bytes, Array | None]]:
+        """Each batch in order and, for all but the last, the files' rows as they were when it was read.
+
+        With `may_fork`, a batch is built on another core while the next one is read.
+        """
+        with ExitStack() as children:
+            started: list[tuple[Callable[[], bytes], Array]] = []
+            for done, notes in self._batches():
+                earlier, started, is_last = started, [], done == len(self.stale)
+                if may_fork and not is_last:
+                    child = children.enter_context(forked(partial(self._packed, notes)))
+                    started, own = [(child, self.files.copy())], []
+                else:
+                    own = [(self._packed(notes), None if is_last else self.files)]
+                yield from ((result(), files) for result, files in earlier)
+                yield from own
+            yield from ((result(), files) for result, files in started)
 
     def _batches(self) -> "Iterator[tuple[int, list[tuple[Parsed, int]]]]":
         notes: list[tuple[Parsed, int]] = []
-        size, enough = 0, _FIRST_BYTES
+        size, enough, segment = 0, _FIRST_BYTES, len(self.segments)
         for done, row in enumerate(self.stale.tolist(), 1):
             self.reporter.progress("Indexing", done - 1, len(self.stale))
             if parsed := self._read(row):
-                self.files["segment"][row], self.files["first"][row] = len(self.segments), len(notes)
+                self.files["segment"][row], self.files["first"][row] = segment, len(notes)
                 self.files["count"][row] = len(parsed)
                 notes += parsed
                 size += 300 + int(self.stamps[row, 0])
             if notes and (size >= enough or done == len(self.stale)):
                 yield done, notes
                 notes, size, enough = [], 0, min(enough * 3, _MOST_BYTES)
+                segment += 1
 
     def _read(self, row: int) -> "list[tuple[Parsed, int]]":
         """Refresh a file's row. Its notes are returned only if they have to be indexed."""
@@ -175,13 +197,12 @@ class Update:
             self.flaws.setdefault(path, []).append((problem.line, problem.kind, problem.message))
             self.reporter.notice(str(problem))
 
-    def _built(self, notes: "list[tuple[Parsed, int]]") -> Batch:
+    def _packed(self, notes: "list[tuple[Parsed, int]]") -> bytes:
         from memtool.index.build import build
 
-        return build(notes, self.model)
+        return pack(build(notes, self.model))
 
-    def _saved(self, batch: Batch) -> Segment:
-        packed = pack(batch)
+    def _saved(self, packed: bytes) -> Segment:
         try:
             return self.store.add(packed) if self.store else Segment(packed)
         except OSError as error:
@@ -192,10 +213,10 @@ class Update:
         self.store = None
         self.reporter.notice(f"the index cannot be saved, so searches are slower: {explain(error)}")
 
-    def _publish(self) -> Manifest:
+    def _publish(self, files: Array) -> Manifest:
         found = self.found
         manifest = Manifest(
-            self.paths, self.files, self.segments, self.flaws, _obstacles(found), found.ignored, found.dialect
+            self.paths, files, self.segments, self.flaws, _obstacles(found), found.ignored, found.dialect
         )
         try:
             if self.store:
@@ -222,7 +243,8 @@ class Update:
             if len(group) == 1 and sizes[group[0]] >= 0.75 * len(self.segments[group[0]].passages):
                 segments.append(self.segments[group[0]])
             else:
-                segments.append(self._saved(merge([(self.segments[n].batch(), live[n]) for n in group])))
+                merged = merge([(self.segments[n].batch(), live[n]) for n in group])
+                segments.append(self._saved(pack(merged)))
                 start = 0
                 for number in group:
                     own = before == number

@@ -266,3 +266,16 @@ def test_searching_and_small_edits_do_not_import_whoosh(write, folder):
     count, *modules = subprocess.check_output([sys.executable, "-c", script, folder], text=True).split()
     assert count == "2"
     assert not {"whoosh", "urllib.request", "httpx2", "sqlite3"} & set(modules)
+
+
+def test_an_index_built_on_several_cores_answers_the_same(folder, write, cli, tmp_path, monkeypatch):
+    chance = random.Random(0)
+    for number in range(400):  # enough text for three batches
+        words = " ".join(f"w{chance.randrange(3000)}x" for _ in range(800))
+        write(f"{number}.md", f"note{number}x {words}")
+    query = "note3x note200x note399x w17x"
+    found = cli("recall", query, "--json").data["results"]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))
+    alone = Vault(folder, offline=True).recall(query)
+    assert [(hit["id"], hit["score"]) for hit in found] == [(hit.id, hit.score) for hit in alone]
+    assert {hit["id"] for hit in found[:3]} == {"3", "200", "399"}
