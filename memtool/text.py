@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+from _blake2 import blake2b  # hashlib's own, without the cost of loading OpenSSL
 from typing import IO
 
 from memtool.errors import MemtoolError
@@ -113,3 +114,13 @@ def clip(text: str, limit: int) -> str:
         return line
     cut = line[: limit - 1]
     return (cut.rpartition(" ")[0] if " " in cut[limit // 2 :] else cut) + "…"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun: "1 note", "1,200 notes"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + ('es' if noun.endswith('sh') else 's')}"
+
+
+def short_hash(text: str, size: int = 8) -> str:
+    """`size` bytes in hexadecimal that stand for a text. Some are stored, so the method must not change."""
+    return blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()

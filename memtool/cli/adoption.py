@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterable
 
 from memtool import policy
-from memtool.cli.terminal import counted
 from memtool.errors import MemtoolError
 from memtool.git.kinds import is_content
 from memtool.index.scan import scan
@@ -12,6 +11,7 @@ from memtool.notes.dialects import detect
 from memtool.notes.note import note_id
 from memtool.notes.parse import parse_note
 from memtool.operations import backup, lookup
+from memtool.text import counted
 from memtool.workspace import Workspace
 
 _NAMED = 4

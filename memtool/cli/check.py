@@ -3,8 +3,9 @@
 from collections import Counter
 
 from memtool.cli.declare import NOTE_HELP, argument, command, flag
-from memtool.cli.terminal import Terminal, counted
+from memtool.cli.terminal import Terminal
 from memtool.errors import UsageError
+from memtool.text import counted
 
 
 @command("check")

@@ -4,8 +4,9 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import argument, command, filter_options, flag
-from memtool.cli.terminal import Terminal, at_most, counted
+from memtool.cli.terminal import Terminal, at_most
 from memtool.errors import UsageError
+from memtool.text import counted
 
 if TYPE_CHECKING:
     from memtool.exchange.records import Imported

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import argument, command, flag
-from memtool.cli.terminal import Terminal, counted
-from memtool.text import clip
+from memtool.cli.terminal import Terminal
+from memtool.text import clip, counted
 
 if TYPE_CHECKING:
     from memtool.learning.extract import Extraction

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import allow_secrets, argument, command, count, flag
-from memtool.cli.terminal import Terminal, counted, needs_approval, section
+from memtool.cli.terminal import Terminal, needs_approval, section
 from memtool.errors import MemtoolError
 from memtool.notes.note import LARGEST_NOTE
-from memtool.text import read_text
+from memtool.text import counted, read_text
 
 if TYPE_CHECKING:
     from memtool.operations.graph import Edge, Neighbor, Neighborhood

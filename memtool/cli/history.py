@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import argument, command, count, flag
-from memtool.cli.terminal import Terminal, at_most, counted
+from memtool.cli.terminal import Terminal, at_most
 from memtool.errors import MemtoolError
+from memtool.text import counted
 
 if TYPE_CHECKING:
     from memtool.git.log import Event

@@ -4,8 +4,9 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import argument, command, flag
-from memtool.cli.terminal import Terminal, counted, needs_approval
+from memtool.cli.terminal import Terminal, needs_approval
 from memtool.learning import CORRECTION_STATUSES, RULE_STATUSES
+from memtool.text import counted
 
 if TYPE_CHECKING:
     from memtool.learning.repeats import Correction

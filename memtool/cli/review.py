@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from memtool.cli.declare import argument, command, flag
-from memtool.cli.terminal import Terminal, counted
+from memtool.cli.terminal import Terminal
 from memtool.errors import MemtoolError, UsageError
+from memtool.text import counted
 
 if TYPE_CHECKING:
     from memtool.learning.review import Decision, ReviewItem

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 from memtool.cli.declare import command, flag
 from memtool.cli.team import team_lines
-from memtool.cli.terminal import Terminal, at_most, counted
+from memtool.cli.terminal import Terminal, at_most
 from memtool.errors import Collector
+from memtool.text import counted
 
 if TYPE_CHECKING:
     from memtool.models.library import ModelInfo

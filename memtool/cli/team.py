@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from memtool.cli.declare import NOTE_HELP, argument, command, flag
-from memtool.cli.terminal import Terminal, counted
+from memtool.cli.terminal import Terminal
+from memtool.text import counted
 
 if TYPE_CHECKING:
     from memtool.operations.share import Shared

@@ -153,10 +153,6 @@ def _harmless(text: str) -> str:
     return "\x1b".join(_CONTROLS.sub("\ufffd", piece) for piece in text.replace("\r\n", "\n").split(_MARK))
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def at_most(most: int, items: Sequence[str], hint: str = "") -> list[str]:
     """The first items, and then how many more there are."""
     more = [f"and {len(items) - most:,} more{hint}"] if len(items) > most else []

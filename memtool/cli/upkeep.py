@@ -3,7 +3,8 @@
 from typing import Any
 
 from memtool.cli.declare import NOTE_HELP, allow_secrets, argument, command, flag
-from memtool.cli.terminal import Terminal, at_most, counted, section
+from memtool.cli.terminal import Terminal, at_most, section
+from memtool.text import counted
 
 _SHOWN = 20  # pairs of each kind
 

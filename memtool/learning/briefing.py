@@ -20,12 +20,13 @@ from memtool.learning.reminders import (
 )
 from memtool.learning.review import review_counts
 from memtool.learning.rules import Rule, approved_rules, rules_from_files
-from memtool.operations.backup import backup_warning, count
+from memtool.operations.backup import backup_warning
 from memtool.operations.recall import marked, recall
 from memtool.recall import ranking, usage
 from memtool.recall.filters import in_scope, passing
 from memtool.recall.projects import PROJECTS, current_scope
 from memtool.recall.results import Hit, hit
+from memtool.text import counted
 from memtool.workspace import Workspace
 
 RULE_TOKENS = 800
@@ -117,7 +118,7 @@ def _notices(ws: Workspace) -> list[str]:
         (counts.captured, "captured turn"),
     )
     lines = [clip(one_line(problem), 80)] if (problem := backup_warning(ws)) else []
-    if waiting := [count(number, noun) for number, noun in kinds if number]:
+    if waiting := [counted(number, noun) for number, noun in kinds if number]:
         lines.append(f"Awaiting the user in `memtool review`: {', '.join(waiting)}.")
     if ws.settings.teams:
         from memtool.operations.team import describe_news, news
@@ -183,5 +184,5 @@ def _rest(ws: Workspace, given: int) -> str:
     parts = [f"{memories - given} more {'memory' if memories - given == 1 else 'memories'}"] * (
         memories > given
     )
-    parts += [count(library, "library note")] * bool(library)
+    parts += [counted(library, "library note")] * bool(library)
     return f"Not shown: {' and '.join(parts)}. Search them with memtool's recall." if parts else ""

@@ -16,6 +16,7 @@ from memtool.learning.reminders import Briefing, mark
 from memtool.notes import likeness
 from memtool.recall.filters import select
 from memtool.recall.projects import current_scope
+from memtool.text import counted
 from memtool.workspace import Workspace
 
 _TOKENS = 400
@@ -83,14 +84,12 @@ def joined(*parts: Briefing) -> Briefing:
 
 def summary(given: Briefing) -> str:
     """One line for the user about what their agent was given; empty if that was no note or quote."""
-    from memtool.operations.backup import count
-
     kinds: Counter[str] = Counter()
     for tag, noun, opening in (("rules", "rule", "- "), ("said", "correction", "On ")):
         block = given.text.partition(f"<memtool-{tag}>")[2].partition(f"</memtool-{tag}>")[0]
         kinds[noun] = sum(line.startswith(opening) for line in block.splitlines())
     kinds["note"] = len(given.ids) - kinds["rule"]
-    loaded = [count(number, noun) for noun, number in kinds.items() if number > 0]
+    loaded = [counted(number, noun) for noun, number in kinds.items() if number > 0]
     named = f" ({one_line(', '.join(given.ids))})" if 0 < len(given.ids) <= 3 else ""
     return f"memtool loaded {', '.join(loaded)}{named}" if loaded else ""
 

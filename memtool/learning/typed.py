@@ -5,13 +5,13 @@ Where it is in doubt whether text was pasted, or whether a sentence has ended, i
 
 import os
 import re
-from _blake2 import blake2b
 from contextlib import suppress
 
 from memtool import files
 from memtool.errors import MemtoolError
 from memtool.recall.checkouts import find_checkout
 from memtool.recall.projects import project_scope
+from memtool.text import short_hash
 from memtool.workspace import Workspace
 
 _LATELY = 12 * 3600  # seconds
@@ -55,7 +55,7 @@ def place(ws: Workspace) -> str:
     with suppress(OSError, MemtoolError):
         if project_scope(ws) and (checkout := find_checkout(where)):
             where = checkout.chosen or checkout.remote or checkout.git
-    return _digest(where)
+    return short_hash(where)
 
 
 def record(ws: Workspace, prompt: str) -> None:
@@ -81,8 +81,4 @@ def _recent(ws: Workspace) -> list[tuple[float, str, str]]:
 def _marks(text: str) -> str:
     """A capital at the start, a full stop and the shape of an apostrophe do not change a sentence."""
     said = (each.replace("’", "'").rstrip("!。！").removesuffix(".") for each in sentences(text))
-    return "".join(f"[{_digest(each[:1].lower() + each[1:])}]" for each in said)
-
-
-def _digest(text: str) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+    return "".join(f"[{short_hash(each[:1].lower() + each[1:])}]" for each in said)

@@ -18,6 +18,7 @@ from memtool.errors import explain
 from memtool.git import commits, local_files, pending, remotes, screening
 from memtool.git.repository import UNRESOLVED, Edit, GitError, Repository, Status
 from memtool.git.screening import Held, is_per_machine, screen
+from memtool.text import counted
 from memtool.workspace import PERSON, Workspace
 
 _ATTEMPTS = "backup.json"
@@ -262,7 +263,7 @@ def _excluded(omitted: Sequence[Held]) -> list[Held]:
 
 def _summary(state: BackupState) -> str:
     waiting = [
-        count(number, noun) + ending
+        counted(number, noun) + ending
         for number, noun, ending in (
             (len(state.uncommitted), "file", " not committed"),
             (state.unpushed, "commit", " not sent"),
@@ -278,7 +279,7 @@ def _summary(state: BackupState) -> str:
     else:
         what = f" ({', '.join(waiting)})" if waiting else ""
         summary = f"Not backed up{what}: {cause or 'run `memtool sync`'}"
-    return summary + (f"; {count(len(state.clashes), 'clash')} to settle" if state.clashes else "")
+    return summary + (f"; {counted(len(state.clashes), 'clash')} to settle" if state.clashes else "")
 
 
 def _cause(state: BackupState) -> str | None:
@@ -300,10 +301,6 @@ def exceptions(missing: Sequence[Held]) -> str:
     """The clause that names what the remote lacks; empty if it lacks nothing."""
     more = f" and {len(missing) - _NAMED} more" if missing[_NAMED:] else ""
     return f", except {', '.join(entry.path for entry in missing[:_NAMED])}{more}" if missing else ""
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('sh') else 's'}"
 
 
 def _unsent_since(repository: Repository) -> datetime | None:

@@ -16,7 +16,7 @@ from memtool.notes.note import note_id
 from memtool.operations import backup, init, team_edits
 from memtool.recall.checkouts import address, find_checkout
 from memtool.teams import Team
-from memtool.text import decode
+from memtool.text import counted, decode
 from memtool.workspace import Workspace
 
 # They outrank any .gitattributes of the team's, which could else choose the user's filters and drivers.
@@ -198,7 +198,7 @@ def _unsent(repository: Repository) -> str:
     commits = repository.text("rev-list", "--all", "--not", "--remotes", "--", ".").split()
     edits = [edit for edit in status.edits if not is_per_machine(edit.path) and edit.path[:9] != ".obsidian"]
     counts = ((len(commits), "commit"), (len(edits) + len(status.unresolved), "changed file"))
-    return " and ".join(backup.count(number, noun) for number, noun in counts if number)
+    return " and ".join(counted(number, noun) for number, noun in counts if number)
 
 
 def team_list(ws: Workspace, *, looked: bool = False) -> tuple[TeamState, ...]:

@@ -1,14 +1,13 @@
 """The texts of indexed notes, read from their files for comparing, merging and editing."""
 
 import re
-from _blake2 import blake2b
 
 from memtool import files, policy
 from memtool.notes import header
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_file
 from memtool.notes.wording import Wording
-from memtool.text import read_text
+from memtool.text import read_text, short_hash
 from memtool.workspace import Workspace
 
 _TITLE = re.compile(r"\s*# (.*)")
@@ -62,13 +61,9 @@ class NoteTexts:
     def mark(self, note: Note) -> str:
         """A short name for this note with this text, the same on every machine."""
         said = " ".join([note.title, *note.values("supersedes"), *self.body(note).split()])
-        return name_mark(note) + _digest(said, 3)
+        return name_mark(note) + short_hash(said, 3)
 
 
 def name_mark(note: Note) -> str:
     """The start of `NoteTexts.mark`, which depends on the id alone."""
-    return _digest(note.id, 2)
-
-
-def _digest(text: str, size: int) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
+    return short_hash(note.id, 2)

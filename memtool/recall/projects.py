@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import os
-from _blake2 import blake2b
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
@@ -18,6 +17,7 @@ from memtool.errors import MemtoolError, UsageError
 from memtool.notes.names import clean_scope, fold, slug
 from memtool.notes.project_records import RECORDS, Project, read_records
 from memtool.recall.checkouts import Checkout, find_checkout, first_commit
+from memtool.text import short_hash
 
 if TYPE_CHECKING:
     from memtool.git.transaction import Change
@@ -170,7 +170,7 @@ def add_record(ws: Workspace, project: Project) -> list[Change]:
     from memtool.git.transaction import Change
 
     text = json.dumps({key: value for key, value in asdict(project).items() if value}, indent=2) + "\n"
-    path = f"{RECORDS}/{slug(project.scope.rpartition('/')[2])}-{_digest(text, 5)}.json"
+    path = f"{RECORDS}/{slug(project.scope.rpartition('/')[2])}-{short_hash(text, 5)}.json"
     return [] if os.path.lexists(ws.root / path) else [Change(path, None, text.encode())]
 
 
@@ -208,7 +208,7 @@ def _identify(ws: Workspace, checkout: Checkout, recorded: list[Project]) -> Pro
         if not _lost_its_name(known, recorded):
             return replace(project, scope=known.scope)
     taken = any(fold(known.scope) == fold(name) for known in recorded)
-    return replace(project, scope=f"{name}-{_digest(_key(project), 3)}") if taken else project
+    return replace(project, scope=f"{name}-{short_hash(_key(project), 3)}") if taken else project
 
 
 def _lost_its_name(project: Project, recorded: list[Project]) -> bool:
@@ -235,7 +235,3 @@ def _is_same(one: Project, other: Project) -> bool:
     """Judged by the best that both have: two remotes with one first commit may share only a template."""
     pairs = ((one.remote, other.remote), (one.commit, other.commit), (one.folder, other.folder))
     return next((mine == theirs for mine, theirs in pairs if mine and theirs), False)
-
-
-def _digest(text: str, size: int) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
