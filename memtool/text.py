@@ -46,6 +46,14 @@ class Style:
 
 
 def _codec(data: bytes) -> str:
+    """UTF-8, unless most of what is not ASCII is invalid as that; then whatever chardet says.
+
+    chardet rules UTF-8 out for one stray byte, and loading it takes half as long as a recall.
+    """
+    text = data.decode("utf-8", "replace")
+    stray = text.count("\ufffd")
+    if "\0" not in text and (not stray or 2 * stray <= len(text) - len(text.encode("ascii", "ignore"))):
+        return "utf-8"
     import chardet
 
     guesses = chardet.detect_all(
@@ -60,12 +68,9 @@ def _codec(data: bytes) -> str:
 
 def decode(data: bytes) -> tuple[str, Style]:
     """Any bytes as text, line endings untouched. `style.encode(text)` gives them back, or refuses."""
-    text, codec, damaged = data.decode("utf-8", "replace"), "utf-8", False
-    if "\ufffd" in text or "\0" in text:  # loading chardet takes longer than a recall, so UTF-8 skips it
-        codec = _codec(data)
-        errors = "surrogateescape" if codec == "utf-8" else "replace"
-        text = data.decode(codec, errors)
-        damaged = text.encode(codec, errors) != data
+    codec = _codec(data)
+    text = data.decode(codec, "surrogateescape" if codec == "utf-8" else "replace")
+    damaged = codec != "utf-8" and text.encode(codec, "replace") != data
     return text.removeprefix(_MARK), Style(codec, _MARK if text.startswith(_MARK) else "", damaged)
 
 

@@ -40,3 +40,15 @@ def test_a_note_is_never_transcoded(folder, write, data, cause):
     with pytest.raises(MemtoolError, match=rf"a\.md: .*{cause}"):
         Vault(folder).update("a", append="Добавить řepu 😀")
     assert file.read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    ("text", "word"), [("Café Müller", "müller"), ("Борщ и капуста", "капуста"), ("Un café", "café")]
+)
+def test_one_stray_byte_does_not_garble_a_note_in_utf_8(folder, write, text, word):
+    data = text.encode() + b" it\x92s\n"
+    file, vault = write("a.md", data), Vault(folder)
+    assert vault.show("a").content.startswith(text)
+    assert [hit.id for hit in vault.recall(word)] == ["a"]
+    vault.update("a", append="Добавить 😀")
+    assert file.read_bytes() == data + "\nДобавить 😀\n".encode()
