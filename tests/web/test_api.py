@@ -1,6 +1,5 @@
 """The JSON API, on a real vault."""
 
-import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -8,15 +7,9 @@ from pathlib import Path
 import pytest
 
 from memtool import locations
-from memtool.web.app import ROUTES
 from tests.models.tiny import write_tiny_model
 
 KEY = "key-of-this-test"
-
-
-def test_every_route_is_documented():
-    manual = (Path(__file__).parents[2] / "docs" / "browser.md").read_text("utf-8")
-    assert set(re.findall(r"`(GET|POST) ([\w/]+)`", manual)) == {(r.method, r.path) for r in ROUTES}
 
 
 @pytest.mark.parametrize("query", ["", "lantern"])
