@@ -9,8 +9,8 @@ import json
 import math
 from pathlib import Path
 
-from memtool.learning.observe import noticed
-from memtool.learning.transcripts import spoken
+from memtool.learning.conversations.transcripts import spoken
+from memtool.learning.overheard.observe import noticed
 from memtool.settings import Settings
 
 

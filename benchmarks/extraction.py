@@ -12,9 +12,9 @@ from pathlib import Path
 
 from corrections import share
 
-from memtool.learning import extract_agents, extract_exchanges
-from memtool.learning.extract_exchanges import Exchange
-from memtool.learning.transcripts import Turn, spoken
+from memtool.learning.conversations.transcripts import Turn, spoken
+from memtool.learning.extraction import conversation_prompt, models
+from memtool.learning.extraction.conversation_prompt import Exchange
 
 
 def requests(rows: list[dict[str, str]]) -> dict[str, list[Exchange]]:
@@ -24,16 +24,14 @@ def requests(rows: list[dict[str, str]]) -> dict[str, list[Exchange]]:
         for place, row in enumerate(rows)
         for role, key in (("assistant", "previous"), ("user", "query"))
     )
-    batches = extract_exchanges.batches(
-        extract_exchanges.exchanges(turns), extract_agents.request_size("claude")
-    )
+    batches = conversation_prompt.batches(conversation_prompt.exchanges(turns), models.request_size("claude"))
     return {f"{number:02}.txt": batch for number, batch in enumerate(batches, 1)}
 
 
 def write(rows: list[dict[str, str]], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, batch in requests(rows).items():
-        text = f"{extract_exchanges.INSTRUCTIONS}\n\n{extract_exchanges.material(batch)}\n"
+        text = f"{conversation_prompt.INSTRUCTIONS}\n\n{conversation_prompt.material(batch)}\n"
         (folder / name).write_text(text, encoding="utf-8")
         print(f"{folder / name}: {len(batch)} turns")
 
@@ -41,7 +39,7 @@ def write(rows: list[dict[str, str]], folder: Path) -> None:
 def score(rows: list[dict[str, str]], folder: Path, first: int) -> None:
     cited = []
     for name, batch in requests(rows).items():
-        found = extract_exchanges.read_reply((folder / name).read_text(encoding="utf-8"), batch)
+        found = conversation_prompt.read_reply((folder / name).read_text(encoding="utf-8"), batch)
         if found is None:
             print(f"{name}: not the JSON asked for")
         cited += [exchange.turn.line for exchange, _ in found or () if exchange.turn.line >= first]

@@ -34,15 +34,19 @@ if TYPE_CHECKING:
     import memtool.exchange.export
     import memtool.exchange.importing
     import memtool.learning.briefing
-    import memtool.learning.corrections
-    import memtool.learning.extract
-    import memtool.learning.observe
+    import memtool.learning.extraction.extract
+    import memtool.learning.overheard.corrections
+    import memtool.learning.overheard.failures
+    import memtool.learning.overheard.observe
     import memtool.learning.persona
-    import memtool.learning.promotion
     import memtool.learning.proposals
     import memtool.learning.reminders
-    import memtool.learning.review
-    import memtool.learning.rules
+    import memtool.learning.review.counts
+    import memtool.learning.review.decisions
+    import memtool.learning.review.queue
+    import memtool.learning.rules.decisions
+    import memtool.learning.rules.promotion
+    import memtool.learning.rules.reading
     import memtool.operations.backup
     import memtool.operations.check
     import memtool.operations.clashes
@@ -252,33 +256,33 @@ class Vault:
 
     context = _Operation(memtool.learning.briefing.context, teams="span")
     reminders = _Operation(memtool.learning.reminders.reminders, teams="span")
-    observe_prompt = _Operation(memtool.learning.observe.observe_prompt)
-    observe_spooled = _Operation(memtool.learning.observe.observe_spooled)
-    observe_error = _Operation(memtool.learning.observe.observe_error)
-    corrections = _Operation(memtool.learning.corrections.corrections)
-    correction = _Operation(memtool.learning.corrections.correction)
-    ignore_correction = _Operation(memtool.learning.corrections.ignore_correction)
-    promote_correction = _Operation(memtool.learning.corrections.promote_correction)
-    delete_correction = _Operation(memtool.learning.corrections.delete_correction)
-    reopen_overheard = _Operation(memtool.learning.corrections.reopen_overheard)
-    rules = _Operation(memtool.learning.rules.rules)
-    rule = _Operation(memtool.learning.rules.rule)
-    approved_rules = _Operation(memtool.learning.rules.approved_rules)
-    rule_overlaps = _Operation(memtool.learning.rules.rule_overlaps)
-    approve_rule = _Operation(memtool.learning.rules.approve_rule)
-    edit_rule = _Operation(memtool.learning.rules.edit_rule)
-    reject_rule = _Operation(memtool.learning.rules.reject_rule)
-    archive_rule = _Operation(memtool.learning.rules.archive_rule)
-    promote_rule = _Operation(memtool.learning.promotion.promote_rule)
+    observe_prompt = _Operation(memtool.learning.overheard.observe.observe_prompt)
+    observe_spooled = _Operation(memtool.learning.overheard.observe.observe_spooled)
+    observe_error = _Operation(memtool.learning.overheard.failures.observe_error)
+    corrections = _Operation(memtool.learning.overheard.corrections.corrections)
+    correction = _Operation(memtool.learning.overheard.corrections.correction)
+    ignore_correction = _Operation(memtool.learning.overheard.corrections.ignore_correction)
+    promote_correction = _Operation(memtool.learning.overheard.corrections.promote_correction)
+    delete_correction = _Operation(memtool.learning.overheard.corrections.delete_correction)
+    reopen_overheard = _Operation(memtool.learning.overheard.corrections.reopen_overheard)
+    rules = _Operation(memtool.learning.rules.reading.rules)
+    rule = _Operation(memtool.learning.rules.reading.rule)
+    approved_rules = _Operation(memtool.learning.rules.reading.approved_rules)
+    rule_overlaps = _Operation(memtool.learning.rules.reading.rule_overlaps)
+    approve_rule = _Operation(memtool.learning.rules.decisions.approve_rule)
+    edit_rule = _Operation(memtool.learning.rules.decisions.edit_rule)
+    reject_rule = _Operation(memtool.learning.rules.decisions.reject_rule)
+    archive_rule = _Operation(memtool.learning.rules.decisions.archive_rule)
+    promote_rule = _Operation(memtool.learning.rules.promotion.promote_rule)
     persona = _Operation(memtool.learning.persona.persona)
     persona_text = _Operation(memtool.learning.persona.persona_text)
-    extract = _Operation(memtool.learning.extract.extract)
+    extract = _Operation(memtool.learning.extraction.extract.extract)
     propose = _Operation(memtool.learning.proposals.propose)
-    review = _Operation(memtool.learning.review.review)
-    review_item = _Operation(memtool.learning.review.review_item)
-    review_counts = _Operation(memtool.learning.review.review_counts)
-    review_accept = _Operation(memtool.learning.review.review_accept)
-    review_reject = _Operation(memtool.learning.review.review_reject)
+    review = _Operation(memtool.learning.review.queue.review)
+    review_item = _Operation(memtool.learning.review.queue.review_item)
+    review_counts = _Operation(memtool.learning.review.counts.review_counts)
+    review_accept = _Operation(memtool.learning.review.decisions.review_accept)
+    review_reject = _Operation(memtool.learning.review.decisions.review_reject)
 
     team_join = _Operation(memtool.operations.team.team_join)
     team_list = _Operation(memtool.operations.team.team_list)

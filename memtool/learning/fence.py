@@ -32,9 +32,13 @@ def clip(text: str, budget: int) -> str:
     return (whole_words if len(whole_words) > 0.8 * len(kept) else kept).rstrip() + " …"
 
 
+def without_invisible(text: str) -> str:
+    return _INVISIBLE.sub("", text)
+
+
 def harmless(text: str) -> str:
     """Text without credentials or hidden spans, in which nothing opens or closes a tag of any kind."""
-    return _TAG.sub("&lt;", redact(hidden.strip(_INVISIBLE.sub("", text))))
+    return _TAG.sub("&lt;", redact(hidden.strip(without_invisible(text))))
 
 
 def one_line(text: str) -> str:

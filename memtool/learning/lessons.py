@@ -3,20 +3,21 @@
 It gets the user's own words, quoted and dated, and only where they were said.
 """
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from memtool.learning import drafts, overheard, signals, typed
-from memtool.learning.fence import fence, fitting, harmless, one_line, quoted, tokens
-from memtool.learning.observe import noticed
-from memtool.learning.overheard import Item
-from memtool.learning.reminders import Briefing, mark
+from memtool.learning import similar
+from memtool.learning.fence import fence, fitting, harmless, one_line, quoted
+from memtool.learning.overheard import drafts, signals, store, typed
+from memtool.learning.overheard.observe import noticed
+from memtool.learning.overheard.store import Item
+from memtool.learning.presenting import Briefing, mark
+from memtool.learning.presenting import joined as joined
+from memtool.learning.presenting import summary as summary
 from memtool.notes import likeness
 from memtool.recall.filters import select
 from memtool.recall.projects import current_scope
-from memtool.text import counted
 from memtool.workspace import Workspace
 
 _TOKENS = 400
@@ -43,19 +44,19 @@ _SKILL = (
     "The skill {0} has no experience note. If it caused this trouble, then once that is solved call "
     "memtool's remember with type experience and skill {0}: what went wrong, why, and what to do."
 )
-_NOTHING = Briefing("", 0, (), ())
+_NOTHING = Briefing.of("")
 
 
 def standing(ws: Workspace, budget: int = _TOKENS) -> Briefing:
     """The true quotes that agents have saved here, for the start of a conversation."""
-    return _present(_quotes(ws, overheard.load(ws)), min(budget, _TOKENS))
+    return _present(_quotes(ws, store.load(ws)), min(budget, _TOKENS))
 
 
 def for_prompt(ws: Workspace, prompt: str, skill: str = "", seen: Collection[str] = ()) -> Briefing:
     """Earlier corrections that bear on a prompt, and a hint if it is one itself. `skill` is in use."""
     if not ws.settings.capture_corrections:
         return _NOTHING
-    items = overheard.load(ws)
+    items = store.load(ws)
     said = [*_quotes(ws, items), *_corrections(ws, items)][:_COMPARED]
     now = " ".join(prompt.split())
     earlier = _like(
@@ -63,8 +64,8 @@ def for_prompt(ws: Workspace, prompt: str, skill: str = "", seen: Collection[str
     )
     if not (lesson := noticed(ws.settings, prompt)[0]):
         return _present(earlier, _TOKENS)
-    outdated = drafts.contradicted(ws, signals.instruction(lesson), current_scope(ws))
-    hint = _hint([_SAVE, *(_UPDATE.format(one_line(note.id)) for note in outdated)])
+    outdated = similar.contradicted(ws, signals.instruction(lesson), current_scope(ws))
+    hint = _hint([_SAVE, _UPDATE.format(one_line(outdated.id))] if outdated else [_SAVE])
     return joined(_present(earlier, _TOKENS), hint, skill_trouble(ws, skill, seen))
 
 
@@ -76,39 +77,19 @@ def skill_trouble(ws: Workspace, skill: str, seen: Collection[str] = ()) -> Brie
     return _hint([_SKILL.format(one_line(skill))], asked)
 
 
-def joined(*parts: Briefing) -> Briefing:
-    text = "\n\n".join(part.text for part in parts if part.text)
-    ids = tuple(id for part in parts for id in part.ids)
-    return Briefing(text, tokens(text), ids, tuple(each for part in parts for each in part.marks))
-
-
-def summary(given: Briefing) -> str:
-    """One line for the user about what their agent was given; empty if that was no note or quote."""
-    kinds: Counter[str] = Counter()
-    for tag, noun, opening in (("rules", "rule", "- "), ("said", "correction", "On ")):
-        block = given.text.partition(f"<memtool-{tag}>")[2].partition(f"</memtool-{tag}>")[0]
-        kinds[noun] = sum(line.startswith(opening) for line in block.splitlines())
-    kinds["note"] = len(given.ids) - kinds["rule"]
-    loaded = [counted(number, noun) for noun, number in kinds.items() if number > 0]
-    named = f" ({one_line(', '.join(given.ids))})" if 0 < len(given.ids) <= 3 else ""
-    return f"memtool loaded {', '.join(loaded)}{named}" if loaded else ""
-
-
 def _quotes(ws: Workspace, items: dict[str, Item]) -> list[Item]:
     """Newest first. Once a draft is accepted, its note is given instead."""
-    vouched = [draft for draft in overheard.drafts(items) if draft.origin == "agent" and draft.place]
+    vouched = [draft for draft in drafts.among(items) if draft.origin == "agent" and draft.place]
     here = typed.place(ws) if vouched else ""
-    found = overheard.undecided(ws, [draft for draft in vouched if draft.place == here])
+    found = drafts.undecided(ws, [draft for draft in vouched if draft.place == here])
     return sorted({draft.quote: draft for draft in found}.values(), key=_when, reverse=True)
 
 
 def _corrections(ws: Workspace, items: dict[str, Item]) -> list[Item]:
     """For each draft that was noticed and still waits, the latest words that were said for it here."""
-    proposed = [
-        draft for draft in overheard.drafts(items) if draft.origin != "conversation" and draft.sources
-    ]
+    proposed = [draft for draft in drafts.among(items) if draft.origin != "conversation" and draft.sources]
     here, found = typed.place(ws) if proposed else "", []
-    for draft in overheard.undecided(ws, [draft for draft in proposed if draft.place != here]):
+    for draft in drafts.undecided(ws, [draft for draft in proposed if draft.place != here]):
         heard = [items[id] for id in draft.sources if id in items]
         if own := [
             item for item in heard if (item.place, item.trigger, item.status) == (here, "user", "pending")
@@ -133,7 +114,7 @@ def _like(ws: Workspace, prompt: str, said: Sequence[Item]) -> list[Item]:
         f"{item.text}\n{item.context[:_CONTEXT]}" if _size(item) <= _BARE else item.text for item in said
     ]
     scored = []
-    for item, text, cosine in zip(said, about, drafts.cosines(ws, prompt, about, keep=False), strict=True):
+    for item, text, cosine in zip(said, about, similar.cosines(ws, prompt, about, keep=False), strict=True):
         shared = _shared(asked, likeness.terms(text) - general)
         if (
             _size(item) > _SHORT
@@ -167,9 +148,8 @@ def _present(said: Sequence[Item], budget: int) -> Briefing:
     lines = [f"On {item.last_seen:%Y-%m-%d}:\n{quoted(harmless(item.quote))}" for item in said]
     chosen = sorted(fitting("said", _PREFACE, lines, budget), key=lambda at: _when(said[at]))
     text = fence("said", _PREFACE, [lines[at] for at in chosen])
-    return Briefing(text, tokens(text), (), tuple(mark(said[at].key) for at in chosen))
+    return Briefing.of(text, marks=(mark(said[at].key) for at in chosen))
 
 
 def _hint(lines: list[str], *marks: str) -> Briefing:
-    text = fence("hint", "", lines)
-    return Briefing(text, tokens(text), (), marks)
+    return Briefing.of(fence("hint", "", lines), marks=marks)

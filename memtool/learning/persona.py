@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from memtool import credentials, files, write
 from memtool.errors import MemtoolError
-from memtool.learning.rules import saved_rules
+from memtool.learning.rules.reading import saved_rules
 from memtool.notes import edits, header, hidden
 from memtool.notes.note import Note, note_id
 from memtool.notes.parse import Parsed, parse_note

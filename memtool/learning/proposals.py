@@ -1,25 +1,23 @@
 """Putting guessed memories in the review queue: once each."""
 
 import hashlib
-import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from memtool import credentials, policy, write
 from memtool.errors import UsageError
-from memtool.learning import drafts, overheard
-from memtool.learning.overheard import Item
-from memtool.learning.transcripts import spoken
+from memtool.learning import similar
+from memtool.learning.conversations.transcripts import spoken
+from memtool.learning.overheard import drafts, store
+from memtool.learning.overheard.store import Item
 from memtool.notes import likeness, titles, values
 from memtool.notes.edits import compose
-from memtool.notes.names import Files, clean_scope, clean_tags, fold
+from memtool.notes.names import clean_scope, clean_tags, fold
 from memtool.notes.note import Note, note_id
 from memtool.notes.parse import parse_note
 from memtool.operations import lookup
-from memtool.operations.create import superseding
 from memtool.operations.lifecycle import retirements
 from memtool.recall.projects import claim_scope, project_of
 from memtool.text import clip, plain
@@ -81,7 +79,7 @@ def propose(
     sensitive: bool = False,
 ) -> Proposal:
     """Queue one memory, or with `type="rule"` one rule, for a person to review."""
-    if type.strip().lower() in drafts.NEVER_PROPOSED:
+    if type.strip().lower() in similar.NEVER_PROPOSED:
         raise UsageError(f"a {type} cannot be proposed; use fact, decision, preference or rule")
     if len(text) > LONGEST:
         raise UsageError(f"a proposal holds one point in at most {LONGEST} characters; split it")
@@ -145,15 +143,17 @@ def propose_overheard(
     `folder` is where the conversation took place. Neither `quote` nor `source` ever enters the vault.
     """
     new = _tidied(Candidate(statement[:LONGEST], type, scope=scope, confidence=confidence), "")
-    if not new.text or new.type in drafts.NEVER_PROPOSED:
+    if not new.text or new.type in similar.NEVER_PROPOSED:
         raise UsageError(f"{clip(new.text, 40)!r} cannot be proposed as a {new.type}")
-    with ws.one_scan(), overheard.editing(ws) as items:
+    with ws.one_scan(), store.editing(ws) as items:
         if id := _repeated(ws, items, new):
             return replace(_result(new, f"{id}.md", "known"), path="" if id in items else f"{id}.md")
         draft = drafts.new_draft(ws, items, new.text, new.type, new.scope or "")
+        old = similar.contradicted(ws, new.text, new.scope)
         sureness = {} if confidence is None else {"confidence": confidence}
         items[draft.id] = draft = replace(
-            drafts.updating(draft, drafts.contradicted(ws, new.text, new.scope)),
+            draft,
+            supersedes=(old.id,) if old else (),
             origin="conversation",
             folder=folder if project_of(new.scope) else "",
             quote=clip(credentials.redact(spoken(quote)), 600),
@@ -169,41 +169,9 @@ def _repeated(ws: Workspace, items: Mapping[str, Item], new: Candidate) -> str:
         return note.id
     said = [(note.id, ws.snapshot().text(note)) for note in _neighbours(ws, new)]
     applying = (None, project_of(new.scope))
-    said += [
-        (draft.id, draft.text) for draft in overheard.drafts(items) if project_of(draft.scope) in applying
-    ]
-    alike = drafts.paraphrases(ws, new.text, [text for _, text in said])
+    said += [(draft.id, draft.text) for draft in drafts.among(items) if project_of(draft.scope) in applying]
+    alike = similar.paraphrases(ws, new.text, [text for _, text in said])
     return next((id for (id, _), is_alike in zip(said, alike, strict=True) if is_alike), "")
-
-
-def note_from(ws: Workspace, draft: Item, keys: Mapping[str, object]) -> list[Change]:
-    """The changes that accept a draft, its note first. Of overheard text, only the draft's own goes in."""
-    scope, claim = draft.scope, list[Change]()
-    if draft.folder and os.path.isdir(draft.folder):  # overhearing writes no record of a new project
-        there = replace(ws, cwd=Path(draft.folder), settings=replace(ws.settings, scope=""))
-        project, claim = claim_scope(there)
-        scope = project or scope
-    snapshot, title = ws.snapshot(), titles.title_from(draft.text)
-    folder = posixpath.join(scope, "rules") if draft.kind == "rule" else scope
-    path = lookup.new_path(ws, folder, draft.fields.get("title", title))
-    old, files = replaced(ws, draft), Files([*snapshot.paths, path])
-    fields = {
-        **({} if "title" in draft.fields else titles.derived_keys(title)),
-        "type": draft.type,
-        **draft.fields,
-        "created": ws.clock(),
-        "memory": draft.kind == "memory" or None,
-        "supersedes": [lookup.wikilink(files, note.path) for note in old],
-        overheard.ACCEPTED_KEY: draft.key,
-        **keys,
-    }
-    retiring = [superseding(ws, note.path, files, path) for note in old]
-    return [Change(path, None, compose(fields, draft.text)), *claim, *retiring]
-
-
-def replaced(ws: Workspace, draft: Item) -> list[Note]:
-    """The notes that accepting a draft would retire."""
-    return [note for note in map(ws.snapshot().get, draft.supersedes) if note and note.lifecycle == "active"]
 
 
 def is_sensitive(text: str) -> bool:
@@ -241,7 +209,7 @@ def _fingerprint(candidate: Candidate) -> str:
 
 
 def _neighbours(ws: Workspace, candidate: Candidate) -> list[Note]:
-    found = drafts.neighbours(ws, candidate.text, candidate.scope)
+    found = similar.neighbours(ws, candidate.text, candidate.scope)
     return [n for n in found if n.path != candidate.origin and (n.type == "rule" or candidate.type != "rule")]
 
 

@@ -22,7 +22,10 @@ def add(root: str, request: str) -> None:
         file.write(request.encode("utf-8", "replace"))
     os.replace(f"{path}.new", path)
     for name in sorted(os.listdir(folder))[:-_MOST_SPOOLED]:
-        os.unlink(os.path.join(folder, name))
+        try:  # noqa: SIM105
+            os.unlink(os.path.join(folder, name))
+        except FileNotFoundError:  # another hook was quicker
+            pass
 
 
 def waiting(root: str) -> list[str]:

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from memtool import MemtoolError, UsageError, Vault
-from memtool.learning import extract_background
+from memtool.learning.extraction import background
 from tests.conversations.conftest import TOKEN
 from tests.models.endpoint_server import EndpointServer
 
@@ -173,11 +173,11 @@ def test_the_background_reads_what_ended_or_fell_idle_and_not_the_backlog(held, 
     (Vault(folder).workspace.state / "distilling-since.json").write_text(str(now - 10_000))
     for name, age in ages.items():
         os.utime(file := held("claude", "/", f"walrus number {name}", name=name), (now - age, now - age))
-    extract_background.distil_finished(Vault(folder).workspace, str(file))
+    background.distil_finished(Vault(folder).workspace, str(file))
     sent = "".join(call["input"] for call in commands.calls)
     assert [name for name in ages if f"number {name}" in sent] == ["idle", "ended"]
     moved = held("claude", "/", "walrus number moved").rename(folder.parent / "moved.jsonl")
-    extract_background.distil_finished(Vault(folder).workspace, str(moved), "claude")
+    background.distil_finished(Vault(folder).workspace, str(moved), "claude")
     assert "number moved" in commands.calls[2]["input"]
 
 
@@ -193,7 +193,7 @@ def test_the_hook_returns_while_the_model_is_still_at_work(held, person, configu
         cli("hook", "session-end", "--agent", "claude", input=payload)
     finally:
         go.touch()
-    log, deadline = person.workspace.state / extract_background.LOG, time.monotonic() + 120
+    log, deadline = person.workspace.state / background.LOG, time.monotonic() + 120
     while not log.exists() and time.monotonic() < deadline:
         time.sleep(0.05)
     assert "proposed 1" in log.read_text()

@@ -4,8 +4,8 @@ import random
 import pytest
 
 from memtool import Reporter
-from memtool.learning import transcripts
-from memtool.learning.transcripts import Transcript
+from memtool.learning.conversations import transcripts
+from memtool.learning.conversations.transcripts import Transcript
 from tests.conversations.conftest import claude_lines, codex_item, codex_turn, gemini_message, save
 
 REFUSED = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from memtool import UsageError, Vault
-from memtool.learning import conversation_index
+from memtool.learning.conversations import index
 from tests.conversations.conftest import TOKEN
 from tests.models.endpoint_server import EndpointServer
 from tests.models.tiny import write_tiny_model
@@ -75,8 +75,8 @@ def test_a_cursor_folder_that_two_projects_fit_belongs_to_neither(held, reposito
 
 def test_only_changed_files_are_read_and_the_index_equals_a_fresh_one(held, person, tmp_path, monkeypatch):
     chance, talks = random.Random(2), {"a": [], "b": []}
-    read, original = [], conversation_index._read
-    monkeypatch.setattr(conversation_index, "_read", lambda db, file: read.append(file) or original(db, file))
+    read, original = [], index._read
+    monkeypatch.setattr(index, "_read", lambda db, file: read.append(file) or original(db, file))
 
     def everything():
         return sorted((h.id, h.text, h.after) for h in person.recall("word", 100, conversations=True))

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from memtool import MemtoolError, Vault
-from memtool.learning import transcripts
+from memtool.learning.conversations import transcripts
 from tests.models.endpoint_server import Answer, EndpointServer
 
 MEETING = """# Meeting

@@ -5,7 +5,9 @@ import random
 import pytest
 
 from memtool import MemtoolError, Vault
-from memtool.learning import lessons, proposals, typed
+from memtool.learning import lessons, proposals
+from memtool.learning.overheard import typed
+from memtool.learning.presenting import summary
 
 SAID = "Don't skip the tests. They catch the rounding bugs."
 WORDING = "Run the whole suite before each commit."
@@ -113,7 +115,7 @@ def test_paraphrases_are_one_proposal_that_is_quoted_back_with_a_like_prompt(sho
     ]
     shop.observe_prompt(ways[0])
     first = lessons.for_prompt(shop.workspace, "add a debug print to the handler")
-    assert (ways[0] in first.text, lessons.summary(first)) == (True, "memtool loaded 1 correction")
+    assert (ways[0] in first.text, summary(first)) == (True, "memtool loaded 1 correction")
     assert told(shop, "add a debug print to the handler", seen=first.marks) == ""
     assert told(shop) == told(shop, "rename this variable") == told(blog, "add a debug print") == ""
     for prompt in [*ways[1:], "No, use fmt.Println, not the logger", "no revert those changes"]:

@@ -10,7 +10,8 @@ import pytest
 
 from memtool import MemtoolError, Vault, locations
 from memtool.agents import hooks
-from memtool.learning import overheard, spool
+from memtool.learning import spool
+from memtool.learning.overheard import store
 
 SAID = "No, use the zanzibar account, not the old one"
 ERROR = "curl: (22) The requested URL returned error: 401 quokka"
@@ -237,7 +238,7 @@ def test_a_damaged_store_is_set_aside_and_not_overwritten(person, state, notices
 
 
 def test_the_oldest_undecided_corrections_make_room(person, clock, monkeypatch):
-    monkeypatch.setattr(overheard, "_MOST_UNDECIDED", 2)
+    monkeypatch.setattr(store, "_MOST_UNDECIDED", 2)
     person.ignore_correction(person.observe_prompt("No, use tabs").id)
     for tool in ("pnpm", "ruff", "pytest"):
         clock.advance(1)

@@ -1,6 +1,6 @@
 import pytest
 
-from memtool.learning import signals
+from memtool.learning.overheard import signals
 
 
 @pytest.mark.parametrize(

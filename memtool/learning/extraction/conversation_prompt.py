@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from memtool.credentials import redact
-from memtool.learning import extract_model
+from memtool.learning.conversations.transcripts import Turn
 from memtool.learning.events import start_and_end
+from memtool.learning.extraction import text_prompt
 from memtool.learning.proposals import Candidate
-from memtool.learning.transcripts import Turn
 from memtool.notes import likeness
 from memtool.notes.note import LOW_CONFIDENCE
 from memtool.notes.terms import split_words
@@ -91,14 +91,14 @@ def material(batch: Sequence[Exchange]) -> str:
 
 def read_reply(reply: str, batch: Sequence[Exchange]) -> list[tuple[Exchange, Candidate]] | None:
     """Each memory that its exchange bears out and that is no guess. None unless it is the JSON asked for."""
-    if (items := extract_model.reply_items(reply)) is None:
+    if (items := text_prompt.reply_items(reply)) is None:
         return None
     numbered = {str(number): exchange for number, exchange in enumerate(batch, 1)}
     found = []
     for item in items:
         if isinstance(item, dict) and (exchange := numbered.get(str(item.get("turn")))):
             said = likeness.terms(f"{exchange.context}\n{exchange.turn.text}")
-            candidate = extract_model.checked(item, said, _OWN_WORDS)
+            candidate = text_prompt.checked(item, said, _OWN_WORDS)
             if candidate and (candidate.confidence or 0) >= LOW_CONFIDENCE:
                 found.append((exchange, candidate))
     return found

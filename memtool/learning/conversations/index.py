@@ -19,9 +19,9 @@ from memtool.errors import MemtoolError, explain
 from memtool.index import segment
 from memtool.index.batch import Array
 from memtool.index.build import WIDTH
-from memtool.learning import transcript_files
-from memtool.learning.transcript_files import TranscriptFile
-from memtool.learning.transcripts import Transcript, pieces
+from memtool.learning.conversations import transcript_files
+from memtool.learning.conversations.transcript_files import TranscriptFile
+from memtool.learning.conversations.transcripts import Transcript, pieces
 from memtool.models.folders import unit_rows
 from memtool.models.static import StaticModel
 from memtool.notes import terms

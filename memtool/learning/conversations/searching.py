@@ -15,8 +15,8 @@ import numpy as np
 from memtool import policy
 from memtool.errors import ModelError, UsageError
 from memtool.index.batch import Array
-from memtool.learning import conversation_index
-from memtool.learning.transcripts import Turn
+from memtool.learning.conversations import index
+from memtool.learning.conversations.transcripts import Turn
 from memtool.models import library
 from memtool.models.http import names_endpoint
 from memtool.models.static import StaticModel
@@ -96,7 +96,7 @@ def search(
         parse_moment(since, now).timestamp() if since else -math.inf,
         parse_moment(until, now, end=True).timestamp() if until else math.inf,
     )
-    with conversation_index.current(ws) as database:
+    with index.current(ws) as database:
         finder = _Finder(ws, database, plain(query)[:LONGEST], span)
         everywhere = {*finder.conversations}
         scope, chosen = "all", everywhere
@@ -122,8 +122,8 @@ def _cosines(ws: Workspace, database: sqlite3.Connection, query: str) -> Array |
         return None
     with suppress(ModelError):
         if isinstance(model := library.load(ws.settings, ws.reporter, fetch=False), StaticModel):
-            conversation_index.embed(ws, database, model)
-            return conversation_index.cosines(database, model, query)
+            index.embed(ws, database, model)
+            return index.cosines(database, model, query)
     return None
 
 
@@ -139,7 +139,7 @@ class _Finder:
         self._weights = self._weigh(query)
         self._cosines = _cosines(ws, database, query) if self._weights else None
         self._scopes: dict[str, str] = {}
-        origins = conversation_index.origins(os.path.abspath(ws.cwd) if ws.cwd else "")
+        origins = index.origins(os.path.abspath(ws.cwd) if ws.cwd else "")
         own = {os.fsencode(origin) for origin in origins if origin}
         rows = database.execute("SELECT id, path, agent, folder, origin FROM files")
         self.conversations = {
@@ -168,7 +168,7 @@ class _Finder:
 
     def _scope(self, folder: str) -> str:
         if folder not in self._scopes:
-            self._scopes[folder] = conversation_index.scope_of(self._ws, folder)
+            self._scopes[folder] = index.scope_of(self._ws, folder)
         return self._scopes[folder]
 
     def is_in(self, id: int, scope: str) -> bool:
@@ -205,7 +205,7 @@ class _Finder:
             return []
         database = self._database
         any_term = " OR ".join(f'"{term}"' for term in self._weights)
-        required = (term for phrase in self._phrases for term in conversation_index.terms_of(phrase).split())
+        required = (term for phrase in self._phrases for term in index.terms_of(phrase).split())
         match = " AND ".join([f"({any_term})", *(f'"{term}"' for term in required)])
         database.create_function(
             "has_phrases", 1, lambda text: all(p in spelled(text) for p in self._phrases)
@@ -235,7 +235,7 @@ class _Finder:
 
     def _score(self, id: int, text: str) -> float:
         """From 0 to 1, as for notes. SQLite's own BM25 has no scale."""
-        counts = Counter(conversation_index.terms_of(text).split())
+        counts = Counter(index.terms_of(text).split())
         damper = K1 * (1 - B + B * counts.total() / _USUAL_LENGTH)
         parts = (
             weight * (_COVERAGE + (1 - _COVERAGE) * counts[term] / (counts[term] + damper))

@@ -13,12 +13,14 @@ from datetime import datetime
 
 from memtool import files, policy
 from memtool.errors import ModelError, explain
-from memtool.learning import extract_agents, extract_exchanges, extract_patterns, transcript_files
-from memtool.learning.conversation_index import scope_of
-from memtool.learning.extract_exchanges import Exchange
+from memtool.learning.conversations import transcript_files
+from memtool.learning.conversations.index import scope_of
+from memtool.learning.conversations.transcript_files import TranscriptFile
+from memtool.learning.conversations.transcripts import Transcript, spoken
+from memtool.learning.extraction import conversation_prompt, models, wording
+from memtool.learning.extraction.agent_commands import DailyCapError
+from memtool.learning.extraction.conversation_prompt import Exchange
 from memtool.learning.proposals import Candidate, Proposal, propose_overheard
-from memtool.learning.transcript_files import TranscriptFile
-from memtool.learning.transcripts import Transcript, spoken
 from memtool.workspace import Workspace
 
 PATTERNS = "patterns"
@@ -77,11 +79,7 @@ class Distiller:
                 f for f in found if f.modified >= since and self._ledger.stamps.get(str(f.path)) != f.stamp
             ]
             for done, file in enumerate(found, 1):
-                if (
-                    model := extract_agents.model_for(ws.settings, file.agent)
-                    if self._use_model
-                    else PATTERNS
-                ):
+                if model := models.model_for(ws.settings, file.agent) if self._use_model else PATTERNS:
                     self._distil(file, model, since)
                 else:
                     withheld[file.agent] += 1
@@ -96,14 +94,14 @@ class Distiller:
                 f"write; to send them too, add {agent} to the setting extract.also_from"
             )
         for error in self._errors.values():
-            if not self.volume.calls and not isinstance(error, extract_agents.DailyCapError):
+            if not self.volume.calls and not isinstance(error, DailyCapError):
                 raise error
             ws.reporter.notice(f"stopped: {error}")
 
     def _distil(self, file: TranscriptFile, model: str, since: float) -> None:
         try:
             transcript = Transcript(file.path)
-            unread = {_mark(file, each): each for each in extract_exchanges.exchanges(transcript.turns())}
+            unread = {_mark(file, each): each for each in conversation_prompt.exchanges(transcript.turns())}
         except OSError as error:
             self._ws.reporter.notice(f"a conversation is left out: {explain(error)}")
             return
@@ -114,7 +112,7 @@ class Distiller:
         unread = {mark: each for mark, each in unread.items() if mark not in self._ledger.turns}
         wanted = [each for each in unread.values() if _time(file, each).timestamp() >= since]
         calls = self.volume.calls
-        for batch in extract_exchanges.batches(wanted, extract_agents.request_size(model)):
+        for batch in conversation_prompt.batches(wanted, models.request_size(model)):
             if (found := self._read(batch, model)) is None:
                 self.volume.left += 1
                 break
@@ -133,24 +131,24 @@ class Distiller:
         """None if the model cannot be asked. A reply of nonsense is not paid for twice: patterns stand in."""
         if model in self._errors:
             return None
-        text = extract_exchanges.material(batch)
+        text = conversation_prompt.material(batch)
         found: list[tuple[Exchange, Candidate]] | None = None
         if self._dry_run:
             found = []
         elif model != PATTERNS:
             try:
-                reply = extract_agents.ask(self._ws, model, extract_exchanges.INSTRUCTIONS, text)
+                reply = models.ask(self._ws, model, conversation_prompt.INSTRUCTIONS, text)
             except ModelError as error:
                 self._errors[model] = error
                 return None
-            if (found := extract_exchanges.read_reply(reply, batch)) is None:
+            if (found := conversation_prompt.read_reply(reply, batch)) is None:
                 self._ws.reporter.notice(f"extracting with patterns where {model} gives no usable answer")
         self.volume.calls += 1
         self.volume.turns += len(batch)
-        self.volume.characters += len(extract_exchanges.INSTRUCTIONS) + len(text)
+        self.volume.characters += len(conversation_prompt.INSTRUCTIONS) + len(text)
         self.methods[PATTERNS if found is None else model] = None
         if found is None:
-            return [(each, memory) for each in batch for memory in extract_patterns.find(each.turn.text)]
+            return [(each, memory) for each in batch for memory in wording.find(each.turn.text)]
         return found
 
     def _propose(

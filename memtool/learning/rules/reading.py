@@ -1,7 +1,7 @@
-"""Rules: reading them, and what a person decides about one.
+"""Reading rules.
 
 A rule is a note of the type `rule`, or a draft: one that was proposed from corrections, and stays on this
-machine (in `overheard`) until a person approves it. Each operation here takes either.
+machine until a person approves it. Each operation on rules takes either.
 """
 
 import os
@@ -11,24 +11,23 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from memtool import policy, teams, write
-from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
-from memtool.learning import RULE_STATUSES, agents_md, overheard, team_review
-from memtool.learning.observe import observe_spooled
-from memtool.learning.overheard import Item
-from memtool.notes import approval, lifecycle, likeness, team_approval
+from memtool import policy, teams
+from memtool.errors import MemtoolError, NotFoundError, UsageError
+from memtool.learning import RULE_STATUSES
+from memtool.learning.overheard import drafts, store
+from memtool.learning.overheard.observe import observe_spooled
+from memtool.learning.overheard.store import Item
+from memtool.learning.rules import agents_md
+from memtool.notes import approval, likeness, team_approval
 from memtool.notes.dates import parse_date
-from memtool.notes.edits import compose, edit
-from memtool.notes.note import LARGEST_NOTE, Note, note_id
+from memtool.notes.edits import compose
+from memtool.notes.note import LARGEST_NOTE, Note
 from memtool.notes.parse import Parsed, parse_note
-from memtool.notes.titles import derived_keys, title_from
 from memtool.operations import lookup
-from memtool.operations.lifecycle import retirements
 from memtool.recall import usage
 from memtool.recall.filters import STATES, select
 from memtool.recall.projects import project_of, projects_in_force
 from memtool.workspace import Workspace
-from memtool.write import Change
 
 OVERLAP = 0.6
 OFTEN_HIT = 20
@@ -80,14 +79,6 @@ class Overlap:
     similarity: float
 
 
-@dataclass(frozen=True)
-class Approval:
-    rule: Rule
-    overlaps: tuple[Overlap, ...]
-    superseded: tuple[str, ...] = ()
-    commit: str | None = None
-
-
 def rules(ws: Workspace, status: str | Sequence[str] | None = None) -> tuple[Rule, ...]:
     """The rules with these statuses, or `all`. By default, all but the rejected and archived."""
     wanted = [status] if isinstance(status, str) else status or _LIVE
@@ -96,7 +87,7 @@ def rules(ws: Workspace, status: str | Sequence[str] | None = None) -> tuple[Rul
     observe_spooled(ws)
     with ws.one_scan(), ws.spanning():
         unsaved, saved = _drafts(ws)
-        found = [*(_with_sources(each, saved) for each in _read_all(ws)), *map(_from_draft, unsaved)]
+        found = [*(_with_sources(each, saved) for each in _read_all(ws)), *map(rule_from_draft, unsaved)]
     # A withdrawn rule is still listed by default while an AGENTS.md holds a copy of it.
     return _sorted(r for r in found if r.status in wanted or "all" in wanted or (r.copies and not status))
 
@@ -104,16 +95,18 @@ def rules(ws: Workspace, status: str | Sequence[str] | None = None) -> tuple[Rul
 def rule(ws: Workspace, id: str) -> Rule:
     """One rule, by its id or any of its names."""
     with ws.one_scan(), ws.spanning():
-        if isinstance(found := _find(ws, id), Item):
-            return _from_draft(found)
-        return _with_sources(_read(ws, found, agents_md.Copies(ws)), _drafts(ws)[1])
+        if isinstance(found := find_rule(ws, id), Item):
+            return rule_from_draft(found)
+        return _with_sources(read_rule(ws, found, agents_md.Copies(ws)), _drafts(ws)[1])
 
 
 def approved_rules(ws: Workspace, *, with_paths: bool = False) -> tuple[Rule, ...]:
     """What may be injected here: the current project's rules, then the general ones, most hit first."""
     with ws.one_scan(), ws.spanning():
         here, copies = projects_in_force(ws), agents_md.Copies(ws)
-        found = _in_force(_read(ws, note, copies) for note in _notes(ws) if project_of(note.scope) in here)
+        found = _in_force(
+            read_rule(ws, note, copies) for note in _notes(ws) if project_of(note.scope) in here
+        )
     return tuple(rule for rule in found if with_paths or not rule.paths)
 
 
@@ -128,88 +121,6 @@ def rule_overlaps(ws: Workspace, id: str) -> tuple[Overlap, ...]:
         and (similarity := _shared(this.text, other.text)) > OVERLAP
     ]
     return tuple(sorted(found, key=lambda overlap: -overlap.similarity))
-
-
-def approve_rule(ws: Workspace, id: str, *, expected: str | None = None) -> Approval:
-    """Put a rule in force. Only a person may. `expected` is the `Rule.hash` of the text they read."""
-    return approve_with_text(ws, id, expected, None)
-
-
-def approve_with_text(ws: Workspace, name: str, expected: str | None, text: str | None) -> Approval:
-    """Approve a rule and, unless `text` is None, reword it in the same commit."""
-    policy.require_person(ws, "approve a rule")
-    if text is None and (decided := _decide_for_team(ws, name, expected, approved=True)):
-        return Approval(decided, rule_overlaps(ws, decided.id))
-    with write.lock(ws), ws.one_scan():
-        if isinstance(found := _find(ws, name), Item):
-            draft = _edited_draft(found, expected, text)
-            planned = _note_from_draft(ws, draft)
-            id = note_id(planned[0].path)
-            superseded = [
-                note_id(change.path) for change in planned if note_id(change.path) in draft.supersedes
-            ]
-            commit = _write(ws, planned, f"Approve the rule {id}")
-            _save_draft(ws, draft)
-        else:
-            id = found.id
-            commit, superseded = _approve_note(ws, found, expected, text)
-        return Approval(rule(ws, id), rule_overlaps(ws, id), tuple(superseded), commit)
-
-
-def edit_rule(ws: Workspace, id: str, text: str, *, expected: str | None = None) -> Rule:
-    """Replace a rule's text. It then awaits review."""
-    policy.require_person(ws, "edit a rule")
-    with write.lock(ws), ws.one_scan():
-        if isinstance(found := _find(ws, id), Item):
-            draft = _edited_draft(found, expected, text)
-            write.not_undoable(
-                ws, "corrections", f"Edit the rule {draft.id}", "take it back by editing it again"
-            )
-            return _save_draft(ws, replace(draft, origin="" if draft.origin == "noticed" else draft.origin))
-        _write(ws, [_edited_note(ws, found, expected, text)], f"Edit the rule {found.id}")
-        return rule(ws, found.id)
-
-
-def reject_rule(ws: Workspace, id: str) -> Rule:
-    """Turn a rule down. It is kept, so that it is not proposed again."""
-    return _withdraw(ws, id, "reject", "rejected")
-
-
-def archive_rule(ws: Workspace, id: str) -> Rule:
-    """Take a rule out of force. Its corrections then count afresh."""
-    return _withdraw(ws, id, "archive", "archived")
-
-
-def _withdraw(ws: Workspace, name: str, verb: str, status: str) -> Rule:
-    policy.require_person(ws, f"{verb} a rule")
-    if decided := _decide_for_team(ws, name, None, approved=False):
-        return decided
-    with write.lock(ws), ws.one_scan():
-        if isinstance(found := _find(ws, name), Item):
-            remedy = f"take it back by `memtool rules approve {found.id}`"
-            write.not_undoable(ws, "corrections", f"Withdraw the rule {found.id}", remedy)
-            return _save_draft(ws, replace(found, status=status))
-        before = lookup.read(ws, found.path)
-        change = Change(found.path, before, lifecycle.apply(found.path, before, verb))
-        _write(ws, [change], f"{verb.capitalize()} the rule {found.id}")
-        return rule(ws, found.id)
-
-
-def _decide_for_team(ws: Workspace, name: str, expected: str | None, *, approved: bool) -> Rule | None:
-    """A team's rule or preference is decided for this machine alone. None if `name` is no team's."""
-    if not teams.split(ws.settings.teams, name.strip().removeprefix("./"))[0]:
-        return None
-    with write.lock(ws), ws.one_scan(), ws.spanning():
-        note = ws.snapshot().find(name)
-        if note.type not in teams.NEED_APPROVAL or note.lifecycle != "active":
-            raise NotFoundError(f"{note.id} is no active rule or preference; `memtool review` lists them")
-        waiting = team_review.instruction(ws, note)
-        _check_unchanged(note.id, expected, _read(ws, note, agents_md.Copies(ws)).hash)
-        if approved:
-            waiting.accept("", None)
-        else:
-            waiting.reject()
-        return _read(ws, note, agents_md.Copies(ws))
 
 
 def saved_rules(ws: Workspace, statuses: Sequence[str]) -> tuple[Rule, ...]:
@@ -244,7 +155,7 @@ def _approved_notes(ws: Workspace, paths: Sequence[str]) -> Iterator[Parsed]:
                 yield parse_note(path, data)
 
 
-def _find(ws: Workspace, name: str) -> Item | Note:
+def find_rule(ws: Workspace, name: str) -> Item | Note:
     if isinstance(found := resolve(ws, name), Item):
         return found
     note = ws.snapshot().find(found)
@@ -258,7 +169,7 @@ def resolve(ws: Workspace, name: str) -> Item | str:
     unsaved, saved = _drafts(ws)
     if ws.snapshot().get(name):
         return name
-    if draft := overheard.named([*unsaved, *saved.values()], name):
+    if draft := store.named([*unsaved, *saved.values()], name):
         return next((id for id, item in saved.items() if item is draft), draft)
     return name
 
@@ -277,37 +188,18 @@ def _shared(one: str, other: str) -> float:
     return len(mine & theirs) / (len(mine | theirs) or 1)
 
 
-def _write(ws: Workspace, wanted: list[Change], message: str) -> str | None:
-    receipt = write.save(ws, wanted, operation="rules", message=message)
-    agents_md.warn_of_stale_copies(ws, wanted)
-    return receipt.commit
-
-
-def _check_unchanged(id: str, expected: str | None, actual: str) -> None:
-    if expected and expected != actual:
-        raise ConflictError(f"{id} has changed since you read it; read it again. Nothing was changed")
-
-
-def _checked_text(text: str) -> str:
-    if not text.strip():
-        raise UsageError("a rule needs some text; to be rid of it, reject or archive it")
-    return text.strip()
-
-
-# Rules that are notes
-
-
 def _notes(ws: Workspace) -> list[Note]:
     return select(ws, {"type": "rule", "include": [each for each in STATES if each != "dormant"]})
 
 
 def _read_all(ws: Workspace) -> list[Rule]:
     copies = agents_md.Copies(ws)
-    return [_read(ws, note, copies) for note in _notes(ws)]
+    return [read_rule(ws, note, copies) for note in _notes(ws)]
 
 
-def _read(ws: Workspace, note: Note, known: agents_md.Copies) -> Rule:
-    parsed = parse_note(note.path, data := lookup.read(ws, note.path))
+def read_rule(ws: Workspace, note: Note, known: agents_md.Copies) -> Rule:
+    data = lookup.read(ws, note.path)
+    parsed = parse_note(note.path, data)
     team, inner = teams.split(ws.settings.teams, note.path)
     if team:  # its state is what was decided here, whatever its keys say
         verdict = team_approval.decision(team, inner, data)
@@ -371,52 +263,11 @@ def _status(ws: Workspace, parsed: Parsed) -> str:
     return "changed" if note.text(approval.KEY) else "proposed"
 
 
-def _approve_note(
-    ws: Workspace, note: Note, expected: str | None, text: str | None
-) -> tuple[str | None, list[str]]:
-    """Returns the commit, and the ids of the notes that the rule supersedes."""
-    change = _edited_note(ws, note, expected, text)
-    if note.expires and note.expires <= ws.clock():
-        raise MemtoolError(f"{note.id} has expired; remove or change its `expires` key first")
-    data = change.after or b""
-    parsed = parse_note(note.path, data)
-    if parsed.note.lifecycle == "active" and approval.is_approved(parsed):
-        return (_write(ws, [change], f"Edit the rule {note.id}") if data != change.before else None), []
-    keys = {approval.KEY: approval.text_hash(parsed), "approved_at": ws.clock()}
-    if parsed.note.text("promoted"):  # that was said of an earlier approval
-        keys |= {"promoted": None, "promoted_as": parsed.note.text("promoted_as") or note.id}
-    approved = lifecycle.with_keys(note.path, data, keys | lifecycle.keys_for(parsed.note, "accept"))
-    retiring = retirements(ws, parsed.note)
-    commit = _write(
-        ws, [Change(note.path, change.before, approved), *retiring], f"Approve the rule {note.id}"
-    )
-    return commit, [note_id(old.path) for old in retiring]
-
-
-def _edited_note(ws: Workspace, note: Note, expected: str | None, text: str | None) -> Change:
-    """`text` is the new body, if there is one. It may open with the title, as `Rule.text` does."""
-    before = lookup.read(ws, note.path)
-    parsed = parse_note(note.path, before)
-    _check_unchanged(note.id, expected, approval.text_hash(parsed))
-    old = approval.rule_body(parsed)
-    title = approval.rule_text(parsed).removesuffix(old)
-    new = old if text is None else _checked_text(text.strip().removeprefix(title))
-    if new == old:
-        return Change(note.path, before, before)
-    keys: dict[str, object] = {"updated": ws.clock()}
-    if parsed.note.text("title") == title_from(old):  # it only repeated the text
-        keys |= derived_keys(title_from(new))
-    return Change(note.path, before, edit(before, note.path, assign=keys, body=new))
-
-
-# Drafts
-
-
 def _drafts(ws: Workspace) -> tuple[list[Item], dict[str, Item]]:
     """Those that are only on this machine; and the approved ones, by the id of their note."""
-    drafts = [] if policy.is_agent(ws) else list(overheard.load(ws, "rule").values())
-    notes = overheard.accepted(ws, drafts)
-    return [d for d in drafts if d.id not in notes], {notes[d.id].id: d for d in drafts if d.id in notes}
+    found = [] if policy.is_agent(ws) else list(store.load(ws, "rule").values())
+    notes = drafts.accepted(ws, found)
+    return [d for d in found if d.id not in notes], {notes[d.id].id: d for d in found if d.id in notes}
 
 
 def _with_sources(rule: Rule, saved: dict[str, Item]) -> Rule:
@@ -424,55 +275,24 @@ def _with_sources(rule: Rule, saved: dict[str, Item]) -> Rule:
     return replace(rule, sources=tuple(dict.fromkeys([*rule.sources, *heard])))
 
 
-def _from_draft(draft: Item) -> Rule:
+def rule_from_draft(draft: Item) -> Rule:
+    parsed = parsed_draft(draft)
     return Rule(
         id=draft.id,
         path="",
-        title=draft.fields.get("title") or title_from(draft.text),
-        text=approval.rule_text(_parsed(draft)),
+        title=draft.title,
+        text=approval.rule_text(parsed),
         body=draft.text,
         status="proposed" if draft.status == "pending" else draft.status,
         project=project_of(draft.scope),
         sources=draft.sources,
-        hash=approval.text_hash(_parsed(draft)),
+        hash=approval.text_hash(parsed),
         hits=0,
         last_hit=None,
         suggest_promotion=False,
-        paths=tuple(_parsed(draft).note.values("paths")),
+        paths=tuple(parsed.note.values("paths")),
     )
 
 
-def _parsed(draft: Item) -> Parsed:
-    title = draft.fields.get("title") or title_from(draft.text)
-    return parse_note("rule.md", compose({"title": title, **draft.fields}, draft.text))
-
-
-def _edited_draft(draft: Item, expected: str | None, text: str | None) -> Item:
-    _check_unchanged(draft.id, expected, approval.text_hash(_parsed(draft)))
-    return replace(draft, text=draft.text if text is None else _checked_text(text), status="pending")
-
-
-def _save_draft(ws: Workspace, draft: Item) -> Rule:
-    with overheard.editing(ws) as items:
-        items[draft.id] = draft
-    return _from_draft(draft)
-
-
-def _note_from_draft(ws: Workspace, draft: Item) -> list[Change]:
-    """The rule's note comes first."""
-    from memtool.learning.proposals import note_from
-
-    snapshot = ws.snapshot()
-    sources = [note for note in map(snapshot.get, draft.sources) if note]  # those that are in the vault
-    keys = {
-        "based_on": [lookup.wikilink(snapshot.files, note.path) for note in sources],
-        approval.KEY: approval.text_hash(_parsed(draft)),
-        "approved_at": ws.clock(),
-    }
-    settled = [with_lifecycle(ws, n, "archived") for n in sources if n.lifecycle == "pending"]
-    return [*note_from(ws, draft, keys), *settled]
-
-
-def with_lifecycle(ws: Workspace, note: Note, lifecycle: str) -> Change:
-    before = lookup.read(ws, note.path)
-    return Change(note.path, before, edit(before, note.path, assign={"lifecycle": lifecycle}))
+def parsed_draft(draft: Item) -> Parsed:
+    return parse_note("rule.md", compose({"title": draft.title, **draft.fields}, draft.text))

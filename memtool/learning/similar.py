@@ -1,15 +1,10 @@
-"""Drafts: rules and memories that are proposed from overheard text, and wait on this machine for review."""
+"""Comparing a new statement with the notes, drafts and corrections that are known."""
 
-import posixpath
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
-from memtool.learning.overheard import Item
 from memtool.notes import likeness
-from memtool.notes.note import JOURNAL, Note, note_id
-from memtool.notes.titles import title_from
+from memtool.notes.note import JOURNAL, Note
 from memtool.notes.wording import Wording
-from memtool.operations import lookup
 from memtool.recall.duplicates import disagreeing, near_duplicates
 from memtool.recall.projects import project_of
 from memtool.workspace import Workspace
@@ -20,27 +15,16 @@ _READABLE = 0.7
 _MOST_ENCODED = 12
 
 
-def new_draft(ws: Workspace, items: Mapping[str, Item], text: str, type: str, scope: str) -> Item:
-    """A draft whose id is taken by no note and none of `items`."""
-    folder = posixpath.join(scope, "rules") if type == "rule" else scope
-    id = note_id(lookup.new_path(ws, folder, title_from(text), [f"{id}.md" for id in items]))
-    return Item(id, "rule" if type == "rule" else "memory", text, scope, ws.clock(), fields={"type": type})
-
-
-def updating(draft: Item, old: Sequence[Note]) -> Item:
-    return replace(draft, supersedes=tuple(note.id for note in old))
-
-
 def neighbours(ws: Workspace, text: str, scope: str | None) -> list[Note]:
     """The active notes most like a text, among those that count in its project."""
     found = near_duplicates(ws, ws.snapshot(), text, limit=10, threshold=0.01)
     return [note for note, _ in found if _counts_in(note, scope)]
 
 
-def contradicted(ws: Workspace, text: str, scope: str | None) -> list[Note]:
+def contradicted(ws: Workspace, text: str, scope: str | None) -> Note | None:
     """The memory that a statement would take the place of, if there is one."""
     found = (note for note, _ in disagreeing(ws, ws.snapshot(), Wording(text), None))
-    return [note for note in found if _counts_in(note, scope) and not note.is_entry][:1]
+    return next((note for note in found if _counts_in(note, scope) and not note.is_entry), None)
 
 
 def _counts_in(note: Note, scope: str | None) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from memtool.learning import signals
+from memtool.learning.overheard import signals
 from memtool.learning.proposals import Candidate, lesson_text
 from memtool.notes import likeness
 from memtool.notes.blocks import find_blocks

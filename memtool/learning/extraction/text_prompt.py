@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from memtool.learning import extract_agents
+from memtool.learning.extraction import models
 from memtool.learning.proposals import Candidate, lesson_text
 from memtool.notes import likeness
 from memtool.notes.note import fraction
@@ -31,7 +31,7 @@ credentials, and for anyone's contact details, health or money."""
 
 def ask(ws: Workspace, model: str, text: str) -> list[Candidate] | None:
     """None if the reply is nonsense: not the JSON asked for, or nothing but what the text does not say."""
-    items = reply_items(extract_agents.ask(ws, model, _SYSTEM, text, _schema(text)))
+    items = reply_items(models.ask(ws, model, _SYSTEM, text, _schema(text)))
     if items is None:
         return None
     said = likeness.terms(text)

@@ -9,7 +9,7 @@ where the agent saves lessons itself.
 import re
 from collections.abc import Sequence
 
-from memtool.learning import typed
+from memtool.learning.overheard import typed
 
 _LONGEST = 400  # characters of a prompt that are kept, in whole sentences
 _QUOTED = re.compile(r'```.*?(?:```|\Z)|^\s*>[^\n]*|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|「[^」\n]*」', re.S | re.M)

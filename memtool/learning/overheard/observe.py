@@ -3,10 +3,8 @@
 This runs after every prompt, so `repeats`, which is slow to import, is loaded only to record something.
 """
 
-import hashlib
 import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from datetime import datetime
@@ -14,35 +12,25 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memtool import credentials, files
+from memtool import files
 from memtool.errors import UsageError
 from memtool.index.batch import label
-from memtool.learning import events, signals, spool, typed
-from memtool.learning.transcripts import said_before, spoken
+from memtool.learning import events, spool
+from memtool.learning.conversations.transcripts import said_before, spoken
+from memtool.learning.overheard import signals, typed
+from memtool.learning.overheard.failures import observe_error
 from memtool.notes.likeness import terms
 from memtool.recall import usage
-from memtool.recall.projects import current_scope, project_of, projects_in_force
+from memtool.recall.projects import project_of, projects_in_force
 from memtool.settings import Settings
-from memtool.text import clip
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:
     from memtool.index.snapshot import Snapshot
-    from memtool.learning.repeats import Correction
+    from memtool.learning.overheard.records import Correction
 
 _LOCK_SECONDS = 0.5
 _READ = 2000  # characters of a prompt in which a rule's words are looked for
-CONVERSATIONS = 3  # in which an error must occur before it is kept
-_MOST_ERRORS_TALLIED = 500
-_STATES_A_CAUSE = re.compile(
-    r"(?i)error|\berr\b|fatal|exception|not found|no such|denied|refused|cannot|can't|unable|unknown|invalid"
-    r"|missing|错误|失败|找不到"
-)
-# Failing tests and checks are the work itself; the rest passes by itself and teaches nothing.
-_ORDINARY_FAILURE = re.compile(
-    r"(?i)\b\d+ (?:tests? )?fail(?:ed|ing)|\bAssertionError|--- FAIL|test result: FAILED|\bfound \d+ errors?"
-    r"|rate.?limit|\bquota\b|usage limit|overloaded|credit balance|interrupted|cancell?ed|timed out"
-)
 _Words = tuple[str, str | None, frozenset[str], frozenset[str]]  # a rule's id, project, words and tags
 
 
@@ -86,7 +74,7 @@ def observe_prompt(
     text, context = noticed(ws.settings, prompt, previous)
     if not text:
         return None
-    from memtool.learning.repeats import record_correction
+    from memtool.learning.overheard.repeats import record_correction
 
     return record_correction(ws, text, context, "user", session, event=event)
 
@@ -100,30 +88,6 @@ def noticed(settings: Settings, prompt: str, previous: str | Callable[[], str] =
     # After a question, "no" is an answer, so the rest must be a correction by itself.
     is_answer = context.endswith(("?", "？")) and not find(signals.without_no(prompt))
     return ("", "") if is_answer else (text, context)
-
-
-def observe_error(
-    ws: Workspace, tool: str, input: object, error: str, session: str = ""
-) -> "Correction | None":
-    """Record a failure once it has recurred. An empty `tool` means an error of the agent itself."""
-    if not ws.settings.capture_corrections:
-        return None
-    error = credentials.redact(
-        spoken(error if len(error) < 40_000 else f"{error[:20_000]}\n{error[-20_000:]}")
-    )
-    cause = _cause(error)
-    if not cause or _ORDINARY_FAILURE.search(error):
-        return None
-    command = credentials.redact(_command(input)[:20_000])
-    subject = _program(command) or tool or "the agent"
-    signature = _digest(subject, re.sub(r"0x[0-9a-f]+|\b[0-9a-f]{7,}\b|\d+|/tmp/\S+", "", cause.lower()))
-    if not _has_recurred(ws, _digest(signature, current_scope(ws) or ""), session):
-        return None
-    from memtool.learning.repeats import record_correction
-
-    text = f"`{subject}` failed: {cause}" if tool else f"The agent failed: {cause}"
-    context = f"{clip(f'{tool}: {command}', 200)}\n{error}" if tool else error
-    return record_correction(ws, text, context, "tool-error" if tool else "agent-error", session, signature)
 
 
 def _count_hits(ws: Workspace, prompt: str) -> None:
@@ -157,44 +121,3 @@ def _rule_words(snapshot: "Snapshot") -> list[_Words]:
         ]
     found: list[_Words] = columns.memo[__name__]
     return found
-
-
-def _cause(error: str) -> str:
-    """The line that says what went wrong: the last of a traceback, else the first that sounds like it."""
-    lines = [line.strip() for line in error.split("\n") if line.strip()]
-    lines = [line for line in lines if not re.fullmatch(r"(?i)(?:error: )?exit (?:code|status):? \d+", line)]
-    if "Traceback (most recent call last)" in error:
-        lines.reverse()
-    return clip(
-        next((line for line in lines if _STATES_A_CAUSE.search(line)), lines[0] if lines else ""), 200
-    )
-
-
-def _command(input: object) -> str:
-    """A shell command, or the file that a tool was given. What an edit would write is left out."""
-    if isinstance(input, Mapping):
-        return str(input.get("command") or input.get("file_path") or "")
-    return input if isinstance(input, str) else ""
-
-
-def _program(command: str) -> str:
-    """`npm install` from `cd web && CI=1 npm install left-pad`."""
-    found = re.match(r"\s*(?:cd [^&;]+(?:&&|;)\s*|\w+=\S*\s+)*([\w.-]+(?: [a-z][a-z-]*)?)(?:\s|$)", command)
-    return found[1] if found else ""
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:12]
-
-
-def _has_recurred(ws: Workspace, key: str, session: str) -> bool:
-    """Count one more conversation with this error. Only hashes are kept, and only on this machine."""
-    file, conversation = ws.state / "errors.json", _digest(session) if session else os.urandom(6).hex()
-    with files.locked(ws.state / "errors.lock", 1.0):
-        seen = files.read_json(file, lambda tally: {key: list(ids) for key, ids in dict(tally).items()}) or {}
-        earlier = seen.pop(key, [])
-        if conversation in earlier:
-            return False
-        seen[key] = [*earlier[-20:], conversation]
-        files.write_json(file, dict(list(seen.items())[-_MOST_ERRORS_TALLIED:]))
-    return len(seen[key]) >= CONVERSATIONS

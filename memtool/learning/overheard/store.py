@@ -5,8 +5,7 @@ Nothing here enters git by itself. Accepting an item writes a new note of the te
 
 import json
 import os
-from _blake2 import blake2b
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
@@ -14,8 +13,9 @@ from typing import Any
 
 from memtool import files
 from memtool.errors import MemtoolError, NotFoundError
-from memtool.index.batch import label
-from memtool.notes.note import Note, note_id
+from memtool.notes.note import note_id
+from memtool.notes.titles import title_from
+from memtool.text import short_hash
 from memtool.workspace import Workspace
 
 ACCEPTED_KEY = "proposal"  # in a note, the `key` of the item that it was made from
@@ -54,10 +54,13 @@ class Item:
         return str(self.fields.get("type", self.kind))
 
     @property
+    def title(self) -> str:
+        return str(self.fields.get("title") or title_from(self.text))
+
+    @property
     def mark(self) -> str:
         """Its id in review, which changes with the text and with where it would apply."""
-        said = f"{self.key}\0{self.scope}\0{self.text}"
-        return blake2b(said.encode(errors="replace"), digest_size=5).hexdigest()
+        return short_hash(f"{self.key}\0{self.scope}\0{self.text}", 5)
 
 
 def load(ws: Workspace, kind: str | None = None) -> dict[str, Item]:
@@ -76,6 +79,14 @@ def load(ws: Workspace, kind: str | None = None) -> dict[str, Item]:
         ws.reporter.notice(f"{file} could not be read ({error}), so it was moved to {aside.name}")
         return {}
     return {item.id: item for item in items if kind in (None, item.kind)}
+
+
+def version(ws: Workspace) -> str:
+    """A short text that differs once an item does."""
+    try:
+        return f"{(ws.state / _FILE).stat().st_mtime_ns:x}"
+    except FileNotFoundError:
+        return ""
 
 
 def _record(item: Item) -> dict[str, Any]:
@@ -115,10 +126,6 @@ def _within_limit(items: list[Item]) -> list[Item]:
     return [item for item in items if item.id not in dropped]
 
 
-def drafts(items: Mapping[str, Item]) -> list[Item]:
-    return [item for item in items.values() if item.kind in ("rule", "memory")]
-
-
 def named(items: Sequence[Item], name: str) -> Item | None:
     """The item with this id, or whose id ends in this name, or with this text."""
     name = note_id(name.strip())
@@ -128,30 +135,3 @@ def named(items: Sequence[Item], name: str) -> Item | None:
     if len(found) > 1:
         raise NotFoundError(f"{name!r} names several: {', '.join(item.id for item in found)}")
     return found[0] if found else None
-
-
-def notes_of_type(ws: Workspace, type: str) -> list[Note]:
-    """The notes of a type, even those hidden from an agent: a hook must know what was decided."""
-    columns = ws.snapshot(whole=True).columns
-    return [columns.note(row) for row in columns.having(label("key", "type", type)).tolist()]
-
-
-def accepted(ws: Workspace, items: Sequence[Item]) -> dict[str, Note]:
-    """The notes that items have become, by the item's id: here, or under the same name on another machine.
-
-    The vault alone says what was accepted, so undoing that commit puts the item back in review.
-    """
-    notes = [note for type in {item.type for item in items} for note in notes_of_type(ws, type)]
-    by_key, by_id = {note.text(ACCEPTED_KEY): note for note in notes}, {note.id: note for note in notes}
-    return {item.id: note for item in items if (note := by_key.get(item.key) or by_id.get(item.id))}
-
-
-def undecided(ws: Workspace, items: Sequence[Item]) -> list[Item]:
-    """Those of these drafts that await a person's decision."""
-    pending = [item for item in items if item.status == "pending"]
-    saved = accepted(ws, pending)
-    return [item for item in pending if item.id not in saved]
-
-
-def waiting(ws: Workspace) -> list[Item]:
-    return undecided(ws, drafts(load(ws)))

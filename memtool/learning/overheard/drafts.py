@@ -1,0 +1,54 @@
+"""Drafts: rules and memories that are proposed from overheard text, and wait on this machine for review."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+
+from memtool.index.batch import label
+from memtool.learning.overheard.store import ACCEPTED_KEY, Item, load
+from memtool.notes.note import Note, note_id
+from memtool.notes.titles import title_from
+from memtool.operations import lookup
+from memtool.workspace import Workspace
+
+
+def new_draft(ws: Workspace, items: Mapping[str, Item], text: str, type: str, scope: str) -> Item:
+    """A draft whose id is taken by no note and none of `items`."""
+    folder = posixpath.join(scope, "rules") if type == "rule" else scope
+    id = note_id(lookup.new_path(ws, folder, title_from(text), [f"{id}.md" for id in items]))
+    return Item(id, "rule" if type == "rule" else "memory", text, scope, ws.clock(), fields={"type": type})
+
+
+def replaced(ws: Workspace, draft: Item) -> list[Note]:
+    """The notes that accepting a draft would retire."""
+    return [note for note in map(ws.snapshot().get, draft.supersedes) if note and note.lifecycle == "active"]
+
+
+def among(items: Mapping[str, Item]) -> list[Item]:
+    return [item for item in items.values() if item.kind in ("rule", "memory")]
+
+
+def waiting(ws: Workspace) -> list[Item]:
+    return undecided(ws, among(load(ws)))
+
+
+def undecided(ws: Workspace, items: Sequence[Item]) -> list[Item]:
+    """Those of these drafts that await a person's decision."""
+    pending = [item for item in items if item.status == "pending"]
+    saved = accepted(ws, pending)
+    return [item for item in pending if item.id not in saved]
+
+
+def accepted(ws: Workspace, items: Sequence[Item]) -> dict[str, Note]:
+    """The notes that items have become, by the item's id: here, or under the same name on another machine.
+
+    The vault alone says what was accepted, so undoing that commit puts the item back in review.
+    """
+    notes = [note for type in {item.type for item in items} for note in notes_of_type(ws, type)]
+    by_key, by_id = {note.text(ACCEPTED_KEY): note for note in notes}, {note.id: note for note in notes}
+    return {item.id: note for item in items if (note := by_key.get(item.key) or by_id.get(item.id))}
+
+
+def notes_of_type(ws: Workspace, type: str) -> list[Note]:
+    """The notes of a type, even those hidden from an agent: a hook must know what was decided."""
+    columns = ws.snapshot(whole=True).columns
+    return [columns.note(row) for row in columns.having(label("key", "type", type)).tolist()]
