@@ -95,8 +95,8 @@ NOT_TOURED = {"edit", "watch", "mcp", "hook", "look", "merge-driver"}
 
 
 def internal_methods():
-    """The methods that docs/python.md leaves out of the promise."""
-    page = (CHECKOUT / "docs" / "python.md").read_text("utf-8")
+    """The methods that docs/api.md leaves out of the promise."""
+    page = (CHECKOUT / "docs" / "api.md").read_text("utf-8")
     return set(re.findall(r"`(\w+)`", page.partition("## Internal methods")[2]))
 
 

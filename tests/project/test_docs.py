@@ -8,11 +8,13 @@ import pytest
 
 from memtool import Vault
 from memtool.notes.blocks import find_blocks, mask_code
+from memtool.web.app import ROUTES
 
 CHECKOUT = Path(__file__).parents[2]
 README = CHECKOUT / "README.md"
 PAGES = sorted((CHECKOUT / "docs").glob("*.md"))
-PYTHON = (CHECKOUT / "docs" / "python.md").read_text("utf-8")
+API = (CHECKOUT / "docs" / "api.md").read_text("utf-8")
+PYTHON = API.partition("\n## Python\n")[2]
 
 
 def relative_links(text):
@@ -50,3 +52,7 @@ def test_the_python_examples_run(capsys):
 def test_every_method_is_said_to_be_public_or_internal():
     methods = {name for name in dir(Vault) if not name.startswith("_")}
     assert methods - set(re.findall(r"`(\w+)[`(]", PYTHON)) == set()
+
+
+def test_every_route_is_documented():
+    assert set(re.findall(r"`(GET|POST) ([\w/]+)`", API)) == {(route.method, route.path) for route in ROUTES}
