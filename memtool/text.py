@@ -129,3 +129,10 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 def short_hash(text: str, size: int = 8) -> str:
     """`size` bytes in hexadecimal that stand for a text. Some are stored, so the method must not change."""
     return blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
+
+
+def sha256_hash(text: str, length: int) -> str:
+    """`length` hexadecimal digits, for values that are already stored this way. New ones use `short_hash`."""
+    import hashlib
+
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]

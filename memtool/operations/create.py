@@ -85,7 +85,7 @@ def remember(
         snapshot, similar = _consult_index(ws, parsed, scope)
         linked = {"related": _paths(ws, related), "supersedes": _paths(ws, supersedes)}
     if quote and quote.strip():
-        from memtool.learning.quotes import save_quoted
+        from memtool.learning.overheard.quotes import save_quoted
 
         if lesson := save_quoted(ws, parsed, quote, scope, linked["supersedes"]):
             kind, is_verified = lesson.fields["type"], bool(lesson.place)
@@ -117,7 +117,7 @@ def remember(
             allow_secrets=allow_secrets,
         )
     if retired:
-        from memtool.learning import agents_md
+        from memtool.learning.rules import agents_md
 
         agents_md.warn_of_stale_copies(ws, retired)
     if note.memory is not False and note.expires and note.expires <= ws.clock():
