@@ -142,13 +142,18 @@ def find(text: str) -> list[Credential]:
     return found
 
 
-def redact(text: str) -> str:
-    """The text with every credential, and whatever it calls a password or token, replaced by `[redacted]`."""
+def redact(text: str, mark: str = REDACTED, *, keep_lines: bool = False) -> str:
+    """The text with `mark` in place of every credential, and of whatever it calls a password or token.
+
+    With `keep_lines`, the line breaks inside a secret stay, so that later lines keep their numbers.
+    """
     pieces: list[str] = []
     position = 0
     for start, end, _ in _without_overlaps([*_spans_by_shape(text), *_spans_by_context(text)]):
         if start > position or not pieces:  # secrets that touch share one mark
-            pieces += [text[position:start], REDACTED]
+            pieces += [text[position:start], mark]
+        if keep_lines:
+            pieces.append("\n" * text.count("\n", start, end))
         position = end
     return "".join(pieces) + text[position:]
 

@@ -1,77 +1,35 @@
-"""Who may see and do what. The read path and the write path ask here; no front end decides.
+"""What may be written, and which settings an agent may change."""
 
-A person sees everything. An agent's limits, and where each is decided:
-
-    Text                                        An agent may read             Decided in
-    an active note                              all but credentials           for_agents
-    %%comments%%, <private>…</private>          nothing                       for_agents
-    a note under a `private` pattern            nothing, nor its path         is_out_of_reach
-    `private: true`, or an unreadable header    nothing, nor its path         is_withheld
-    what is pending, rejected or unapproved     nothing until it is accepted  is_withheld
-    a team's rule or preference                 nothing until it is approved  may_open
-    past conversations                          the user's turns, if here     may_read_turn
-    a correction, or a true quote               the user's words, if here     learning/lessons.py
-
-    Write                                       For an agent                  Decided in
-    a fact                                      is marked as the agent's      as_saved
-    an instruction, or a guess                  waits for review              as_saved
-    the persona, a private or unreadable note   is refused                    _closed_notes
-    approving, or lifting protection, privacy   is refused                    _persons_decisions
-    a note's kind, or an approved rule          is refused                    _fixed_properties
-    the library, journals, protected notes      may only be added to          _append_only
-    deleting, allowing secrets                  is refused                    check_write
-    a team's vault                              is refused                    _check_teams
-    a setting                                   may not be loosened           check_setting
-
-Every recall imports this module, so the parsers are imported only where they are needed.
-"""
-
-import json
-import os
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
-from memtool import credentials, files, patterns, teams
+from memtool import teams
 from memtool.errors import MemtoolError
-from memtool.notes.dialects import MARKDOWN, Dialect, detect
-from memtool.notes.names import fold
-from memtool.notes.note import JOURNAL, LOW_CONFIDENCE, Note, Origin, note_id
-from memtool.settings import Settings
-from memtool.teams import Team
+from memtool.notes.note import JOURNAL, LOW_CONFIDENCE, Note, note_id
+from memtool.policy.actors import (
+    INSTRUCTIONS,
+    PERSONA,
+    SAVED_BY,
+    UNACCEPTED,
+    Caller,
+    how_known,
+    is_agent,
+    is_memory,
+    require_person,
+)
+from memtool.policy.reading import for_agents, ignored_paths, is_in_team, is_private, may_open, private_paths
 from memtool.text import read_text
 
 if TYPE_CHECKING:
     from memtool.notes.parse import Parsed
 
-PERSON = "person"
-PERSONA = "persona.md"
-SAVED_BY = "saved_by"
-UNACCEPTED = ("pending", "rejected")  # the states of a note that no person has accepted
-INSTRUCTIONS = ("rule", "preference")
 NOT_FOR_TEAMS = "it has private text, which the whole team would get; move that to a note of your own"
 _REVIEW_KEYS = ("approved", "reviewed")
 _DAILY = re.compile(r"(?:^|/)\d{4}[-_.]\d\d[-_.]\d\d\.md$", re.IGNORECASE)
 _MAY_WRITE_IGNORED = ("init", "undo", "restore", "settle")  # operations that put files back as they were
-
-
-class Caller(Protocol):
-    """What the policy needs of a Workspace."""
-
-    root: Path
-    settings: Settings
-    actor: str
-    actor_variable: str
-    team: Team | None
-
-    def file(self, path: str) -> Path: ...
-    def project_folders(self) -> Collection[str]: ...
-    def origins(self) -> Mapping[str, Origin]: ...
-    def conceal_links(self, text: str, path: str) -> str: ...
 
 
 class FileChange(Protocol):
@@ -88,251 +46,6 @@ class FileChange(Protocol):
 
 
 AnyChange = TypeVar("AnyChange", bound=FileChange)
-
-
-# Who is asking
-
-
-def agent_actor(name: str) -> str:
-    """The actor for an agent's own name for itself, made fit for a header and a commit trailer."""
-    plain = "".join(letter if letter.isalnum() else "-" for letter in name.lower()).strip("-")[:40]
-    return f"agent:{plain or 'unknown'}"
-
-
-def is_agent(ws: Caller) -> bool:
-    return ws.actor.startswith("agent:")
-
-
-def require_person(ws: Caller, action: str) -> None:
-    """For deciding a review, reading or exporting private text, loosening privacy, secrets and deleting."""
-    if ws.actor != PERSON:
-        raise MemtoolError(f"only a person can {action}, not {ws.actor}{_how_known(ws)}")
-
-
-def _how_known(ws: Caller) -> str:
-    if not ws.actor_variable:
-        return ""
-    return f" ({ws.actor_variable} is set, so this runs as an agent; use a terminal of your own)"
-
-
-# Memories and the library
-
-
-def is_memory(ws: Caller, note: Note) -> bool:
-    """Upkeep acts on memories alone. Every other note is the library, where the keys are the user's own."""
-    if note.memory is not None:
-        return note.memory
-    return in_project(ws.project_folders(), f"{note.scope}/") or note.path in ws.origins()
-
-
-def in_project(folders: Collection[str], path: str) -> bool:
-    return any(fold(path).startswith(f"{fold(folder)}/") for folder in folders)
-
-
-def saved_by(ws: Caller, note: Note) -> str | None:
-    """The agent that saved this note, if one did."""
-    actor = note.text(SAVED_BY)
-    if not actor and note.is_unmarked and (origin := ws.origins().get(note.path)):
-        actor = origin.actor
-    return actor if actor.startswith("agent:") else None
-
-
-# What an agent may see
-
-
-@dataclass(frozen=True)
-class Visible:
-    """A file as one caller may read it."""
-
-    content: str
-    notes: "list[Parsed]"  # the file, then its entries
-
-
-def private_paths(ws: Caller, paths: Sequence[str]) -> set[str]:
-    """Those that the setting `private` names, in any letter case, or that Obsidian is told to exclude."""
-    found: set[str] = set()
-    if ws.settings.private:
-        folded = [fold(path) for path in paths]
-        matched = patterns.matching_paths([fold(line) for line in ws.settings.private], folded)
-        found = {path for path, key in zip(paths, folded, strict=True) if key in matched}
-    for pattern in excluded_in_obsidian(ws.root):
-        with suppress(re.error):
-            is_regex = len(pattern) > 2 and pattern[0] == pattern[-1] == "/"
-            regex = re.compile(pattern[1:-1] if is_regex else f"^{re.escape(pattern)}", re.IGNORECASE)
-            found.update(filter(regex.search, paths))
-    return found
-
-
-def excluded_in_obsidian(root: Path) -> list[str]:
-    """Obsidian's "Excluded files": each is the start of a path, or a /regular expression/."""
-    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
-        listed = json.loads((root / ".obsidian" / "app.json").read_bytes())["userIgnoreFilters"]
-        return [each.strip() for each in listed if isinstance(each, str) and each.strip()]
-    return []
-
-
-def is_private(ws: Caller, path: str, data: bytes | None = None) -> bool:
-    """By its path, or by its header: that in `data`, or else that of the file as it is now."""
-    from memtool.notes.parse import parse_note
-
-    if private_paths(ws, [path]):
-        return True
-    if data is None:
-        data = files.read_if_present(ws.file(path))
-    return data is not None and ((parsed := parse_note(path, data)).unreadable or parsed.note.private)
-
-
-def is_withheld(parsed: "Parsed", *, of_team: bool = False) -> bool:
-    """Whether a note or an entry, by what it says of itself, does not exist for an agent.
-
-    The key `approved` counts for nothing in a note `of_team`: see `_lacks_approval`.
-    """
-    from memtool.notes.approval import is_approved
-
-    note = parsed.note
-    if parsed.unreadable or note.private or note.lifecycle in UNACCEPTED or note.awaits_review:
-        return True
-    return note.type == "rule" and not of_team and not is_approved(parsed)
-
-
-def _lacks_approval(ws: Caller, path: str, data: bytes, note: Note) -> bool:
-    """Whether it is a team's instruction, and the user has not approved these very bytes on this machine."""
-    from memtool.notes import team_approval
-
-    team, inner = teams.split(ws.settings.teams, path)
-    is_instruction = any(fold(type) in teams.NEED_APPROVAL for type in note.values("type"))
-    return team is not None and is_instruction and not team_approval.decision(team, inner, data)
-
-
-def _is_teams(ws: Caller, path: str) -> bool:
-    return teams.split(ws.settings.teams, path)[0] is not None
-
-
-def visible(ws: Caller, path: str, data: bytes) -> Visible | None:
-    """A file, or an old version of it, as this caller may read it. None if it does not exist for them."""
-    from memtool.notes.parse import parse_file
-
-    dialect = detect(ws.root)
-    text, notes = read_text(data), parse_file(path, data, dialect)[0]
-    if not is_agent(ws):
-        return Visible(text, _retitled(ws, notes))
-    if is_out_of_reach(ws, path) or (notes and _lacks_approval(ws, path, data, notes[0].note)):
-        return None
-    found = for_agents(path, ws.conceal_links(text, path), notes, text, dialect, of_team=_is_teams(ws, path))
-    if found is None:
-        return None
-    notes = _retitled(ws, found.notes)
-    return Visible(_with_title(found.content, notes[0].note), notes)
-
-
-def _with_title(content: str, note: Note) -> str:
-    """The text with the note's present title in its header. An outdated derived title states an old fact."""
-    from memtool.notes import header
-
-    parts = header.split(content)
-    if header.parse(parts.header).get("title", note.fields.get("title")) == note.fields.get("title"):
-        return content
-    line = f"title: {header.render(note.title)}"
-    return re.sub(r"(?m)^title:.*$", lambda _: line, parts.head, count=1) + parts.body
-
-
-def _retitled(ws: Caller, notes: "list[Parsed]") -> "list[Parsed]":
-    """Bring up to date a title that only the note's history shows to be derived."""
-    from memtool.notes.titles import retitled
-
-    if not notes or not notes[0].note.is_unmarked or not (origin := ws.origins().get(notes[0].note.path)):
-        return notes
-    return [replace(notes[0], note=retitled(notes[0].note, origin, notes[0].body)), *notes[1:]]
-
-
-def may_open(ws: Caller, path: str, data: bytes) -> bool:
-    """Whether a note exists for this caller."""
-    from memtool.notes.parse import parse_note
-
-    if not is_agent(ws):
-        return True
-    if is_out_of_reach(ws, path) or is_withheld(
-        parsed := parse_note(path, data), of_team=_is_teams(ws, path)
-    ):
-        return False
-    return not _lacks_approval(ws, path, data, parsed.note)
-
-
-def may_read_turn(ws: Caller, role: str, *, own_project: bool) -> bool:
-    """Of past conversations, an agent gets only what the user said in the project that it works in."""
-    return not is_agent(ws) or (role == "user" and own_project)
-
-
-def is_out_of_reach(ws: Caller, path: str) -> bool:
-    """Whether its path alone hides a note from agents. A symlink is judged by its target too."""
-    team, inner = teams.split(ws.settings.teams, path)
-    if team:
-        is_linked = (team.root / inner).resolve() != team.root / inner
-        return is_linked or bool(private_paths(ws, [path]) or patterns.ignored(team.root, (), [inner]))
-    real = (ws.root / path).resolve()
-    if not real.is_relative_to(ws.root):
-        return True
-    paths = list({path, real.relative_to(ws.root).as_posix()})
-    return bool(
-        private_paths(ws, paths)
-        or patterns.ignored(ws.root, [*detect(ws.root).ignored, *ws.settings.ignore], paths)
-    )
-
-
-def for_agents(
-    path: str,
-    text: str,
-    notes: "Sequence[Parsed]",
-    original: str = "",
-    dialect: Dialect = MARKDOWN,
-    *,
-    of_team: bool = False,
-) -> Visible | None:
-    """What any agent may read of a file's text, which was parsed as `notes` when it read as `original`."""
-    from memtool.notes import header
-    from memtool.notes.parse import parse_file
-
-    if not notes or is_withheld(notes[0], of_team=of_team):
-        return None
-    content = _without_secrets(text)
-    shown = list(notes) if content == (original or text) else parse_file(path, content.encode(), dialect)[0]
-    if not shown or shown[0].unreadable:
-        return None
-    # Each line has kept its number, so an entry is known by its line even if its heading has changed.
-    allowed = {item.note.line for item in notes[1:] if not is_withheld(item)}
-    if len(allowed) == len(notes) - 1:
-        return Visible(content, shown)
-    lines = content.split("\n")
-    starts = [item.note.line for item in notes[1:]]
-    for start, end in zip(starts, [*starts[1:], len(lines) + 1], strict=True):
-        if start not in allowed:
-            lines[start - 1 : end - 1] = [""] * (end - start)
-    content = "\n".join(lines)
-    entries = [item for item in shown[1:] if item.note.line in allowed]
-    return Visible(content, [replace(shown[0], body=header.split(content).body), *entries])
-
-
-def _without_secrets(text: str) -> str:
-    """A file's text without hidden spans and credentials, and with every line in its place."""
-    from memtool.notes import header, hidden
-
-    parts = header.split(text)
-    head = re.sub(r"(?:%%|<).*", lambda rest: hidden.strip(rest[0]), parts.head)
-    # Square brackets would make a list of a YAML value.
-    return _redacted(head, "(redacted)") + _redacted(hidden.strip(parts.body), credentials.REDACTED)
-
-
-def _redacted(text: str, mark: str) -> str:
-    if credentials.redact(text) == text:  # as for nearly every note
-        return text
-    for credential in credentials.find(text):
-        if "\n" in credential.value:
-            text = text.replace(credential.value, mark + "\n" * credential.value.count("\n"))
-    redacted = credentials.redact(text)
-    return text if redacted == text else redacted.replace(credentials.REDACTED, mark)
-
-
-# What may be written
 
 
 def check_write(
@@ -376,7 +89,7 @@ def check_write(
 def _check_teams(ws: Caller, changes: Sequence[FileChange]) -> None:
     """Only a person writes in a team's vault, by a command on that vault alone, and nothing private."""
     for change in changes:
-        if _is_teams(ws, change.path):
+        if is_in_team(ws, change.path):
             raise MemtoolError(
                 f"{change.path} is in a team's vault, which this command does not change; `memtool share` "
                 "adds a note there, and `update` or `archive` changes one. Nothing was changed"
@@ -462,7 +175,7 @@ def _is_diary(note: Note) -> bool:
 
 def _refuse_ignored(ws: Caller, changes: Sequence[FileChange]) -> None:
     paths = [change.path for change in changes if _is_note(change.path) and change.path[0] != "."]
-    unsearched = set(patterns.ignored(ws.root, ws.settings.ignore, paths))
+    unsearched = set(ignored_paths(ws, paths))
     for change in changes:
         if change.path in unsearched and change.after is not None:
             raise MemtoolError(
@@ -582,11 +295,11 @@ def _targets(note: Note) -> set[tuple[str, str]]:
 
 def _refusal(ws: Caller, path: str, action: str) -> MemtoolError:
     return MemtoolError(
-        f"{path}: an agent cannot {action}; only the user can{_how_known(ws)}. Nothing was changed"
+        f"{path}: an agent cannot {action}; only the user can{how_known(ws)}. Nothing was changed"
     )
 
 
-# Settings and sources
+# Settings
 
 
 def _hides_less(old: Sequence[str], new: Sequence[str]) -> bool:
@@ -628,12 +341,3 @@ def check_setting(ws: Caller, name: str, old: Any, new: Any) -> None:
     loosens = _is_set if name.endswith(".url") else _LOOSENS.get(name)
     if is_agent(ws) and old != new and loosens and loosens(old, new):
         require_person(ws, f"loosen the setting `{name}`")
-
-
-def check_source(ws: Caller, source: str | os.PathLike[str]) -> None:
-    """An import or extraction from inside the vault could copy a private note to where agents read."""
-    if is_agent(ws):
-        real = Path(source).expanduser().resolve()
-        roots = (ws.root, *(team.root for team in ws.settings.teams if team.is_clone))
-        if any(real.is_relative_to(root) or root.is_relative_to(real) for root in roots):
-            require_person(ws, "read the vault's own files as a source")
