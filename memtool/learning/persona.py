@@ -5,7 +5,6 @@ still as it was written follows its source. Every other line, and every deletion
 so its record is kept even while the source is in review or archived.
 """
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -21,7 +20,7 @@ from memtool.operations import lookup
 from memtool.policy import PERSONA, require_person
 from memtool.recall.filters import select
 from memtool.recall.projects import project_of
-from memtool.text import clip
+from memtool.text import clip, sha256_hash
 from memtool.workspace import Workspace
 from memtool.write import Change
 
@@ -209,4 +208,4 @@ def _written(note: Note) -> dict[str, str]:
 
 def _hash(text: str) -> str:
     """A line's link is left out, since `move` rewrites it."""
-    return hashlib.sha256(_LINK.sub("", text.strip()).encode(errors="replace")).hexdigest()[:8]
+    return sha256_hash(_LINK.sub("", text.strip()), 8)

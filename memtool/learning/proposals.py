@@ -1,6 +1,5 @@
 """Putting guessed memories in the review queue: once each."""
 
-import hashlib
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
@@ -20,7 +19,7 @@ from memtool.notes.parse import parse_note
 from memtool.operations import lookup
 from memtool.operations.lifecycle import retirements
 from memtool.recall.projects import claim_scope, project_of
-from memtool.text import clip, plain
+from memtool.text import clip, plain, sha256_hash
 from memtool.workspace import UPKEEP, Workspace
 from memtool.write import Change
 
@@ -205,7 +204,7 @@ def _letters(text: str) -> str:
 def _fingerprint(candidate: Candidate) -> str:
     """Kept in the note, so that it is known again even after it was edited or rejected."""
     said = f"{project_of(candidate.scope)} {candidate.type == 'rule'} {_letters(candidate.text)}"
-    return hashlib.sha256(said.encode()).hexdigest()[:12]
+    return sha256_hash(said, 12)
 
 
 def _neighbours(ws: Workspace, candidate: Candidate) -> list[Note]:

@@ -197,3 +197,12 @@ def test_private_text_reaches_no_model_and_stays_private(person, server, write, 
     server.reply = memories(PORT)
     person.extract("open")
     assert server.requests and "Lisbon" not in str(server.requests)
+
+
+def test_a_text_file_in_a_private_folder_is_as_private_as_a_note(person, server, write, folder, configure):
+    configure(private="hr/")
+    write("hr/pay.txt", "We decided to move Dana to the platform team.")
+    (item,) = person.extract(folder / "hr/pay.txt").proposals
+    assert not server.requests and "private: true\n" in (folder / item.path).read_text()
+    with pytest.raises(MemtoolError, match="no file"):
+        Vault(folder, actor="agent:test").extract(folder / "hr/pay.txt")

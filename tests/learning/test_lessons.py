@@ -213,3 +213,12 @@ def test_a_private_rule_leaves_review_once_it_is_approved(person, approved, writ
     write("other.md", "---\ntype: rule\nprivate: true\n---\nNever name the price.\n")
     assert [item.note for item in person.review()] == ["other"]
     assert person.review_counts().rules == 1
+
+
+def test_the_keys_of_a_quoted_instruction_reach_its_note(shop, person, folder):
+    shop.observe_prompt(SAID)
+    shop.remember(WORDING, type="preference", quote=SAID, confidence=0.9, fields={"private": True})
+    (item,) = person.review()
+    person.review_accept(item.id)
+    (file,) = folder.rglob("run-the-whole*.md")
+    assert {"confidence: 0.9", "private: true"} <= set(file.read_text().splitlines())

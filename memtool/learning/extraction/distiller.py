@@ -3,7 +3,6 @@
 Each of the user's turns is given to a model once, however often its conversation is resumed or forked.
 """
 
-import hashlib
 import math
 import os
 from collections import Counter
@@ -21,6 +20,7 @@ from memtool.learning.extraction import conversation_prompt, models, wording
 from memtool.learning.extraction.agent_commands import DailyCapError
 from memtool.learning.extraction.conversation_prompt import Exchange
 from memtool.learning.proposals import Candidate, Proposal, propose_overheard
+from memtool.text import sha256_hash
 from memtool.workspace import Workspace
 
 PATTERNS = "patterns"
@@ -182,4 +182,4 @@ def _citation(file: TranscriptFile, exchange: Exchange) -> str:
 def _mark(file: TranscriptFile, exchange: Exchange) -> str:
     """The same in every copy of a turn. Cursor's turns have no time."""
     when = exchange.turn.time.timestamp() if exchange.turn.time else file.path.stem
-    return hashlib.sha256(f"{when}\0{exchange.turn.text}".encode(errors="replace")).hexdigest()[:16]
+    return sha256_hash(f"{when}\0{exchange.turn.text}", 16)

@@ -1,6 +1,5 @@
 """`extract`: from a transcript, a document or the journal to proposed memories."""
 
-import hashlib
 import math
 import os
 import re
@@ -23,7 +22,7 @@ from memtool.notes.names import clean_scope
 from memtool.notes.note import JOURNAL, Note, note_id
 from memtool.notes.parse import parse_file, parse_note
 from memtool.recall.filters import select
-from memtool.text import is_binary, plain, read_text
+from memtool.text import is_binary, plain, read_text, sha256_hash
 from memtool.workspace import Workspace
 
 MOST_PROPOSALS = 100
@@ -187,11 +186,13 @@ def _from_file(ws: Workspace, name: str) -> list[_Material]:
     if file.stat().st_size > _LARGEST:
         raise MemtoolError(f"{name}: over the limit of 200 MB; split it")
     data = file.read_bytes()
-    if not file.is_relative_to(ws.root) or file.suffix.lower() != ".md":
-        return [
-            _Material(_turns(ws, read_text(data), name), file.name, agent=transcript_files.written_by(file))
-        ]
-    path = file.relative_to(ws.root).as_posix()
+    path = file.relative_to(ws.root).as_posix() if file.is_relative_to(ws.root) else ""
+    if not path.lower().endswith(".md"):
+        private = bool(path and policy.private_paths(ws, [path]))
+        if private and policy.is_agent(ws):
+            raise NotFoundError(f"there is no file or note {name!r}")
+        turns, agent = _turns(ws, read_text(data), name), transcript_files.written_by(file)
+        return [_Material(turns, file.name, agent=agent, private=private)]
     if policy.is_agent(ws):
         if (seen := policy.visible(ws, path, data)) is None:
             raise NotFoundError(f"there is no file or note {name!r}")
@@ -215,7 +216,7 @@ def _turns(ws: Workspace, text: str, name: str) -> list[Turn]:
 
 def _entry(note: Note, text: str) -> _Material:
     scope = note.scope.rpartition("/")[0]  # above journal/
-    mark = hashlib.sha256(f"{note.id}\0{text}".encode(errors="replace")).hexdigest()[:16]
+    mark = sha256_hash(f"{note.id}\0{text}", 16)
     said, *answer = re.split(r"(?m)^Outcome: ", spoken(text), maxsplit=1)  # as the stop hook writes a turn
     turns = [Turn("user" if answer else "writer", said.removeprefix("Asked: "))]
     turns += [Turn("assistant", reply) for reply in answer]

@@ -1,6 +1,5 @@
 """Telling a failure of a tool that keeps coming back from an ordinary one."""
 
-import hashlib
 import os
 import re
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 from memtool import credentials, files
 from memtool.learning.conversations.transcripts import spoken
 from memtool.recall.projects import current_scope
-from memtool.text import clip
+from memtool.text import clip, sha256_hash
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -77,7 +76,7 @@ def _program(command: str) -> str:
 
 
 def _digest(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:12]
+    return sha256_hash("\0".join(parts), 12)
 
 
 def _has_recurred(ws: Workspace, key: str, session: str) -> bool:

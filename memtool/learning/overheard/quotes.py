@@ -8,6 +8,7 @@ from memtool.errors import CredentialError, UsageError
 from memtool.learning.overheard import drafts, store, typed
 from memtool.learning.overheard.observe import observe_spooled
 from memtool.learning.overheard.store import Item
+from memtool.notes import values
 from memtool.notes.note import note_id
 from memtool.notes.parse import Parsed
 from memtool.notes.titles import title_from
@@ -17,7 +18,7 @@ from memtool.text import plain
 from memtool.workspace import Workspace
 
 _LONGEST = 1000  # characters of a quote
-_KEPT_KEYS = ("tags", "skill", "confidence", "importance", "expires", "paths")
+_KEPT_KEYS = ("tags", "skill", "confidence", "importance", "expires", "paths", "private", "source")
 
 
 def save_quoted(
@@ -39,7 +40,8 @@ def save_quoted(
     observe_spooled(ws)
     place = typed.place(ws) if typed.was_typed(ws, plain(quote)) else ""
     quote = credentials.redact(" ".join(typed.sentences(plain(quote))))
-    fields = {key: new.note.fields[key] for key in _KEPT_KEYS if key in new.note.fields}
+    given = {key: new.note.fields[key] for key in _KEPT_KEYS if new.note.fields.get(key)}
+    fields = values.checked(given, ws.clock())  # a header's numbers and flags are read as text
     if new.note.title != title_from(text):
         fields["title"] = new.note.title
     if policy.is_agent(ws):

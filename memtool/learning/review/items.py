@@ -7,7 +7,7 @@ from memtool.index.snapshot import Snapshot
 from memtool.learning import team_review
 from memtool.learning.overheard import drafts, store
 from memtool.learning.overheard.signals import is_standing
-from memtool.notes.note import Note
+from memtool.notes.note import Note, fraction
 from memtool.notes.parse import parse_note
 from memtool.operations import clashes, pairs
 from memtool.operations.lifecycle import replaced_by
@@ -142,7 +142,7 @@ def draft_item(ws: Workspace, draft: store.Item, heard: Mapping[str, store.Item]
         scope=draft.scope,
         local=True,
         quotes=tuple(dict.fromkeys(filter(None, said))),
-        priority=draft.fields.get("confidence", PRIORITY[reason]) + _PER_REPEAT * repeats,
+        priority=(fraction(str(draft.fields.get("confidence"))) or PRIORITY[reason]) + _PER_REPEAT * repeats,
     )
 
 
