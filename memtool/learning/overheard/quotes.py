@@ -18,7 +18,7 @@ from memtool.text import plain
 from memtool.workspace import Workspace
 
 _LONGEST = 1000  # characters of a quote
-_KEPT_KEYS = ("tags", "skill", "confidence", "importance", "expires", "paths", "private", "source")
+_KEPT_KEYS = ("tags", "skill", "confidence", "importance", "expires", "paths", "source")
 
 
 def save_quoted(
@@ -41,7 +41,9 @@ def save_quoted(
     place = typed.place(ws) if typed.was_typed(ws, plain(quote)) else ""
     quote = credentials.redact(" ".join(typed.sentences(plain(quote))))
     given = {key: new.note.fields[key] for key in _KEPT_KEYS if new.note.fields.get(key)}
-    fields = values.checked(given, ws.clock())  # a header's numbers and flags are read as text
+    fields = values.checked(given, ws.clock())  # a header's numbers are read as text
+    if new.note.private:
+        fields["private"] = True
     if new.note.title != title_from(text):
         fields["title"] = new.note.title
     if policy.is_agent(ws):
