@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -11,10 +12,11 @@ from memtool import policy, write
 from memtool.errors import MemtoolError, UsageError
 from memtool.files import read_if_present
 from memtool.git import commits
+from memtool.index.forking import forked
 from memtool.notes import header, titles, values
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, clean_scope
-from memtool.notes.note import LARGEST_NOTE, note_id, strings
+from memtool.notes.note import LARGEST_NOTE, Note, note_id, strings
 from memtool.notes.parse import Parsed, parse_note
 from memtool.operations import lookup, templates
 from memtool.operations.tying import tied
@@ -82,47 +84,69 @@ def remember(
     if global_ or scope is not None:
         scope = clean_scope(scope or "")
     with ws.one_scan():
-        snapshot, similar = _consult_index(ws, parsed, scope)
+        snapshot, contradicted, find_repeated = _consult_index(ws, parsed, scope)
         linked = {"related": _paths(ws, related), "supersedes": _paths(ws, supersedes)}
     if quote and quote.strip():
         from memtool.learning.overheard.quotes import save_quoted
 
         if lesson := save_quoted(ws, parsed, quote, scope, linked["supersedes"]):
             kind, is_verified = lesson.fields["type"], bool(lesson.place)
-            return Remembered(
-                lesson.id, "", parsed.note.title, kind, "pending", similar, (), None, is_verified
+            kept = Remembered(lesson.id, "", parsed.note.title, kind, "pending", (), (), None, is_verified)
+            return _with_similar(kept, [*contradicted, *find_repeated()])
+    with forked(find_repeated) as repeated:  # it may load the encoder, which takes as long as the commit
+        with write.lock(ws):
+            note, changes, retired = _plan(ws, snapshot, parsed, data, scope, code, linked)
+            replaced = tuple(note_id(change.path) for change in retired)
+            saved = Remembered(note.id, note.path, note.title, note.type, note.lifecycle, (), replaced, None)
+            ws.reporter.before_remembering(_with_similar(saved, contradicted), parsed.body)
+            receipt = write.save(
+                ws,
+                [*changes, *retired],
+                operation="remember",
+                message=f"Remember {note.id}",
+                allow_secrets=allow_secrets,
             )
-    with write.lock(ws):
-        scope, claims = claim_scope(ws) if scope is None else (scope, [])
-        path = lookup.NewPaths(ws.root, snapshot).take(scope, titles.for_file_name(parsed.note.title))
-        data = tied(ws, path, None, data, code)
-        note = parse_note(path, policy.as_saved(ws, path, None, data)).note
-        retired = []
-        if any(linked.values()):
-            files = Files([*(snapshot or ws.snapshot()).paths, path])
-            for key, paths in linked.items():
-                if links := [lookup.wikilink(files, other) for other in paths]:
-                    data = edit(data, path, assign={key: [*parsed.note.values(key), *links]})
-            if note.lifecycle not in policy.UNACCEPTED:  # otherwise they are retired when review accepts it
-                retired = [superseding(ws, old, files, path) for old in linked["supersedes"]]
-        replaced = tuple(note_id(change.path) for change in retired)
-        similar = tuple(item for item in similar if item.id not in replaced)
-        saved = Remembered(note.id, path, note.title, note.type, note.lifecycle, similar, replaced, None)
-        ws.reporter.before_remembering(saved, parsed.body)
-        receipt = write.save(
-            ws,
-            [Change(path, None, data), *claims, *retired],
-            operation="remember",
-            message=f"Remember {note.id}",
-            allow_secrets=allow_secrets,
-        )
+        saved = _with_similar(replace(saved, commit=receipt.commit), [*contradicted, *repeated()])
     if retired:
         from memtool.learning.rules import agents_md
 
         agents_md.warn_of_stale_copies(ws, retired)
     if note.memory is not False and note.expires and note.expires <= ws.clock():
         ws.reporter.notice(f"{note.id} has expired already, so recall will not show it")
-    return replace(saved, commit=receipt.commit)
+    return saved
+
+
+def _plan(
+    ws: Workspace,
+    snapshot: Snapshot | None,
+    parsed: Parsed,
+    data: bytes,
+    scope: str | None,
+    code: str | Sequence[str] | None,
+    linked: Mapping[str, list[str]],
+) -> tuple[Note, list[Change], list[Change]]:
+    """The note as it will be saved, the changes that add it, and those that retire what it supersedes."""
+    scope, claims = claim_scope(ws) if scope is None else (scope, [])
+    path = lookup.NewPaths(ws.root, snapshot).take(scope, titles.for_file_name(parsed.note.title))
+    data = tied(ws, path, None, data, code)
+    note = parse_note(path, policy.as_saved(ws, path, None, data)).note
+    retired = []
+    if any(linked.values()):
+        files = Files([*(snapshot or ws.snapshot()).paths, path])
+        for key, paths in linked.items():
+            if links := [lookup.wikilink(files, other) for other in paths]:
+                data = edit(data, path, assign={key: [*parsed.note.values(key), *links]})
+        if note.lifecycle not in policy.UNACCEPTED:  # otherwise they are retired when review accepts it
+            retired = [superseding(ws, old, files, path) for old in linked["supersedes"]]
+    return note, [Change(path, None, data), *claims], retired
+
+
+def _with_similar(saved: Remembered, found: Sequence[Similar]) -> Remembered:
+    """Each note is named once, and none that the new one supersedes."""
+    first: dict[str, Similar] = {}
+    for each in found:
+        first.setdefault(each.id, each)
+    return replace(saved, similar=tuple(each for each in first.values() if each.id not in saved.superseded))
 
 
 def find_saved(ws: Workspace, expected: Mapping[str, Any], text: str) -> Remembered | None:
@@ -206,16 +230,29 @@ def superseding(ws: Workspace, old: str, files: Files, new: str) -> Change:
 
 def _consult_index(
     ws: Workspace, parsed: Parsed, scope: str | None
-) -> tuple[Snapshot | None, tuple[Similar, ...]]:
-    """The index and the near-duplicates in it. If the index fails, the note is saved without them."""
-    from memtool.recall.duplicates import similar_notes
+) -> tuple[Snapshot | None, list[Similar], Callable[[], list[Similar]]]:
+    """The index, the memories that a new note contradicts, and a function that finds those it repeats.
+
+    If the index fails, the note is saved without them.
+    """
+    from memtool.recall import duplicates
 
     try:
-        snapshot = ws.keyword_snapshot()
-        return snapshot, similar_notes(ws, snapshot, parsed, scope)
+        own = with_teams = ws.keyword_snapshot()
+        if ws.settings.teams:
+            with ws.spanning():
+                with_teams = ws.keyword_snapshot()
+        contradicted = duplicates.contradicted(ws, with_teams, parsed, scope)
     except (MemtoolError, OSError) as error:
         ws.reporter.notice(f"could not look for similar notes: {error}")
-        return None, ()
+        return None, [], list
+
+    def repeated() -> list[Similar]:
+        with suppress(MemtoolError, OSError):  # by now the note may be saved, so the command must not fail
+            return duplicates.repeated(ws, with_teams, parsed)
+        return []
+
+    return own, contradicted, repeated
 
 
 def _paths(ws: Workspace, names: str | Sequence[str] | None) -> list[str]:

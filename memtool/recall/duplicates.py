@@ -39,37 +39,46 @@ class Similar:
     difference: str = ""  # where it disagrees with the new note, such as "8080 / 9090"
 
 
-def similar_notes(ws: Workspace, snapshot: Snapshot, new: "Parsed", scope: str | None) -> tuple[Similar, ...]:
-    """The memories that disagree with a new note, and then the notes that say much the same."""
-    said, found = wording(new.note, new.body), {}
-    if ws.settings.teams:
-        with ws.spanning():
-            snapshot = ws.keyword_snapshot()
-    if new.note.memory is not False and new.note.type not in MANAGED_TYPES:
-        scope = current_scope(ws) or "" if scope is None else scope
-        for note, difference in disagreeing(ws, snapshot, said, scope):
-            alike = likeness.overlap(said, wording(note, snapshot.text(note)))
-            found[note.id] = Similar(note.id, note.title, round(alike, 2), difference)
-    for note, alike in near_duplicates(ws, snapshot, new.body, threshold=_SOME_WORDS):
-        if note.id in found:
-            continue
-        if alike >= _MOST_WORDS or (alike := _restated(ws, snapshot, said, note)):
-            found[note.id] = Similar(note.id, note.title, alike)
-    return tuple(found.values())
+def contradicted(ws: Workspace, snapshot: Snapshot, new: "Parsed", scope: str | None) -> list[Similar]:
+    """The memories that a new note disagrees with."""
+    if new.note.memory is False or new.note.type in MANAGED_TYPES:
+        return []
+    said, found = wording(new.note, new.body), []
+    for note, difference in disagreeing(
+        ws, snapshot, said, current_scope(ws) or "" if scope is None else scope
+    ):
+        alike = likeness.overlap(said, wording(note, snapshot.text(note)))
+        found.append(Similar(note.id, note.title, round(alike, 2), difference))
+    return found
 
 
-def _restated(ws: Workspace, snapshot: Snapshot, said: Wording, note: Note) -> float:
-    """The encoder's cosine, if a text says what a memory does in other words; else 0."""
-    if len(said.text) > _LONGEST_CLAIM or not snapshot.memories[snapshot.row(note.id)]:
-        return 0.0
+def repeated(ws: Workspace, snapshot: Snapshot, new: "Parsed") -> list[Similar]:
+    """The notes that say much the same as a new one: in its words or, for memories, in others."""
+    close = near_duplicates(ws, snapshot, new.body, threshold=_SOME_WORDS)
+    found = [(note, alike) for note, alike in close if alike >= _MOST_WORDS]
+    if len((said := wording(new.note, new.body)).text) <= _LONGEST_CLAIM:
+        found += _restated(ws, snapshot, said, [note for note, alike in close if alike < _MOST_WORDS])
+    return [Similar(note.id, note.title, alike) for note, alike in found]
+
+
+def _restated(
+    ws: Workspace, snapshot: Snapshot, said: Wording, notes: list[Note]
+) -> list[tuple[Note, float]]:
+    """The memories among these that say what a text does in other words, with the encoder's cosine."""
+    memories = [note for note in notes if snapshot.memories[snapshot.row(note.id)]]
+    worded = [(note, wording(note, snapshot.text(note)[:_LONGEST_CLAIM])) for note in memories]
+    others = [(note, other) for note, other in worded if not likeness.are_apart(said, other)]
+    if not others:
+        return []
     from memtool.recall import vectors
 
-    other = wording(note, snapshot.text(note)[:_LONGEST_CLAIM])
-    both = vectors.of_texts(ws, [f"{each.title}\n{each.text}" for each in (said, other)])
-    if both is None or likeness.are_apart(said, other) or vectors.known(ws, said.text) < _READABLE:
-        return 0.0
-    cosine = round(float(both[0] @ both[1]), 2)
-    return cosine if cosine >= _SAME_MEANING else 0.0
+    texts = [f"{each.title}\n{each.text}" for each in (said, *(other for _, other in others))]
+    if vectors.known(ws, said.text) < _READABLE or (encoded := vectors.of_texts(ws, texts)) is None:
+        return []
+    cosines = (round(float(cosine), 2) for cosine in encoded[1:] @ encoded[0])
+    return [
+        (note, cosine) for (note, _), cosine in zip(others, cosines, strict=True) if cosine >= _SAME_MEANING
+    ]
 
 
 def wording(note: Note, text: str) -> Wording:
