@@ -1,4 +1,4 @@
-"""Memory and CPU time for searching generated transcripts, whose words come from a folder of notes.
+"""Memory and CPU time for reading generated transcripts, whose words come from a folder of notes.
 
 python benchmarks/conversations.py NOTES/ [--megabytes 1000] [--files 200] [--speech 0.1]
 """
@@ -13,6 +13,9 @@ import tempfile
 from pathlib import Path
 
 from memtool import locations
+
+SEARCH = ("recall", "--conversations", "how do I undo the last git commit")
+EXTRACT = ("extract", "--conversations", "--patterns")
 
 
 def write_transcript(file: Path, size: int, speech: float, paragraphs: list[str]) -> None:
@@ -38,14 +41,15 @@ def write_transcript(file: Path, size: int, speech: float, paragraphs: list[str]
                 number += 1
 
 
-def measure(name: str, home: Path) -> None:
-    search = ("recall", "--conversations", "how do I undo the last git commit")
+def measure(name: str, home: Path, command: tuple[str, ...] = SEARCH) -> None:
     env = {"HOME": str(home), "MEMTOOL_VAULT": str(home / "vault"), "OPENBLAS_NUM_THREADS": "1"}
     env["MEMTOOL_MODEL_CACHE"] = locations.models_home()
-    process = subprocess.Popen([sys.executable, "-m", "memtool", *search], env=env, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "memtool", *command], env=env, stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"{name}: the search failed")
+        sys.exit(f"{name}: the command failed")
     print(f"{name}: {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB at most")
 
 
@@ -69,6 +73,7 @@ def main() -> None:
         measure("next search", home)
         os.utime(project / "0.jsonl")
         measure("after one file has changed", home)
+        measure("extraction by patterns", home, EXTRACT)
         print(f"index: {sum(file.stat().st_size for file in home.rglob('*.sqlite')) / 10**6:.0f} MB")
 
 

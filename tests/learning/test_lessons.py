@@ -1,5 +1,6 @@
 """One correction is enough: quotes, quoting back, and the queue that they wait in."""
 
+import itertools
 import random
 
 import pytest
@@ -222,3 +223,24 @@ def test_the_keys_of_a_quoted_instruction_reach_its_note(shop, person, folder):
     person.review_accept(item.id)
     (file,) = folder.rglob("run-the-whole*.md")
     assert {"confidence: 0.9", "private: true"} <= set(file.read_text().splitlines())
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_wordings_make_one_proposal_in_whatever_order_they_come(shop, person, order):
+    ways = ["Stop using npm", "Always use pnpm", "No, use pnpm, not npm"]  # only the last is like both others
+    for at in order:
+        shop.observe_prompt(ways[at])
+    assert [(item.text, len(item.quotes)) for item in person.review()] == [("Use pnpm, not npm", 3)]
+
+
+def test_a_wording_that_is_like_two_opposites_does_not_join_them(shop, person):
+    for prompt in ("Always run the tests before a commit", "Always run the tests after a commit"):
+        shop.observe_prompt(prompt)
+    shop.observe_prompt("Always run the tests with a commit")
+    assert len(person.review()) >= 2
+
+
+def test_of_two_wordings_the_proposal_has_the_fuller(shop, person):
+    for prompt in ("Always use the logger", "Always use the logger, but never with passwords"):
+        shop.observe_prompt(prompt)
+    assert [item.text for item in person.review()] == ["Always use the logger, but never with passwords"]

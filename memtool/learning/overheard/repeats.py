@@ -111,12 +111,8 @@ def _draft_from_words(ws: Workspace, items: dict[str, Item], known: Mapping[str,
     new, text = known[id], rule_text([known[id]])
     if not text or text.endswith((":", "：")) or not new.is_open or new.rule:  # after a colon came a paste
         return
-    if draft := _draft_alike(ws, items, known, new):
-        group = [*(known[source] for source in draft.sources if source in known), new]
-        items[draft.id] = replace(draft, sources=(*draft.sources, id))
-        if draft.origin == "noticed" and not draft.supersedes and drafts.undecided(ws, [draft]):
-            del items[draft.id]  # its wording and its project may have changed
-            draft_rule(ws, items, group, rule_text(group), global_=False, origin="noticed")
+    if alike := _drafts_alike(ws, items, known, new):
+        _join(ws, items, known, alike, id)
         return
     # A rule from another machine has no sources here, so it is known by its words.
     snapshot, applying = ws.snapshot(whole=True), (None, project_of(new.item.scope))
@@ -139,26 +135,46 @@ def _draft_from_words(ws: Workspace, items: dict[str, Item], known: Mapping[str,
     items[draft.id] = replace(draft, origin="noticed", sources=(id,), supersedes=(old.id,))
 
 
-def _draft_alike(
+def _drafts_alike(
     ws: Workspace, items: Mapping[str, Item], known: Mapping[str, Record], new: Record
-) -> Item | None:
-    """The draft that asks for the same, and has nothing behind it that asks for the opposite."""
+) -> list[Item]:
+    """The drafts that ask for the same, newest first. No wording of theirs is the opposite of another."""
     text, wordings = gist(new.item.text), {}
     for draft in reversed(drafts.among(items)):
         sources = [known[source] for source in draft.sources if source in known]
         outcome = next((source.rule for source in sources if source.rule), None)
         if draft.status == "archived" or (outcome and outcome.lifecycle in ("archived", "superseded")):
             continue
-        may_widen = draft.origin == "noticed" and not draft.supersedes and outcome and outcome.unasked
         applies = project_of(draft.scope) in (None, project_of(new.item.scope))
-        if (sources or draft.place) and (applies or (may_widen and draft.status == "pending")):
+        if (sources or draft.place) and (applies or _is_rewordable(draft, known)):
             wordings[draft.id] = [gist(draft.text), *(gist(source.item.text) for source in sources[-8:])]
     latest = [(id, said) for id, all_said in wordings.items() for said in dict.fromkeys(all_said)]
     alike = similar.paraphrases(ws, text, [said for _, said in latest])
-    for (id, _), is_alike in zip(latest, alike, strict=True):
-        if is_alike and not any(likeness.opposed(text, said) for said in wordings[id]):
-            return items[id]
-    return None
+    found, agreed = [], [text]
+    for id in dict.fromkeys(id for (id, _), is_alike in zip(latest, alike, strict=True) if is_alike):
+        if not any(likeness.opposed(one, other) for one in agreed for other in wordings[id]):
+            found.append(items[id])
+            agreed += wordings[id]
+    return found
+
+
+def _is_rewordable(draft: Item, known: Mapping[str, Record]) -> bool:
+    """Whether it was only noticed and still waits, so that nobody has chosen its wording or its project."""
+    outcome = next((known[source].rule for source in draft.sources if source in known), None)
+    is_waiting = outcome is not None and outcome.unasked and draft.status == "pending"
+    return draft.origin == "noticed" and not draft.supersedes and is_waiting
+
+
+def _join(
+    ws: Workspace, items: dict[str, Item], known: Mapping[str, Record], alike: Sequence[Item], id: str
+) -> None:
+    """Add a correction to a draft. One that is like several noticed drafts shows that they are one."""
+    if not _is_rewordable(alike[0], known):
+        items[alike[0].id] = replace(alike[0], sources=(*alike[0].sources, id))
+        return
+    joined = [items.pop(draft.id) for draft in reversed(alike) if _is_rewordable(draft, known)]
+    group = [*(known[source] for draft in joined for source in draft.sources if source in known), known[id]]
+    draft_rule(ws, items, group, rule_text(group), global_=False, origin="noticed")
 
 
 def draft_rule(
@@ -182,6 +198,7 @@ def draft_rule(
 def rule_text(sources: Sequence[Record]) -> str:
     """The wording that is most like all the others, counting repeats. Empty if it asks for nothing."""
     said = [(instruction(source.item.text), source.item) for source in sources]
+    said.sort(key=lambda one: -len(likeness.terms(one[0])))  # of two that tie, the one that says more
     text, typical = max(
         said, key=lambda one: sum(likeness.overlap(one[0], other) * item.count for other, item in said)
     )
