@@ -4,13 +4,14 @@ The proof is a marker: a change of our own, whose event comes after all earlier 
 within one inotify watch, since watchdog gives each watch its own thread. So the marker is a file in the vault
 itself, opened with O_TMPFILE: it has no name, so neither git, an editor nor a sync tool can see it. Network
 drives, where events miss what other machines do, have no such files; nor do macOS and Windows. There nothing
-is ever proven, and every answer begins with a scan.
+is ever proven, and every answer begins with a scan. So it does while a note can change without an event:
+through a hard link, or on another drive that is mounted inside the vault.
 """
 
 import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from watchdog import events
@@ -26,6 +27,7 @@ _STEERING = (".gitignore", VAULT_FILE)
 _WANTED: list[type[events.FileSystemEvent]] = [  # no opens, or the index's own reads would wake us for ever
     events.FileCreatedEvent,
     events.FileModifiedEvent,
+    events.FileClosedEvent,  # after writing, which is the only sign of a change through mmap
     events.FileAttribEvent,
     events.FileMovedEvent,
     events.FileDeletedEvent,
@@ -44,6 +46,7 @@ class Events(events.FileSystemEventHandler):
         self._root, self._prefix, self._wake = root, os.path.join(root, ""), wake
         self._observer: BaseObserver | None = None
         self._marker = ""
+        self._doubted: set[str] = set()  # notes that may change without an event
         self._caught_up = threading.Event()
         self._complaints = _Complaints(self.distrust)
         self.stale = True  # the index may differ from the disk
@@ -82,10 +85,22 @@ class Events(events.FileSystemEventHandler):
     def unchanged(self) -> bool:
         """Whether no note has changed since the last call. The caller scans after a False."""
         proven = not self.stale and self.prove_delivery()
-        if proven and not self.stale:
+        if proven and not self.stale and not self._doubted:
             return True
         self.stale = False
+        self._doubted -= {path for path in self._doubted.copy() if self._has_events(path)}
         return False
+
+    def doubt(self, paths: Iterable[str]) -> None:
+        """Have the next call of `unchanged` find out whether every change to these notes has an event."""
+        self._doubted.update(paths)
+
+    def _has_events(self, path: str) -> bool:
+        try:
+            folder = os.stat(os.path.dirname(self._prefix + path))
+            return os.lstat(self._prefix + path).st_nlink == 1 and folder.st_dev == self._root.stat().st_dev
+        except OSError:  # it is gone
+            return True
 
     def prove_delivery(self) -> bool:
         """Whether every change made before this call has had its event."""
@@ -115,8 +130,11 @@ class Events(events.FileSystemEventHandler):
         for full in filter(None, (event.src_path, event.dest_path)):
             path = os.fsdecode(full)[len(self._prefix) :].replace(os.sep, "/")
             if path and path == self._marker:
-                self._caught_up.set()
+                if not isinstance(event, events.FileClosedEvent):  # that may be the marker before this one
+                    self._caught_up.set()
             elif not event.is_directory:
+                if isinstance(event, events.FileCreatedEvent | events.FileMovedEvent) and is_note(path):
+                    self._doubted.add(path)
                 is_content = "/.git/" not in f"/{path}" and not is_per_machine(path)
                 self._flag(stale=is_note(path) or path.endswith(_STEERING), edited=is_content)
             elif "/." not in f"/{path}":

@@ -88,6 +88,7 @@ class Watcher:
             self._events.start()
         self._vault.workspace.keeper.unchanged = self._unchanged
         self._index()
+        self._doubt_every_note()
         self._warm_up()
         self._schedule.edited(self._vault.settings, time.time(), settled=True)
         self._events.edited = False
@@ -202,11 +203,18 @@ class Watcher:
         for each in self._team_events.values():
             each.stale = True
         self._index()
+        self._doubt_every_note()
         before, events.stale = self._version, True
         self._index()
         is_proven = self._version != before and all(each.prove_delivery() for each in self._all_events)
         if is_proven and [each.heard for each in self._all_events] == heard:
             events.distrust("a note changed without one")
+
+    def _doubt_every_note(self) -> None:
+        """A hard link that is made from outside the vault has no event."""
+        with suppress(MemtoolError, OSError):  # `_index` reports it
+            if not self._poll:
+                self._events.doubt(self._vault.workspace.snapshot(whole=True).paths)
 
     def _index(self) -> None:
         if not self._vault.path.is_dir():

@@ -173,6 +173,14 @@ def test_no_answer_is_stale_whatever_was_done_a_moment_before(start, folder, wri
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere every answer begins with a scan")
+def test_a_change_through_a_hard_link_is_in_the_next_answer(start, write, tmp_path):
+    os.link(write("a.md", "ferry"), tmp_path / "outside.md")
+    watcher = start()
+    for word in ("heron", "egret"):
+        (tmp_path / "outside.md").write_text(word)
+        assert watcher.found(word) == ["a.md"]
+
+
 def test_a_quiet_vault_is_neither_scanned_nor_touched(start, folder, notes):
     watcher, before = start(), folder.stat()
     scans = watcher.count("scans")

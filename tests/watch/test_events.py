@@ -1,6 +1,7 @@
 """When file events may stand in for a scan."""
 
 import logging
+import mmap
 import os
 import sys
 from contextlib import ExitStack
@@ -47,6 +48,22 @@ def test_other_files_cause_no_scan(events, write, path, edited):
     assert (events.stale, events.edited) == (False, edited)
 
 
+def test_a_write_through_mmap_is_not_missed(events, folder, write):
+    file = write("a.md", "ferry")
+    until(events.unchanged)
+    with open(file, "r+b") as opened, mmap.mmap(opened.fileno(), 0) as mapped:
+        mapped[:] = b"heron"
+    assert not events.unchanged()
+
+
+def test_events_are_not_trusted_while_a_note_has_a_hard_link(events, folder, tmp_path):
+    (outside := tmp_path / "outside.md").write_text("ferry")
+    os.link(outside, folder / "linked.md")
+    assert not any(events.unchanged() for _ in range(5))
+    outside.unlink()
+    until(events.unchanged)
+
+
 def test_lost_events_end_trust_until_the_watches_are_set_again(events, folder):
     events.dispatch(EventsLostEvent(str(folder), is_directory=True))
     assert not any(events.unchanged() for _ in range(3))
@@ -75,12 +92,14 @@ def run_until(vault, notices, monkeypatch, is_done):
 
 
 def test_a_change_that_had_no_event_turns_it_to_polling(folder, write, notices, tmp_path, monkeypatch):
-    os.link(write("a.md", "ferry"), tmp_path / "outside.md")
+    note, outside = write("a.md", "ferry"), tmp_path / "outside.md"
     monkeypatch.setattr(server, "RESCAN_SECONDS", 0.1)
     steps = iter(range(1000))
 
     def is_done():
-        (tmp_path / "outside.md").write_text(f"bus {next(steps)}")
+        os.link(note, outside)
+        outside.write_text(f"bus {next(steps)}")
+        outside.unlink()
         return read_record(folder).polling
 
     run_until(Vault(folder), notices, monkeypatch, is_done)
