@@ -1,4 +1,4 @@
-"""`export`, and reading its format back: one JSON line for each file, with all of its bytes."""
+"""`export`: one JSON line for each file, with all of its bytes."""
 
 import base64
 import os
@@ -13,10 +13,8 @@ from typing import TextIO, Unpack
 
 from memtool import files, locations, policy, serial
 from memtool.errors import MemtoolError, UsageError
-from memtool.exchange import admission
-from memtool.exchange.origin import LARGEST_RECORD, BadRecordError, Origin
-from memtool.exchange.records import Copy, Skip
-from memtool.exchange.rows import Row, converted, has_keys, json_rows
+from memtool.exchange import approvals
+from memtool.exchange.records import LARGEST_RECORD, Skip
 from memtool.index.scan import is_note
 from memtool.notes.note import Note, note_id
 from memtool.notes.parse import parse_file
@@ -25,7 +23,6 @@ from memtool.text import read_text
 from memtool.workspace import Workspace
 
 VERSION = 1
-_MARK = re.compile(r'(?<!\\)"memtool"\s*:\s*"?\d')
 _CONTROLS = bytes(byte for byte in range(32) if byte not in b"\t\n\r")
 # JSON allows these unescaped, but some readers end a line at them, and a terminal may obey them.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -106,8 +103,8 @@ def _line(ws: Workspace, path: str, data: bytes, note: Note | None) -> str:
         "lifecycle": note.lifecycle,
         "created": note.created,
     }
-    if admission.carries_authority(path, data) and not policy.is_agent(ws):
-        record["seal"] = admission.seal(path, data)
+    if approvals.is_trusted(path, data) and not policy.is_agent(ws):
+        record["seal"] = approvals.seal(path, data)
     # Escaping a control character takes six bytes, so a file with many is shorter in base64.
     try:
         text = data.decode() if len(data.translate(None, _CONTROLS)) > 0.9 * len(data) - 16 else None
@@ -139,36 +136,6 @@ def _opened(ws: Workspace, output: str | os.PathLike[str] | TextIO) -> Iterator[
             yield stream
             stream.flush()
             os.fsync(descriptor)
-        os.replace(temporary, path)
+        files.replace(Path(temporary), path)
     finally:
         Path(temporary).unlink(missing_ok=True)
-
-
-def is_export(origin: Origin) -> bool:
-    if origin.is_blank:  # the export of an empty vault
-        return True
-    head = origin.head(origin.name) if origin.is_file else ""
-    return has_keys(head, "path") and bool(_MARK.search(head))
-
-
-def read_export(origin: Origin) -> Iterator[Copy | Skip]:
-    """A line is longer than its note, by its escapes. The limit on the note itself is checked later."""
-    return converted(json_rows(origin, origin.named(".jsonl"), 3 * LARGEST_RECORD), _file)
-
-
-def _file(row: Row) -> Iterator[Copy]:
-    path, text, packed = (row.values.get(key) for key in ("path", "content", "base64"))
-    if (version := row.word("memtool").removesuffix(".0")) not in ("", str(VERSION)):
-        raise BadRecordError(f"it is in version {version[:20]} of the format; a newer memtool may read it")
-    if not isinstance(path, str) or not isinstance(text if packed is None else packed, str):
-        raise BadRecordError("it has no `path` and `content`")
-    try:
-        parts = os.fsencode(path).split(b"/")
-        data = str(text).encode() if packed is None else base64.b64decode(packed, validate=True)
-    except ValueError:
-        raise BadRecordError("its path or content is damaged") from None
-    if not all(
-        0 < len(part) <= 255 and b"\0" not in part and part[:1] != b"." for part in parts
-    ) or not is_note(path):
-        raise BadRecordError(f"{path[:200]!r} is not the path of a note inside a vault")
-    yield Copy(row.place, f"memtool:{path}", path, data, row.word("seal"))

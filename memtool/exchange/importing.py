@@ -10,13 +10,13 @@ from typing import IO
 from memtool import credentials, policy, write
 from memtool.errors import MemtoolError
 from memtool.exchange import ledger, sources
-from memtool.exchange.admission import Admitted, admit
-from memtool.exchange.origin import BadRecordError, Origin, open_origin
+from memtool.exchange.admission import Admission, Item
+from memtool.exchange.origin import Origin, open_origin
 from memtool.exchange.patches import plan_patch
 from memtool.exchange.planning import make_plan
 from memtool.exchange.projects import ProjectScopes
-from memtool.exchange.records import Draft, Imported, LeftOut, Patch, Record, Skip
-from memtool.exchange.spool import Item, Spool
+from memtool.exchange.records import BadRecordError, Draft, Imported, LeftOut, PatchFile, Record, Skip
+from memtool.exchange.spool import Spool
 from memtool.notes.names import clean_scope
 from memtool.workspace import Workspace
 
@@ -51,27 +51,25 @@ def import_notes(
             ws.reporter.notice(f"{origin.name} is empty")
         format, spool = format or sources.recognise(origin), Spool(file)
         folder = scope or sources.IMPORTERS[format].scope
-        projects = ProjectScopes(ws)
+        projects, admission = ProjectScopes(ws), Admission(spool, allow_secrets, keep_approvals)
 
-        def check(record: Record) -> Admitted:
+        def admit(record: Record) -> Item:
             record, place = (record, scope) if scope else projects.place(record, folder)
-            return admit(record, place, allow_secrets=allow_secrets, keep_approvals=keep_approvals)
+            return admission.admit(record, place)
 
-        found = _read(origin, format, check, spool)
-        items, patch = found.items, found.patch
+        found = _read(origin, format, admit)
         with write.lock(ws):  # only now, since reading may take minutes
-            if patch:
-                plan = plan_patch(ws, patch, scope, allow_secrets=allow_secrets)
+            if found.patch:
+                plan = plan_patch(ws, found.patch, scope, folder, allow_secrets=allow_secrets)
             else:
-                plan = make_plan(ws, items, spool)
-            # Admission has screened every new file, but not what a journal held, nor a patch's result.
-            screened = not patch and all(change.before is None for change in plan.changes)
+                plan = make_plan(ws, found.items, spool)
             paths = tuple(change.path for change in plan.changes)
+            changes = [*plan.changes, *projects.records(paths), ledger.new_file(ws.root, format, plan.lines)]
+            # Admission has screened every new file, but not what a journal held, nor a patch's result.
+            screened = not found.patch and all(change.before is None for change in plan.changes)
             receipt = write.save(
                 ws,
-                [*plan.changes, *projects.records(paths), ledger.new_file(ws.root, format, plan.lines)]
-                if plan.lines
-                else [],
+                changes if plan.lines else [],
                 operation="import",
                 message=f"Import {origin.name} ({format}): {plan.added} added",
                 allow_secrets=allow_secrets or screened,
@@ -83,7 +81,8 @@ def import_notes(
         Skip(credentials.redact(s.file), s.line, credentials.redact(s.reason))
         for s in found.skips + plan.skips
     ]
-    turns = sum(item.turns for item in items if not item.is_skipped)
+    kept = (item.record for item in found.items if not item.is_skipped)
+    turns = sum(record.turns for record in kept if isinstance(record, Draft))
     found.left_out["turn", "in a skipped conversation"] += found.turns - turns
     return Imported(
         format=format,
@@ -105,13 +104,13 @@ def import_notes(
 @dataclass
 class _Found:
     items: list[Item] = field(default_factory=list)
-    patch: Patch | None = None
+    patch: PatchFile | None = None
     skips: list[Skip] = field(default_factory=list)
     left_out: Counter[tuple[str, str]] = field(default_factory=Counter)  # by kind and reason
     turns: int = 0  # of every conversation that was read, even if it is then skipped
 
 
-def _read(origin: Origin, format: str, check: Callable[[Record], Admitted], spool: Spool) -> _Found:
+def _read(origin: Origin, format: str, admit: Callable[[Record], Item]) -> _Found:
     importer, found = sources.IMPORTERS[format], _Found()
     skips, understood = found.skips, False
     for record in importer.read(origin):
@@ -119,13 +118,13 @@ def _read(origin: Origin, format: str, check: Callable[[Record], Admitted], spoo
             skips.append(record)
         elif isinstance(record, LeftOut):
             found.left_out[record.kind, record.reason] += record.count
-        elif isinstance(record, Patch):
+        elif isinstance(record, PatchFile):
             return _Found(patch=record)
         else:
             understood = True
             found.turns += record.turns if isinstance(record, Draft) else 0
             try:
-                found.items.append(Item.of(check(record), spool))
+                found.items.append(admit(record))
             except BadRecordError as error:
                 skips.append(record.place.skip(str(error)))
     if not understood and (skips or not (origin.is_blank or importer.recognise(origin))):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from memtool.exchange.origin import LARGEST_RECORD, MIXED_ENCODING, TOO_LARGE, BadRecordError
+from memtool.exchange.records import LARGEST_RECORD, MIXED_ENCODING, TOO_LARGE, BadRecordError
 from memtool.text import has_unread_bytes
 
 _WRAPPERS = ("results", "memories", "conversations", "data", "items")

@@ -18,20 +18,13 @@ from pathlib import Path
 from typing import IO
 
 from memtool.errors import MemtoolError, Reporter
-from memtool.exchange.records import Skip
+from memtool.exchange.records import LARGEST_RECORD, MIXED_ENCODING, TOO_LARGE, BadRecordError, Skip
 from memtool.text import decode, has_unread_bytes, is_binary, open_text, plain
 
-LARGEST_RECORD = 10 * 2**20
-TOO_LARGE = "it is over the limit of 10 MB for one record"
-MIXED_ENCODING = "it has bytes that do not fit the encoding of the file's start; save the file as UTF-8"
 CHATS = re.compile(r"(?i)(?:^|/)(?:conversations(?:[-_ ]?\(?\d+\)?)?|memories(?:/[^/]+)?)\.json$")
 _HEAD = 2**16
 _NOT_CONTENT = ("__MACOSX", "node_modules")
 _UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, UnicodeError)
-
-
-class BadRecordError(MemtoolError):
-    """Why one record or file cannot be imported. The rest goes on."""
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,17 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from memtool import files
+from memtool import files, policy
 from memtool.errors import MemtoolError, UsageError, explain
 from memtool.exchange import ledger
-from memtool.exchange.admission import check_size
-from memtool.exchange.origin import BadRecordError
-from memtool.exchange.records import Copy, Draft, Jotting, Page, Skip, fingerprint
-from memtool.exchange.relink import Relinker, compose_draft
-from memtool.exchange.spool import Item, Spool
+from memtool.exchange.admission import Item, check_size, compose_draft
+from memtool.exchange.ledger import Ledger
+from memtool.exchange.records import BadRecordError, Copy, Draft, Jotting, Page, Skip, fingerprint
+from memtool.exchange.relink import Relinker
+from memtool.exchange.spool import Spool, SpooledChange
 from memtool.index.snapshot import Snapshot
 from memtool.notes.names import Files, fold
 from memtool.notes.note import LARGEST_NOTE
@@ -43,48 +43,52 @@ class Plan:
             yield
         except MemtoolError as error:
             for item in items:
-                self.skips.append(item.place.skip(str(error)))
+                self.skips.append(item.record.place.skip(str(error)))
                 item.path, item.is_skipped = "", True
 
 
 def make_plan(ws: Workspace, items: Sequence[Item], spool: Spool) -> Plan:
     """Find the records that are new, give each a path, and render them. The caller holds the lock."""
-    plan = Plan()
-    imported = ledger.load(ws.root, (source for item in items for source in (item.source, item.bare_source)))
+    plan, imported = Plan(), Ledger(ws.root)
     for item in items:
-        if item.bare_source and (item.bare_source, item.digest) in imported:
-            item.source = item.bare_source
-    if all((item.source, item.digest) in imported for item in items):  # no need for the index
+        if isinstance(page := item.record, Page) and imported.find(page.bare_source, item.digest):
+            item.record = replace(page, source=page.bare_source)
+    earlier = [imported.find(item.record.source, item.digest) for item in items]
+    plan.notices += imported.notices(filter(None, earlier))
+    if all(earlier):  # no need for the index
         plan.unchanged = len(items)
-        plan.notices += ledger.absent(ws, [imported[item.source, item.digest] for item in items])
         return plan
     snapshot = ws.snapshot()
     by_source = {source: note for note in snapshot.notes() if (source := note.text("source"))}
-    sources = {source for source, _ in imported}
     placer = _Placer(ws.root, snapshot)
-    first: dict[tuple[str, str], Item] = {}
-    for item in items:
-        key, note = (item.source, item.digest), by_source.get(item.source)
-        if key in first:
-            item.path = first[key].path
-        elif key in imported and os.path.lexists(ws.root / imported[key].path):
-            item.path = imported[key].path
-        elif key in imported or (note and item.source not in sources):  # or it came in an export
-            item.path = note.path if note else ""
+    new: dict[tuple[str, str], Item] = {}
+    for item, line in zip(items, earlier, strict=True):
+        source = item.record.source
+        key, note = (source, item.digest), by_source.get(source)
+        if key in new:  # the source has it twice
+            item.path = new[key].path
+        elif line:
+            item.path = imported.present_path(line) or (note.path if note else "")
+        elif note and not imported.has_source(source):  # it came in an export, or its ledger was removed
+            item.path = note.path
         elif not _is_there(ws, item):
             with plan.skipping(item):
-                item.path = _placed(item, placer)
-                first[key] = item
+                item.path = placer.place(item)
+                new[key] = item
             continue
         plan.unchanged += 1
-        item.anchor = note.id.partition("#")[2] if note and note.is_entry else ""
+        item.anchor = journal.anchor_of(note) if note and note.is_entry else ""
+    _add_journals(ws, plan, list(new.values()))  # first, since links to entries need their anchors
     vault = Files({*snapshot.paths, *(item.path for item in items if item.path)})
-    _render(ws, plan, list(first.values()), items, spool, vault)
-    added = [item for item in first.values() if item.path]
-    plan.lines = [ledger.Line(item.source, item.digest, item.path) for item in added]
+    _add_files(plan, list(new.values()), items, spool, vault)
+    added = [item for item in new.values() if item.path]
+    plan.lines = [ledger.Line(item.record.source, item.digest, item.path) for item in added]
     plan.added, plan.pending = len(added), sum(item.pending for item in added)
-    plan.notices += [str(item.place.skip(item.remark)) for item in added if item.remark]
-    if changed := sum(item.source in sources for item in added):
+    if policy.is_agent(ws):  # the instructions and guesses that it imports wait too
+        allowed = policy.check_write(ws, plan.changes, "import")
+        plan.pending += sum(mine is not theirs for mine, theirs in zip(plan.changes, allowed, strict=True))
+    plan.notices += [str(item.record.place.skip(item.remark)) for item in added if item.remark]
+    if changed := sum(imported.has_source(item.record.source) for item in added):
         plan.notices.append(
             f"{changed} of the new notes share a `source` with earlier ones, but not their text"
         )
@@ -93,11 +97,11 @@ def make_plan(ws: Workspace, items: Sequence[Item], spool: Spool) -> Plan:
 
 def _is_there(ws: Workspace, item: Item) -> bool:
     """Whether the vault has this very file, as when it was copied in by hand or exported from here."""
-    if item.kind in (Page, Copy):
+    if isinstance(item.record, Page | Copy):
         with suppress(OSError, ValueError, MemtoolError):
             if (ws.root / item.path).stat().st_size <= LARGEST_NOTE:
                 data = files.inside(ws.root, item.path).read_bytes()
-                return fingerprint(read_text(data) if item.kind is Page else data) == item.digest
+                return fingerprint(read_text(data) if isinstance(item.record, Page) else data) == item.digest
     return False
 
 
@@ -109,6 +113,14 @@ class _Placer(NewPaths):
         self._exact: dict[str, bool] = {}  # whether it is a file, and not a folder above one
         other_case = Path(str(root).swapcase())
         self._ignores_case = other_case != root and os.path.exists(other_case) and other_case.samefile(root)
+
+    def place(self, item: Item) -> str:
+        if isinstance(item.record, Jotting):
+            folder, name = posixpath.split(item.path)
+            return posixpath.join(self.folder(folder), name)
+        if isinstance(item.record, Copy) and item.record.is_note:
+            return self._exactly(item.path)
+        return self.claim(item.path, renamable=isinstance(item.record, Draft))
 
     def folder(self, wanted: str) -> str:
         if (key := fold(wanted)) in self.folders:
@@ -122,7 +134,7 @@ class _Placer(NewPaths):
             raise BadRecordError(explain(error) if isinstance(error, OSError) else str(error)) from None
         return folder
 
-    def exact(self, path: str) -> str:
+    def _exactly(self, path: str) -> str:
         """This very path, for a note of an export."""
         key = fold(path) if self._ignores_case else path
         above = [key[:index] for index, character in enumerate(key) if character == "/"]
@@ -146,53 +158,46 @@ class _Placer(NewPaths):
         return file
 
 
-def _placed(item: Item, placer: _Placer) -> str:
-    folder, name = posixpath.split(item.path)
-    if item.kind is Jotting:
-        return posixpath.join(placer.folder(folder), name)
-    if item.kind is Copy and name.lower().endswith(".md"):
-        return placer.exact(item.path)
-    return placer.claim(item.path, renamable=item.kind is Draft)
-
-
-def _render(
-    ws: Workspace, plan: Plan, new: Sequence[Item], items: Sequence[Item], spool: Spool, vault: Files
-) -> None:
-    journals = defaultdict(list)
-    for item in new:
-        if item.kind is Jotting:
-            journals[item.path].append(item)
-    for path, entries in journals.items():  # first, since links to entries need their anchors
-        with plan.skipping(*entries):
-            plan.changes.append(_journal(ws, path, entries, spool))
-    by_source = {item.source: item for item in items if item.path}
-    filed = [item for item in items if item.path and item.kind in (Page, Copy)]
-    moved = {item.place.file: item.path for item in filed}
-    relinker = Relinker(moved, ((item.place.file, item.names) for item in filed), vault)
+def _add_files(plan: Plan, new: Sequence[Item], items: Sequence[Item], spool: Spool, vault: Files) -> None:
+    """Plan the files of the `new` items, with links that lead to where all of the `items` are."""
+    placed = [item for item in items if item.path]
+    by_source = {item.record.source: item for item in placed}
+    moved = {item.record.place.file: item.path for item in placed if isinstance(item.record, Page | Copy)}
+    names = [(page.place.file, page.names) for item in placed if isinstance(page := item.record, Page)]
+    relinker = Relinker(moved, names, vault)
 
     def target(source: str) -> str | None:
         if not (item := by_source.get(source)):
             return None
         return vault.shortest(item.path) + (f"#{item.anchor}" if item.anchor else "")
 
-    for item in (item for item in new if item.kind is not Jotting):
+    for item in (item for item in new if not isinstance(item.record, Jotting)):
+        record, data = item.record, None
         with plan.skipping(item):
-            if not item.is_final:
-                match item.load(spool):
-                    case Draft() as draft:
-                        data = compose_draft(draft, target)
-                        loose = sum(not target(end) for ends in draft.links.values() for end in set(ends))
-                        plan.left_out["link", "to a record that is not in the vault"] += loose
-                    case Page() as page:
-                        data = relinker.relinked(page, item.path).encode()
+            if isinstance(record, Page):
+                data = relinker.relinked(item.read().decode(), record.place.file, item.path).encode()
+            elif isinstance(record, Draft) and record.has_links:
+                data = compose_draft(record, target)
+                loose = sum(not target(end) for ends in record.links.values() for end in set(ends))
+                plan.left_out["link", "to a record that is not in the vault"] += loose
+            if data is not None:
                 check_size(data)
-                item.ticket = spool.put(data)
-            plan.changes.append(spool.new_file(item.path, item.ticket))
+                item.read = spool.put(data)
+            plan.changes.append(SpooledChange(item.path, None, item.read))
 
 
-def _journal(ws: Workspace, path: str, items: list[Item], spool: Spool) -> Change:
-    pairs = [(item, entry) for item in items if isinstance(entry := item.load(spool), Jotting)]
-    pairs.sort(key=lambda pair: pair[1].moment.time())
+def _add_journals(ws: Workspace, plan: Plan, new: Sequence[Item]) -> None:
+    journals = defaultdict(list)
+    for item in new:
+        if isinstance(item.record, Jotting):
+            journals[item.path].append((item, item.record))
+    for path, pairs in journals.items():
+        pairs.sort(key=lambda pair: pair[1].moment.time())
+        with plan.skipping(*(item for item, _ in pairs)):
+            plan.changes.append(_journal(ws, path, pairs))
+
+
+def _journal(ws: Workspace, path: str, pairs: list[tuple[Item, Jotting]]) -> Change:
     drafts = [journal.NewEntry(e.moment, e.text, e.title, {**e.fields, "source": e.source}) for _, e in pairs]
     try:
         before = files.read_if_present(files.inside(ws.root, path))

@@ -5,6 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
 
+from memtool.errors import MemtoolError
+
+LARGEST_RECORD = 10 * 2**20
+TOO_LARGE = "it is over the limit of 10 MB for one record"
+MIXED_ENCODING = "it has bytes that do not fit the encoding of the file's start; save the file as UTF-8"
+
+
+class BadRecordError(MemtoolError):
+    """Why one record or file cannot be imported. The rest goes on."""
+
 
 @dataclass(frozen=True)
 class Skip:
@@ -75,6 +85,10 @@ class Draft:
     is_memory: bool = True  # a conversation is not, and joins the library
     turns: int = 0
 
+    @property
+    def has_links(self) -> bool:
+        return bool(self.relations) or any(self.links.values())
+
 
 @dataclass(frozen=True)
 class Jotting:
@@ -108,7 +122,7 @@ class Page:
     fields: Mapping[str, object] = field(default_factory=dict)
     names: Sequence[str] = ()  # what links may call it, besides its file name
     project: Project | None = None
-    bare_source: str = ""  # its source in an import that did not know its project
+    bare_source: str = ""  # its source in an import that did not know its project, as 0.1.0's
 
 
 @dataclass(frozen=True)
@@ -128,7 +142,7 @@ class Copy:
 
 
 @dataclass(frozen=True)
-class Patch:
+class PatchFile:
     """The text of a patch for `apply`."""
 
     place: Place

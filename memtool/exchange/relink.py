@@ -2,27 +2,13 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from urllib.parse import quote
+from collections.abc import Iterable, Mapping, Sequence
 
-from memtool.exchange.records import Draft, Page
-from memtool.notes import edits, header
+from memtool.notes import header
 from memtool.notes.blocks import mask_code
 from memtool.notes.links import LinkSpan, find_links
-from memtool.notes.names import Files, anchor, fold, slug, stem
+from memtool.notes.names import Files, anchor, fold, stem
 from memtool.notes.note import Link, may_hold_links
-
-
-def compose_draft(draft: Draft, target: Callable[[str], str | None]) -> bytes:
-    """`target` gives what a wikilink to a source should say, or None if the vault has no such note."""
-    fields = {"title": draft.title, **draft.fields, "source": draft.source}
-    for key, sources in draft.links.items():
-        fields[key] = [f"[[{name}]]" for name in dict.fromkeys(map(target, sources)) if name]
-    lines = [
-        f"- {relation.label} [[{target(relation.target) or slug(relation.name)}]]"
-        for relation in draft.relations
-    ]
-    return edits.compose(fields, "\n\n".join(filter(None, [draft.text, "\n".join(lines)])))
 
 
 class Relinker:
@@ -39,14 +25,14 @@ class Relinker:
             for key in {key for name in others if name for key in (fold(name), anchor(name))} - {""}:
                 self._named[key].append(file)
 
-    def relinked(self, page: Page, path: str) -> str:
-        text = page.text
+    def relinked(self, text: str, file: str, path: str) -> str:
+        """The text of the source's `file`, as it must be at `path` in the vault."""
         if not may_hold_links(text):
             return text
         parts = header.split(text)
         pieces, position = [], 0
         for found in find_links(parts.head + mask_code(parts.body)):
-            meant = self._meant(found.link, page.place.file)
+            meant = self._meant(found.link, file)
             if meant and self._vault.resolve(found.link, path) != [meant]:
                 written, end = self._rewritten(text, found, path, meant)
                 pieces += [text[position : found.start], written]
@@ -65,9 +51,9 @@ class Relinker:
     def _rewritten(self, text: str, found: LinkSpan, path: str, meant: str) -> tuple[str, int]:
         """The new target, and where the text that it replaces ends. A wikilink keeps its words as a label."""
         if found.form == "uri":
-            return quote(self._vault.shortest(meant), safe=""), found.end
+            return found.spell(self._vault.shortest(meant)), found.end
         if found.link.markdown:
-            return quote(posixpath.relpath(f"/{meant}", f"/{posixpath.dirname(path)}")), found.end
+            return found.spell(posixpath.relpath(f"/{meant}", f"/{posixpath.dirname(path)}")), found.end
         target, close = self._vault.shortest(meant), text.index("]]", found.end)
         rest = text[found.end : close]
         if "|" in rest or stem(target) == stem(found.link.target) or text.endswith("![[", 0, found.start):

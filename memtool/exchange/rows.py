@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from memtool.errors import Reporter
 from memtool.exchange.json_stream import is_json, values
-from memtool.exchange.origin import LARGEST_RECORD, BadRecordError, Origin
-from memtool.exchange.records import LeftOut, Place, Skip
+from memtool.exchange.origin import Origin
+from memtool.exchange.records import LARGEST_RECORD, BadRecordError, LeftOut, Place, Skip
 from memtool.notes.dates import parse_date, stamp
 from memtool.notes.names import clean_tags
 from memtool.notes.note import CREATED_KEYS, UPDATED_KEYS, fraction

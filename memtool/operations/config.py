@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -12,10 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memtool import files, locations, policy, settings
-from memtool.errors import ConflictError, MemtoolError, ModelError, Reporter, UsageError
-from memtool.models.http import OLLAMA_URL, Endpoint, names_endpoint
+from memtool.errors import ConflictError, MemtoolError, Reporter, UsageError
+from memtool.models.http import names_endpoint
 from memtool.notes.names import clean_scope
-from memtool.settings import Settings
+from memtool.operations.setting_checks import check_settings
 from memtool.text import decode
 from memtool.workspace import Workspace
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 ENDPOINTS = {"embedding": "model", "extract": "extract.model"}  # with the setting that names the model
 HIDDEN = "(hidden)"
+# A user and password end at the host. Where no host and port begin the address, they end at the last `@`.
+_USER = re.compile(r"(?<=//)(?:[^/?#]*|(?![^/?#:]*(?::\d+)?[/?#]).*)@")
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,6 @@ def config(
 
 def save_settings(ws: Workspace, values: Mapping[str, object | None]) -> tuple[SettingsEdit, ...]:
     """Store all of `values` or none; None restores a default. A new search model is tried first."""
-
     return _save(ws, values, try_model=True)
 
 
@@ -102,7 +104,6 @@ def model(ws: Workspace, use: str | None = None, *, fetch: bool = False, rerank:
 
 def set_scope(ws: Workspace, scope: str | None) -> CurrentScope:
     """Make a scope the active one on this machine; None clears it."""
-
     from memtool.recall import projects
 
     _save(ws, {"scope": scope or None}, try_model=False)
@@ -115,8 +116,15 @@ def workspace(path: str | None, reporter: Reporter) -> Workspace:
     return Workspace(root, settings.load(root, reporter), reporter, lambda: datetime.now().astimezone())
 
 
+def without_credentials(url: str) -> str:
+    """Some services take their key in the address."""
+    return re.sub(r"\?.*", f"?{HIDDEN}", _USER.sub(f"{HIDDEN}@", url, count=1))
+
+
 def _describe(ws: Workspace, name: str) -> Setting:
     key, value = settings.find_key(name), ws.settings.value(name)
+    if name.endswith(".url") and policy.is_agent(ws):
+        value = without_credentials(value)
     file = _file_of(ws, key.place)
     return Setting(name, HIDDEN if key.secret and value else value, key.default, key.place, file, key.about)
 
@@ -129,7 +137,7 @@ def _save(ws: Workspace, values: Mapping[str, object | None], *, try_model: bool
     """Store all of the values or none; None restores a default. `try_model` tries a search model first."""
     values = {name: None if value is None else _normal(name, value) for name, value in values.items()}
     wanted = settings.changed(ws.settings, values)
-    _check(ws, wanted, values)
+    check_settings(ws, wanted, values)
     for name in values:
         if settings.KEYS[name].place != "user" and not ws.root.is_dir():
             raise MemtoolError(f"{name} belongs to a vault, and {ws.root} does not exist; run `memtool init`")
@@ -238,103 +246,3 @@ def _mention_missing_address(ws: Workspace, names: Collection[str]) -> None:
         model, url = ws.settings.value(name), f"{section}.url"
         if (name in names or url in names) and model.startswith("openai:") and not ws.settings.value(url):
             ws.reporter.notice(f"{model} cannot work until {url} is set")
-
-
-def _check(ws: Workspace, wanted: Settings, names: Collection[str]) -> None:
-    """Refuse what the caller may not set, and values that cannot work. `wanted` holds the new values."""
-    for name in names:
-        new = wanted.value(name)
-        policy.check_setting(ws, name, ws.settings.value(name), new)
-        try:
-            if name in _CHECKS and new != "":
-                _CHECKS[name](name, new)
-        except ModelError as error:
-            raise UsageError(str(error)) from None
-
-
-def _check_endpoint_model(name: str, value: str) -> None:
-    Endpoint.parse(value, OLLAMA_URL, "", "embedding" if name == "model" else "extract")
-
-
-def _check_extract_model(name: str, value: str) -> None:
-    from memtool.learning.extract_agents import chosen
-
-    if names_endpoint(value):
-        _check_endpoint_model(name, value)
-    elif not chosen(value):
-        raise UsageError(f"{name} must be claude, codex, gemini, ollama:NAME or openai:NAME, not {value!r}")
-
-
-def _check_agents(name: str, agents: tuple[str, ...]) -> None:
-    from memtool.learning.transcript_files import AGENTS
-
-    if unknown := [agent for agent in agents if agent not in AGENTS]:
-        raise UsageError(f"{name}: there is no agent {unknown[0]!r}; choose from {', '.join(AGENTS)}")
-
-
-def _check_local_model(name: str, value: str) -> None:
-    from memtool.models.download import named_folder
-
-    named_folder(value.strip())
-
-
-def _check_optional_model(name: str, value: str) -> None:
-    if value.strip().lower() != "none":
-        _check_local_model(name, value)
-
-
-def _check_search_model(name: str, value: str) -> None:
-    if names_endpoint(value):
-        _check_endpoint_model(name, value)
-    else:
-        _check_optional_model(name, value)
-
-
-def _check_address(name: str, value: str) -> None:
-    Endpoint.parse("ollama:any", value, "", name.partition(".")[0])
-
-
-def _check_api_key(name: str, value: str) -> None:
-    Endpoint.parse("ollama:any", "", value, name.partition(".")[0])
-
-
-def _check_folder(name: str, value: str) -> None:
-    if os.path.isfile(os.path.expanduser(value)):
-        raise UsageError(f"{name} must be a folder, and {value} is a file")
-
-
-def _check_patterns(name: str, patterns: tuple[str, ...]) -> None:
-    from pathspec import GitIgnoreSpec
-
-    for pattern in patterns:
-        try:
-            usable = any(each.include is not None for each in GitIgnoreSpec.from_lines([pattern]).patterns)
-        except ValueError:
-            usable = False
-        if not usable or pattern.startswith(("./", "../", "~/")):
-            raise UsageError(
-                f"{name}: {pattern!r} would match nothing; write patterns as in .gitignore, such as drafts/"
-            )
-
-
-def _check_above_zero(name: str, value: float) -> None:
-    if not value:
-        raise UsageError(f"{name} must be more than 0")
-
-
-_CHECKS: dict[str, Callable[[str, Any], None]] = {
-    "vault": _check_folder,
-    "ignore": _check_patterns,
-    "private": _check_patterns,
-    "model": _check_search_model,
-    "encoder": _check_optional_model,
-    "embedding.url": _check_address,
-    "embedding.key": _check_api_key,
-    "rerank.model": _check_local_model,
-    "extract.model": _check_extract_model,
-    "extract.also_from": _check_agents,
-    "extract.url": _check_address,
-    "extract.key": _check_api_key,
-    "extract.timeout_seconds": _check_above_zero,
-    "hooks.budget_seconds": _check_above_zero,
-}

@@ -13,7 +13,7 @@ from memtool.errors import ConflictError, MemtoolError
 from memtool.git import commits, log, merge_trees
 from memtool.git.repository import GitError
 from memtool.index.snapshot import Snapshot
-from memtool.learning.rules import stale_rules
+from memtool.learning.rules.reading import stale_rules
 from memtool.notes import lifecycle
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note

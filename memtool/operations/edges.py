@@ -3,22 +3,25 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from memtool.errors import MemtoolError, UsageError
 from memtool.notes import header
 from memtool.notes.edits import edit
 from memtool.notes.links import find_links
 from memtool.notes.names import Files
-from memtool.notes.note import Link, Problem
+from memtool.notes.note import Link
 from memtool.operations.lookup import wikilink
 from memtool.text import read_text
 
-if TYPE_CHECKING:
-    from memtool.index.snapshot import Snapshot
-
 KINDS = ("note", "rule", "concept", "asset", "basis", "skill", "action")
 _COUNTS_AS = {"preference": "rule", "correction": "basis"}
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: str
+    target: str
+    key: str  # empty for a link in the body
 
 
 @dataclass(frozen=True)
@@ -74,18 +77,6 @@ def objection(key: str, source_type: str, target_type: str) -> str | None:
     )
 
 
-def edge_problems(snapshot: "Snapshot") -> list[Problem]:
-    """The edges in frontmatter that break the table."""
-    problems = []
-    for edge in snapshot.edges():
-        if edge.key not in EDGES:
-            continue
-        source, target = snapshot.get(edge.source), snapshot.get(edge.target)
-        if source and target and (reason := objection(edge.key, source.type, target.type)):
-            problems.append(Problem(source.path, edge.line, "edge", f"the edge to {target.id}: {reason}"))
-    return problems
-
-
 def with_edge(data: bytes, path: str, key: str, target: str, files: Files) -> bytes:
     """The note with an edge to the path `target`, unless it has that already in any spelling."""
     items = _items(data, path, key)
@@ -95,7 +86,7 @@ def with_edge(data: bytes, path: str, key: str, target: str, files: Files) -> by
 
 
 def without_edges(data: bytes, path: str, key: str, is_unwanted: Callable[[Link], bool]) -> bytes:
-    """The note without some of a key's links, and without the key if they were all that it value_."""
+    """The note without some of a key's links, and without the key if they were all that it held."""
     items, kept = _items(data, path, key), []
     for item in items:
         unwanted = [is_unwanted(found.link) for found in find_links(item)]

@@ -7,7 +7,7 @@ from typing import Unpack
 
 from memtool import write
 from memtool.errors import MemtoolError, UsageError
-from memtool.learning import agents_md
+from memtool.learning.rules import agents_md
 from memtool.notes import lifecycle
 from memtool.notes.note import Note, note_id, strings
 from memtool.notes.parse import parse_file, parse_note

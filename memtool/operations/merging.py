@@ -82,11 +82,13 @@ def merge(
     return [Change(keeper.path, before, after), *archived]
 
 
-def _keys_differ(one: Note, other: Note) -> bool:
-    """Frontmatter makes claims too: `port: 8080`, or a date of expiry."""
-    links = {link.key for link in (*one.links, *other.links)}
-    shared = one.fields.keys() & other.fields.keys() - _BOOKKEEPING - links
-    return one.expires != other.expires or any(one.fields[key] != other.fields[key] for key in shared)
+def _keys_differ(keeper: Note, other: Note) -> bool:
+    """Frontmatter makes claims too, such as `port: 8080`, a tie to code or a date of expiry."""
+    links = {link.key for link in (*keeper.links, *other.links)}
+    claims = other.fields.keys() - _BOOKKEEPING - links - ({"type"} - keeper.fields.keys())
+    return keeper.expires != other.expires or any(
+        keeper.fields.get(key, "") != other.fields[key] for key in claims
+    )
 
 
 def _tags(keeper: Note, others: Sequence[Note]) -> dict[str, object]:

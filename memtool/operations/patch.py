@@ -16,8 +16,8 @@ from memtool.notes.names import clean_scope, clean_tags, fold
 from memtool.notes.note import Note, fraction, note_id, note_name, strings
 from memtool.notes.parse import parse_note
 from memtool.operations import create, lookup
-from memtool.operations.edges import kind_of
-from memtool.operations.graph import Edge, EditedNotes
+from memtool.operations.edges import Edge, kind_of
+from memtool.operations.linking import EditedNotes
 from memtool.operations.patch_format import Faults, Patch, PatchNode, read_patch, split_id
 from memtool.operations.update import revised
 from memtool.recall.projects import claim_scope
@@ -100,13 +100,13 @@ def plan(ws: Workspace, patch: Patch, *, name: str = "", scope: str | None = Non
         scope, claims = claim_scope(ws) if scope is None else (clean_scope(scope), [])
         nodes = _NodePaths(ws, snapshot, scope)
         for node in patch.nodes:
-            with faults.at(node.line):
+            with faults.at(node):
                 nodes.add(node)
         faults.raise_any()
         edited, notes, added = EditedNotes(ws, snapshot, nodes.new), [], []
         for node in patch.nodes:
             path = nodes.paths[fold(node.id)]
-            with faults.at(node.line, f"{node.id}: "):
+            with faults.at(node, f"{node.id}: "):
                 if path in nodes.waiting:
                     title = node.fields.get("title", "")
                     notes.append(
@@ -118,7 +118,7 @@ def plan(ws: Workspace, patch: Patch, *, name: str = "", scope: str | None = Non
                     notes.append(_revise(ws, edited, node, path, source))
         faults.raise_any()
         for edge in patch.edges:
-            with faults.at(edge.line):
+            with faults.at(edge):
                 start, end = nodes.end(edge.source), nodes.end(edge.target)
                 is_waiting = nodes.waiting & {start, end} and nodes.are_linked(start, end, edge.key)
                 if not is_waiting and edited.link(start, end, edge.key):
@@ -184,7 +184,7 @@ class _NodePaths:
         wanted = {fold(name), fold(node.id)}
         for note, text in self._pending:
             names = map(fold, (note_name(note.path), *note.aliases))
-            if note.scope == scope and wanted.intersection(names) and _contains(text, node.summary):
+            if note.scope == scope and wanted.intersection(names) and contains(text, node.summary):
                 return note
         return None
 
@@ -207,7 +207,7 @@ class _NodePaths:
     def _says_the_same(self, node: PatchNode, note: Note) -> bool:
         if "title" in node.fields:
             return fold(" ".join(node.fields["title"].split())) == fold(note.title)
-        return _contains(self._snapshot.text(note), node.summary)
+        return contains(self._snapshot.text(note), node.summary)
 
     def end(self, id_: str) -> str:
         """The path at one end of an edge: a node of the patch, or else a note of the vault."""
@@ -233,7 +233,7 @@ def _has_type(type_: str, note: Note) -> bool:
     return type_ in ("", note.type, kind_of(note.type))
 
 
-def _contains(body: str, text: str) -> bool:
+def contains(body: str, text: str) -> bool:
     return " ".join(text.split()) in " ".join(body.split())
 
 
@@ -264,7 +264,7 @@ def _revise(ws: Workspace, edited: EditedNotes, node: PatchNode, path: str, sour
     }
     if tags:
         fields["tags"] = clean_tags([*_declared_tags(note), *tags])
-    text = "" if source or _contains(parsed.body, node.summary) else node.summary
+    text = "" if source or contains(parsed.body, node.summary) else node.summary
     if fields or text:
         edited.after[path] = revised(ws, path, edited.read(path), append=text or None, assign=fields)
     action = "update" if fields or text else "keep"

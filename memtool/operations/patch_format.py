@@ -3,10 +3,11 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import yaml
 
@@ -16,6 +17,7 @@ from memtool.notes.note import LARGEST_NOTE
 from memtool.operations.edges import edge_key
 from memtool.text import is_binary, plain
 
+T = TypeVar("T")
 _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TOP_KEYS = ("summary", "scope", "nodes", "edges")
 _NODE_KEYS = ("id", "type", "title", "summary", "tags", "confidence", "importance", "source")
@@ -27,7 +29,7 @@ _DEEPEST = 10
 _SHOWN_FAULTS = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # two items may be alike, and on one line
 class PatchNode:
     line: int
     id: str
@@ -36,7 +38,7 @@ class PatchNode:
     fields: dict[str, Any]  # title, tags and the like
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PatchEdge:
     line: int
     source: str
@@ -52,48 +54,68 @@ class Patch:
     edges: tuple[PatchEdge, ...]
 
 
+@dataclass(frozen=True)
+class Fault:
+    line: int
+    message: str
+    item: PatchNode | PatchEdge | None = None  # the item that is at fault, if it could be read
+
+
+class PatchError(MemtoolError):
+    def __init__(self, name: str, faults: Sequence[Fault]) -> None:
+        self.faults = faults
+        found = sorted({(fault.line, fault.message) for fault in faults})
+        lines = [f"{name or 'patch'}:{line}: {message}" for line, message in found]
+        if len(lines) > _SHOWN_FAULTS:
+            lines[_SHOWN_FAULTS:] = [f"and {len(lines) - _SHOWN_FAULTS} more"]
+        super().__init__("\n  ".join(["the patch cannot be applied; nothing was changed", *lines]))
+
+
 class Faults:
     """What is wrong with a patch, gathered so that it can be put right in one go."""
 
     def __init__(self, name: str) -> None:
-        self._name = name or "patch"
-        self._found: list[tuple[int, str]] = []
+        self._name = name
+        self.found: list[Fault] = []
 
-    def add(self, line: int, message: object) -> None:
-        self._found.append((line, str(message).removesuffix("; nothing was changed")))
+    def add(self, line: int, message: str) -> None:
+        self.found.append(Fault(line, message))
 
     @contextmanager
-    def at(self, line: int, prefix: str = "") -> Iterator[None]:
-        """Record an error as a fault of this line, and go on."""
+    def at(self, item: PatchNode | PatchEdge, prefix: str = "") -> Iterator[None]:
+        """Record an error as a fault of this item, and go on."""
         try:
             yield
         except MemtoolError as error:
-            self.add(line, f"{prefix}{error}")
+            message = f"{prefix}{error}".removesuffix("; nothing was changed")
+            self.found.append(Fault(item.line, message, item))
 
     def raise_any(self) -> None:
-        lines = [f"{self._name}:{line}: {message}" for line, message in sorted(set(self._found))]
-        if len(lines) > _SHOWN_FAULTS:
-            lines[_SHOWN_FAULTS:] = [f"and {len(lines) - _SHOWN_FAULTS} more"]
-        if lines:
-            raise MemtoolError("\n  ".join(["the patch cannot be applied; nothing was changed", *lines]))
+        if self.found:
+            raise PatchError(self._name, self.found)
 
 
-def read_patch(text: str, name: str = "") -> Patch:
+def read_patch(text: str, name: str = "", skipped: list[Fault] | None = None) -> Patch:
+    """Any fault is an error. With `skipped`, a faulty item is left out, and its first fault is put there."""
     faults = Faults(name)
     root = _compose(_FENCED.sub(r"\1\2", plain(text).removeprefix("\ufeff")), faults)
     faults.raise_any()
     top = _mapping(root, "a patch", _TOP_KEYS, faults)
-    nodes = [node for item in _items(top, "nodes", faults) if (node := _node(item, faults))]
-    edges = [edge for item in _items(top, "edges", faults) if (edge := _edge(item, faults))]
-    first: dict[str, PatchNode] = {}
-    for node in nodes:
-        if (other := first.setdefault(fold(node.id), node)) is not node:
-            faults.add(node.line, f"the id {node.id} is used on line {other.line} too")
-    patch = Patch(
-        _text(top, "summary", faults), _text(top, "scope", faults) or None, tuple(nodes), tuple(edges)
-    )
-    faults.raise_any()
-    if not nodes and not edges:
+    lines: dict[str, int] = {}  # of each folded id
+
+    def items(key: str, read: Callable[[Any, Faults], T]) -> Iterator[T]:
+        for item in _items(top, key, faults):
+            found = read(item, own := Faults(name))
+            if not own.found:
+                yield found
+            elif skipped is None:
+                faults.found += own.found
+            else:
+                skipped.append(own.found[0])
+
+    nodes, edges = tuple(items("nodes", partial(_node, lines))), tuple(items("edges", _edge))
+    patch = Patch(_text(top, "summary", faults), _text(top, "scope", faults) or None, nodes, edges)
+    if not (nodes or edges or skipped or faults.found):
         faults.add(1, "there are no nodes and no edges")
     faults.raise_any()
     return patch
@@ -175,7 +197,7 @@ def _text(mapping: dict[str, Any], key: str, faults: Faults) -> str:
     return str(node.value).strip() if isinstance(node, yaml.ScalarNode) else ""
 
 
-def _node(item: Any, faults: Faults) -> PatchNode | None:
+def _node(lines: dict[str, int], item: Any, faults: Faults) -> PatchNode:
     given = _mapping(item, "a node", _NODE_KEYS, faults)
     listed = isinstance(given.get("tags"), yaml.SequenceNode)
     tags = [_text({"a tag": tag}, "a tag", faults) for tag in given.pop("tags").value] if listed else None
@@ -183,20 +205,24 @@ def _node(item: Any, faults: Faults) -> PatchNode | None:
     id_, kind, summary = (fields.pop(key, "") for key in ("id", "type", "summary"))
     if not id_ and isinstance(item, yaml.MappingNode):
         faults.add(_line(item), "a node needs an id")
+    elif id_ and fold(id_) in lines:
+        faults.add(_line(item), f"the id {id_} is used on line {lines[fold(id_)]} too")
+    lines.setdefault(fold(id_), _line(item))
     fields |= {"tags": tags} if tags else {}
     kind = unicodedata.normalize("NFKC", kind).lower()
     if kind and not re.fullmatch(r"\w[\w -]*", kind):
         faults.add(_line(item), f"{kind!r} is not a type; write a word such as Note or Concept")
-    return PatchNode(_line(item), id_, kind or split_id(id_)[0], summary, fields) if id_ else None
+    return PatchNode(_line(item), id_, kind or split_id(id_)[0], summary, fields)
 
 
-def _edge(item: Any, faults: Faults) -> PatchEdge | None:
+def _edge(item: Any, faults: Faults) -> PatchEdge:
     given = _mapping(item, "an edge", _EDGE_KEYS, faults)
     source, target, kind = (_text(given, key, faults) for key in _EDGE_KEYS)
-    if not (source and target and kind):
-        if isinstance(item, yaml.MappingNode):
-            faults.add(_line(item), "an edge needs from, to and type")
-        return None
-    with faults.at(_line(item)):
-        return PatchEdge(_line(item), source, target, edge_key(kind))
-    return None
+    if source and target and kind:
+        try:
+            kind = edge_key(kind)
+        except MemtoolError as error:
+            faults.add(_line(item), str(error))
+    elif isinstance(item, yaml.MappingNode):
+        faults.add(_line(item), "an edge needs from, to and type")
+    return PatchEdge(_line(item), source, target, kind)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memtool.errors import ModelError
 from memtool.index.snapshot import Snapshot
-from memtool.learning.review import ReviewCounts, review_counts
+from memtool.learning.review.counts import ReviewCounts, review_counts
 from memtool.models.http import names_endpoint
 from memtool.models.library import ModelInfo, describe
 from memtool.notes.names import fold

@@ -7,7 +7,7 @@ from io import StringIO
 
 from memtool import policy, teams, write
 from memtool.errors import ConflictError, UsageError
-from memtool.learning import agents_md
+from memtool.learning.rules import agents_md
 from memtool.notes import header, lifecycle, titles, values
 from memtool.notes.edits import edit, transform
 from memtool.notes.note import note_id, strings

@@ -325,10 +325,21 @@ def test_bad_items_of_a_patch_are_skipped(bare, source, notes):
         "edges:\n- {from: a, to: b, type: related}\n- {from: a, to: 'rule:c', type: related}"
     )
     result = (vault := bare()).import_notes(put(source, {"p.yml": text}) / "p.yml")
-    assert ([skip.line for skip in result.skips], result.pending) == ([4, 6, 10], 1)
+    assert ([skip.line for skip in result.skips], result.pending) == ([4, 5, 10], 1)
     assert set(notes(vault)) == {"Good", "Be kind"}
     assert vault.import_notes(source / "p.yml").skips == result.skips
     assert vault.import_notes(source / "p.yml", allow_secrets=True).added == 1
+
+
+def test_bad_items_of_a_patch_on_one_line_are_skipped_too(bare, source, notes, edges):
+    nodes = [{"id": "a", "title": "A"}, {"id": "b"}, {"id": "c", "title": "C"}, {"id": "A", "title": "Twice"}]
+    links = [
+        {"from": "a", "to": end, "type": kind} for end, kind in ("bx", ("b", "related"), ("c", "related"))
+    ]
+    path = put(source, {"p.json": lines({"nodes": nodes, "edges": links})}) / "p.json"
+    result = (vault := bare()).import_notes(path)
+    assert (result.added, result.unchanged, result.skipped) == (2, 0, 4)
+    assert (set(notes(vault)), edges(vault)) == ({"A", "C"}, {("A", "related", "C")})
 
 
 def test_a_patch_that_is_not_yaml_changes_nothing(bare, source):

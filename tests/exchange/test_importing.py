@@ -176,6 +176,23 @@ def test_a_record_over_the_limit_is_skipped(bare, source):
     assert (result.added, [(skip.line, "10 MB" in skip.reason) for skip in result.skips]) == (2, [(7, True)])
 
 
+def test_a_file_name_gives_away_nothing_that_is_hidden_from_agents(bare, source):
+    records = [{"title": "Pay of <private>Dana</private>", "text": "A"}, {"text": f"Use {TOKEN} in CI"}]
+    result = bare().import_notes(put(source, {"m.json": pretty(records)}) / "m.json", allow_secrets=True)
+    assert result.paths == ("imported/pay-of.md", "imported/use-redacted-in-ci.md")
+
+
+def test_instructions_and_guesses_that_an_agent_imports_wait_for_review(folder, source, notes):
+    keys = [{"type": "preference"}, {"confidence": 0.2}, {}]
+    put(
+        source,
+        {f"d/{n}.json": lines({"id": n, "content": f"T{n}", "domain": "d", **keys[n]}) for n in range(3)},
+    )
+    result = (vault := Vault(folder, actor="agent:test")).import_notes(source)
+    states = [parsed.note.lifecycle for _, parsed in sorted(notes(vault).items())]
+    assert (result.added, result.pending, states) == (3, 2, ["pending", "pending", "active"])
+
+
 def test_credentials_are_held_back_unless_allowed(vault, source, git):
     path = put(source, {"a.md": f"Key: {TOKEN}", "b.md": "See [[a]]", f"{TOKEN}.md": "In the name"})
     result = vault.import_notes(path)

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from memtool.exchange import json_stream
-from memtool.exchange.origin import BadRecordError
+from memtool.exchange.records import BadRecordError
 
 
 def read(text, limit=10**6):

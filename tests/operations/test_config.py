@@ -163,3 +163,11 @@ def test_a_changed_setting_carries_its_commit(vault, git):
     assert vault.config("ignore", "drafts/")[0].commit == git("rev-parse", "HEAD").strip()
     assert vault.config("watch.settle_seconds", "5")[0].commit is None
     assert vault.save_settings({"ignore": None})[0].commit == git("rev-parse", "HEAD").strip()
+
+
+def test_an_agent_is_not_shown_a_key_in_an_address(folder):
+    file = Path(locations.config_file())
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text('[extract]\nurl = "https://me:pw@host.invalid/v1?key=abc"\n')
+    [shown] = Vault(folder, actor="agent:test").config("extract.url")
+    assert shown.value == "https://(hidden)@host.invalid/v1?(hidden)"

@@ -367,3 +367,11 @@ def test_the_command_says_what_it_would_do(cli, note):
     assert cli("consolidate", "--json").data["merged"] == [
         {"kept": "strong", "archived": "weak", "similarity": 1}
     ]
+
+
+def test_a_merge_takes_no_key_out_of_recall(plain, note):
+    note("strong", OVEN, confidence=0.9)
+    note("weak", OVEN, confidence=0.6, skill="baking")
+    done = plain.consolidate()
+    assert (done.merged, len(done.duplicates)) == ((), 1)
+    assert ids(plain.recall("small oven", skill="baking")) == ["weak"]

@@ -103,3 +103,12 @@ def test_adopting_ends_with_a_true_summary(cli, write, folder):
         "read 2 notes; 1 private",
     ):
         assert words in told
+
+
+def test_a_typed_edge_names_a_logseq_page_as_logseq_does(plain, write):
+    write("logseq/config.edn", "{}")
+    write("pages/Art___Clay.md", "- Wet.\n")
+    user = write("pages/user.md", "---\nrelated: ['[[Art/Clay]]']\n---\n- Text\n")
+    assert not plain.link("user", "Art/Clay").changed
+    plain.unlink("user", "Art/Clay")
+    assert "related" not in user.read_text()

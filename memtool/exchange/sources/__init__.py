@@ -4,16 +4,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from memtool.errors import MemtoolError, UsageError
-from memtool.exchange import export
 from memtool.exchange.origin import Origin
-from memtool.exchange.records import LeftOut, Patch, Record, Skip
-from memtool.exchange.sources import chats, claude_code, deep_memory, dsh, graphs, lists, markdown
+from memtool.exchange.records import LeftOut, PatchFile, Record, Skip
+from memtool.exchange.sources import (
+    chats,
+    claude_code,
+    cognitive_memory,
+    deep_memory,
+    dsh,
+    lists,
+    markdown,
+    mcp_memory,
+    memory_graph,
+    own_export,
+)
 
 
 @dataclass(frozen=True)
 class Importer:
     recognise: Callable[[Origin], bool]
-    read: Callable[[Origin], Iterator[Record | Patch | Skip | LeftOut]]
+    read: Callable[[Origin], Iterator[Record | PatchFile | Skip | LeftOut]]
     expected: str  # what it reads, for an error message
     scope: str = ""  # where its notes go unless the user says; empty if the source has folders of its own
 
@@ -21,7 +31,7 @@ class Importer:
 # The first to recognise a source gets it, so the general ones come last.
 IMPORTERS = {
     "memtool": Importer(
-        export.is_export, export.read_export, "a memtool export: JSON lines with `path` and `content`"
+        own_export.is_export, own_export.read_export, "a memtool export: JSON lines with `path` and `content`"
     ),
     "dsh-long-memory": Importer(
         dsh.is_database,
@@ -50,19 +60,19 @@ IMPORTERS = {
         "a deep-memory or auto-skill workspace: knowledge-base/, experience/ or cold-notes/raw.jsonl",
     ),
     "mcp-memory": Importer(
-        graphs.is_mcp_memory,
-        graphs.read_mcp_memory,
+        mcp_memory.is_mcp_memory,
+        mcp_memory.read_mcp_memory,
         "the MCP memory server's file: JSON lines whose `type` is entity or relation",
         scope="mcp-memory",
     ),
     "cognitive-memory": Importer(
-        graphs.is_cognitive_memory,
-        graphs.read_cognitive_memory,
+        cognitive_memory.is_cognitive_memory,
+        cognitive_memory.read_cognitive_memory,
         "cognitive-memory's folder of `<domain>/<id>.json` files, each with `id` and `content`",
     ),
     "memory-graph": Importer(
-        graphs.is_patch,
-        graphs.read_patch,
+        memory_graph.is_patch,
+        memory_graph.read_patch,
         "a memory-graph patch: one YAML file with `nodes` or `edges`",
         scope="memory-graph",
     ),

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from memtool.exchange.origin import CHATS, BadRecordError, Origin
-from memtool.exchange.records import Draft, LeftOut, Skip, fingerprint
+from memtool.exchange.origin import CHATS, Origin
+from memtool.exchange.records import BadRecordError, Draft, LeftOut, Skip, fingerprint
 from memtool.exchange.rows import Row, converted, has_keys, json_rows, text_of
 from memtool.exchange.sources import lists
 from memtool.notes.titles import title_from

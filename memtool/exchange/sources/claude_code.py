@@ -14,7 +14,7 @@ from memtool.exchange.origin import Origin
 from memtool.exchange.records import Copy, LeftOut, Page, Project, Skip
 from memtool.exchange.rows import Row
 from memtool.exchange.sources import markdown
-from memtool.learning.transcript_files import folders_named
+from memtool.learning.conversations.transcript_files import folders_named
 from memtool.notes.links import find_links
 from memtool.notes.names import slug
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, Jotting, LeftOut, Place, Skip, fingerprint
+from memtool.exchange.origin import Origin
+from memtool.exchange.records import BadRecordError, Draft, Jotting, LeftOut, Place, Skip, fingerprint
 from memtool.exchange.rows import Row, converted, each_file, has_keys, json_rows
 from memtool.exchange.sources import markdown
 from memtool.notes.blocks import mask_code

@@ -12,10 +12,10 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from memtool.exchange.origin import BadRecordError, Origin
-from memtool.exchange.records import Draft, LeftOut, Place, Relation, Skip
+from memtool.exchange.origin import Origin
+from memtool.exchange.records import BadRecordError, Draft, LeftOut, Place, Relation, Skip
 from memtool.exchange.rows import Row, converted, each_file
-from memtool.learning import corrections
+from memtool.learning.overheard import corrections
 from memtool.notes.names import clean_tags, slug
 from memtool.text import read_text
 

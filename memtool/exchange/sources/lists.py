@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from memtool.exchange.json_stream import is_json
-from memtool.exchange.origin import MIXED_ENCODING, BadRecordError, Origin
-from memtool.exchange.records import Draft, LeftOut, Place, Skip, fingerprint
+from memtool.exchange.origin import Origin
+from memtool.exchange.records import MIXED_ENCODING, BadRecordError, Draft, LeftOut, Place, Skip, fingerprint
 from memtool.exchange.rows import Row, converted, each_file, has_keys, json_rows, text_of
 from memtool.notes.dates import parse_date
 from memtool.notes.names import anchor
 from memtool.text import has_unread_bytes, is_binary
 
-_TEXT_ENDINGS = ("txt", "text", "list", "json", "jsonl")
+_TEXT_ENDINGS = (".txt", ".text", ".list")
 _BULLET = re.compile(r"(?:[-*+•·–]|\d{1,6}[.)])\s+")
 _DATED = re.compile(r"\[([^\[\]]{6,40})\](?!\()[\s.:–—-]*(.+)")
 _DECORATION = re.compile(r"```\w*|[\W_]*|#{1,6} .*")
@@ -27,9 +27,8 @@ _MEM0_KEYS = ("user_id", "agent_id", "run_id", "actor_id", "role", "attributed_t
 def is_list(origin: Origin) -> bool:
     if not origin.is_file or is_binary(head := origin.head(origin.name)):
         return False
-    _, dot, ending = origin.name.lower().rpartition(".")
-    is_text = (not dot or ending in _TEXT_ENDINGS[:3]) and not head.startswith(("<", "%PDF"))
-    return is_text or is_json(head)
+    is_text = "." not in origin.name or origin.name.lower().endswith(_TEXT_ENDINGS)
+    return (is_text and not head.startswith(("<", "%PDF"))) or is_json(head)
 
 
 def read_list(origin: Origin) -> Iterator[Draft | Skip | LeftOut]:
@@ -38,7 +37,8 @@ def read_list(origin: Origin) -> Iterator[Draft | Skip | LeftOut]:
             return json_rows(origin, [name])
         return _lines(origin, name)
 
-    return converted(each_file(origin.named(*_TEXT_ENDINGS), rows), lambda row: [listed_memory(row)])
+    names = origin.named(*_TEXT_ENDINGS, ".json", ".jsonl")
+    return converted(each_file(names, rows), lambda row: [listed_memory(row)])
 
 
 def _lines(origin: Origin, name: str) -> Iterator[Row | Skip | LeftOut]:

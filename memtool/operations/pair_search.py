@@ -1,0 +1,3 @@
+"""Finding pairs."""
+
+from memtool.operations.pairs import open_pairs as open_pairs
