@@ -6,28 +6,28 @@ Releases are downloaded into FOLDER with pip. The judge is Python's `ast`, which
 import argparse
 import ast
 import json
+import keyword
 import os
 import random
-import resource
-import statistics
+import re
 import subprocess
 import sys
 import sysconfig
 import tarfile
 import tempfile
-import time
 import zipfile
 from collections import Counter
 from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
 
-from processes import MEMTOOL
+from processes import MEMTOOL, in_turns
 
 from memtool import Vault
+from memtool.code import new_ties
 from memtool.code.checker import Checker
 from memtool.code.ties import Tie
-from memtool.learning.file_reminders import file_reminders
+from memtool.code.tree import Tree
 
 CHECKOUT = Path(__file__).parents[1]
 RELEASES = {"click": "7.0 7.1.2 8.0.0 8.1.0 8.1.7 8.2.0", "django": "3.2 4.0 4.1 4.2"}
@@ -114,8 +114,8 @@ def replay(versions, top, most, verbose):
                 arrived.setdefault(tree, []).append(key)
         keys = random.Random(0).sample(sorted(before), min(most, len(before)))
         lay_out(top, old)
-        checker = Checker(str(top))
-        ties = [Tie.parse(str(checker.tie(Tie(key[0], *before[key][1:])))) for key in keys]
+        made = new_ties.make(Tree(str(top)), [Tie(key[0], *before[key][1:]) for key in keys])
+        ties = [Tie.parse(str(tie)) for tie in made]
         lay_out(top, new)
         for key, tie, place in zip(keys, ties, Checker(str(top)).check(ties), strict=True):
             tree, lines = before[key][0], (place.path, place.start, place.end)
@@ -136,52 +136,46 @@ def replay(versions, top, most, verbose):
     return counts
 
 
-def cpu(commands, cwd, runs):
-    """The median CPU milliseconds of each command and its children. They take turns."""
-    times = {name: [] for name in commands}
-    for name in list(commands) * runs:
-        command, given = commands[name]
-        start = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run(command, cwd=cwd, input=given, capture_output=True, check=True)
-        end = resource.getrusage(resource.RUSAGE_CHILDREN)
-        times[name].append(end.ru_utime + end.ru_stime - start.ru_utime - start.ru_stime)
-    return {name: round(1000 * statistics.median(own), 1) for name, own in times.items()}
-
-
-def large_repository(top):
-    """5,000 installed Python files, and ties to a function in each of 1,000 of them."""
+def large_repository(top, size):
+    """For each `size`, 5,000 installed Python files, and ties to a function in each of 1,000 of them."""
     folders = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
     installed = sorted(file for folder in folders for file in folder.rglob("*.py"))
     texts = list(dict.fromkeys(file.read_bytes() for file in installed if file.stat().st_size < 40_000))
-    files = {f"p{number % 100}/m{number}.py": texts[number % len(texts)] for number in range(5000)}
+    names = re.compile(rf"\b(?!(?:{'|'.join(keyword.kwlist)})\b)(?=[a-zA-Z_]\w{{4}})".encode())
+    marked = [names.sub(b"\0", texts[number % len(texts)]) for number in range(5000)]
+    files = {  # each part has names of its own, so that it is no copy of another
+        f"part{part}/p{number % 100}/m{number}.py": text.replace(b"\0", b"_" * part)
+        for part in range(size)
+        for number, text in enumerate(marked)
+    }
     top.mkdir()
     git("init", "-q", cwd=top)
     lay_out(top, files)
-    checker, ties, chance = Checker(str(top)), [], random.Random(0)
+    ties, chance = [], random.Random(0)
     for path in chance.sample(sorted(files), len(files)):
-        if len(ties) < 1000 and (found := functions(path, files[path])):
-            ties.append(checker.tie(Tie(path, *found[chance.choice(sorted(found))][1:])))
-    return ties
+        if len(ties) < 1000 * size and (found := functions(path, files[path])):
+            ties.append(Tie(path, *found[chance.choice(sorted(found))][1:]))
+    return new_ties.make(Tree(str(top)), ties)
 
 
 def edit_files(top, ties):
-    """Of 100 tied files, 5 are deleted, 5 lose the function to a new file, and 30 have it edited."""
-    for number, tie in enumerate(ties[:100]):
+    """A tenth of the tied files. Of 100, 5 are deleted, 5 lose the function and 30 have it edited."""
+    for number, tie in enumerate(ties[: len(ties) // 10]):
         lines = (top / tie.path).read_bytes().split(b"\n")
-        if 5 <= number < 10:
+        if 5 <= number % 100 < 10:
             (top / f"moved{number}.py").write_bytes(b"\n".join(lines[tie.start - 1 : tie.end]))
             del lines[tie.start - 1 : tie.end]
-        elif number < 40:
+        elif number % 100 < 40:
             lines[tie.end - 1] += b"; edited()"
         (top / tie.path).write_bytes(b"\n".join([b"import more", *lines]))
-        if number < 5:
+        if number % 100 < 5:
             (top / tie.path).unlink()
     git("add", "-A", cwd=top)
     git("commit", "-qm", "Edit", cwd=top)
 
 
-def speed(scratch, top, ties):
-    """CPU milliseconds in a vault of one memory for each tie. Its twin vault has no ties."""
+def write_vaults(scratch, top, ties, notes):
+    """A vault with one memory for each tie, and further notes up to `notes`. Its twin has no ties."""
     for name in ("XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"):
         os.environ.pop(name, None)
     os.environ["HOME"] = str(scratch)
@@ -192,32 +186,47 @@ def speed(scratch, top, ties):
         Vault.init(scratch / key)
         folder = (scratch / key / Vault(scratch / key, cwd=top).remember("The first").path).parent
         for number, tie in enumerate(ties):
-            text = f"Call the function in module {tie.path[:-3]} before payment {number}."
+            text = f"Call the function in module {Path(tie.path).stem} before payment {number}."
             (folder / f"{number}.md").write_text(f'---\nmemory: true\n{key}: ["{tie}"]\n---\n{text}\n')
+        for number in range(len(ties), notes):
+            (scratch / key / f"f{number // 20}").mkdir(exist_ok=True)
+            (scratch / key / f"f{number // 20}/{number}.md").write_text(f"Note {number}\n")
         Vault(scratch / key).index()
 
-    def command(*words, key="code", payload=None):
-        return [MEMTOOL, *words, "--vault", scratch / key], json.dumps(payload or {}).encode()
 
-    question = "Which function is called before payment 2?"  # the memory of a deleted file
+def speed(scratch, top, ties, runs):
+    def command(*words, key="code", payload=None):
+        return [MEMTOOL, *words, "--vault", scratch / key], json.dumps(payload or {})
+
+    def file_hook(file):
+        read = {"tool_name": "Read", "tool_input": {"file_path": str(file)}, "cwd": str(top)}
+        return command("hook", "tool", "--agent=claude", payload=read)
+
+    # It finds the memory of a deleted file.
+    question = f"Which function in module {Path(ties[2].path).stem} is called before payment 2?"
     prompt = {"prompt": question, "cwd": str(top)}
-    marking = {}
+    usual = {"check": command("check"), "file hook, with a memory": file_hook(top / ties[-1].path)}
     for label, key in (("", "code"), (", no ties", "other")):
-        marking[f"recall{label}"] = command("recall", question, key=key)
-        marking[f"prompt hook{label}"] = command("hook", "prompt", "--agent=claude", key=key, payload=prompt)
-    for stage in ("nothing edited", "100 tied files edited"):
+        usual[f"recall{label}"] = command("recall", question, key=key)
+        usual[f"prompt hook{label}"] = command("hook", "prompt", "--agent=claude", key=key, payload=prompt)
+    tied = {top / tie.path for tie in ties}
+    untied = next(file for file in sorted(top.glob("*/*/*.py")) if file not in tied)
+    quick = {"bare Python": ([sys.executable, "-c", "pass"], ""), "file hook": file_hook(untied)}
+    for stage in ("nothing edited", "a tenth of the tied files edited"):
         if stage != "nothing edited":
             edit_files(top, ties)
-        yield f"{stage}, first time", cpu({"check": command("check")}, top, runs=1)
-        yield stage, cpu({"check": command("check")} | marking, top, runs=5)
-    untied = next(path for path in top.glob("p*/*") if f"{path.parent.name}/{path.name}" not in str(ties))
-    read = {"tool_name": "Read", "tool_input": {"file_path": str(untied)}, "cwd": str(top)}
-    hook = command("hook", "tool", "--agent=claude", payload=read)
-    config.write_text('encoder = "none"\n')
-    time.sleep(0.1)
-    file_reminders(Vault(scratch / "code").workspace, [str(untied)])  # as the first such hook does
-    bare = ([sys.executable, "-c", "pass"], b"")
-    yield "a file with no memory", cpu({"bare Python": bare, "hook": hook}, top, runs=21)
+        yield f"{stage}, first time", in_turns({"check": command("check")}, 1, top)
+        yield stage, in_turns(usual, runs, top)
+    yield "a file with no memory", in_turns(quick, 5 * runs, top)
+    untied.write_bytes(untied.read_bytes() + b"# edited\n")
+    yield "the same, just edited", in_turns(quick, 5 * runs, top)
+    touch = ["sh", "-c", f'echo "#" >> "{untied}"; sleep 0.05'], ""
+    marking = {name: each for name, each in usual.items() if name.startswith("recall")}
+    yield "a file is edited before each recall", in_turns({"the edit": touch} | marking, runs, top)
+    (top / "src").mkdir()
+    git("mv", *top.glob("part*"), "src", cwd=top)
+    git("commit", "-qam", "Rename", cwd=top)
+    yield "every file renamed, first time", in_turns({"check": command("check")}, 1, top)
 
 
 def main():
@@ -226,13 +235,18 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", action="append", choices=parts)
     parser.add_argument("--most", type=int, default=1500, help="functions tied in each version")
+    parser.add_argument("--size", type=int, default=1, help="for speed: times 1,000 ties in 5,000 files")
+    parser.add_argument("--notes", type=int, default=0, help="for speed: fill the vault up to so many notes")
+    parser.add_argument("--runs", type=int, default=5, help="for speed: of each command")
     parser.add_argument("--verbose", action="store_true", help="name each wrong verdict")
     options = parser.parse_args()
     for part in options.only or parts:
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name).resolve()
             if part == "speed":
-                for stage, figures in speed(scratch, scratch / "shop", large_repository(scratch / "shop")):
+                ties = large_repository(top := scratch / "shop", options.size)
+                write_vaults(scratch, top, ties, options.notes)
+                for stage, figures in speed(scratch, top, ties, options.runs):
                     print(f"{stage}: {figures}", flush=True)
                 continue
             versions = history() if part == "memtool" else releases(options.folder, part)

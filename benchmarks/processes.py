@@ -17,7 +17,7 @@ _LAUNCHER = """
 import os, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
-open(sys.argv[1], "w").write(f"{time.perf_counter() - started} {usage.ru_maxrss}")
+open(sys.argv[1], "w").write(f"{time.perf_counter() - started} {usage.ru_maxrss} {sum(usage[:2])}")
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -26,6 +26,7 @@ sys.exit(os.waitstatus_to_exitcode(status))
 class Cost:
     seconds: float
     megabytes: float = 0.0
+    cpu_seconds: float = 0.0  # with its children's
 
 
 def run(*command, stdin="", cwd=None, codes=(0,)):
@@ -34,14 +35,24 @@ def run(*command, stdin="", cwd=None, codes=(0,)):
         done = subprocess.run(launch, input=stdin, cwd=cwd, capture_output=True, text=True, check=False)
         if done.returncode not in codes:
             raise SystemExit(f"{command[:3]} failed: {done.stderr}")
-        seconds, peak = map(float, figures.read().split())
-    return Cost(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
+        seconds, peak, cpu = map(float, figures.read().split())
+    return Cost(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), cpu)
 
 
 def typical(costs):
     """The median time and the greatest memory."""
     costs = list(costs)
     return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+
+
+def in_turns(commands, runs, cwd=None):
+    """By name, each command's median CPU time and peak memory, in words. A command is `(words, input)`."""
+    costs = {name: [] for name in commands}
+    for name in list(commands) * runs:
+        words, given = commands[name]
+        costs[name].append(run(*words, stdin=given, cwd=cwd))
+    seconds = {name: statistics.median(cost.cpu_seconds for cost in own) for name, own in costs.items()}
+    return {name: f"{1000 * seconds[name]:.1f} ms, {typical(costs[name]).megabytes:.0f} MB" for name in costs}
 
 
 @contextmanager

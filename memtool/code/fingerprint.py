@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from zlib import crc32
 
-from memtool.code.concerns import probe, words
+from memtool.code.probes import probe, words
 from memtool.code.tokens import COMMENTS, Language, Source, read
 
 MOST_TWINS = 4
@@ -35,11 +35,11 @@ class Fingerprint:
     others: int  # the rows between its neighbours that are not its own
     size: int  # in tokens
     digest: str
-    probes: tuple[str, ...]  # of two of its words, to rule out files quickly; none if it is not followed
+    probes: tuple[int, ...]  # of two of its words, to rule out files quickly; none if it is not followed
     head: str  # the anchor of its name, which other rows may share
     neighbours: tuple[str, ...]  # the anchors of the nearest rows above and below that have one
     anchors: tuple[str, ...]  # each of the start of a row, which no other row of the file starts with
-    twins: tuple[str, ...] = ()  # of the paths of other files that had the same code already
+    twins: tuple[int, ...] = ()  # probes of the paths of other files that already had this code
 
     @classmethod
     def parse(cls, text: str) -> "Fingerprint | None":
@@ -48,22 +48,24 @@ class Fingerprint:
         blob, counts, size, digest, probes, anchors, twins = found.groups("")
         kind, copies, lead, others = (int(digit, 16) for digit in counts)
         rows = _cut(anchors, 6)
-        parts = (_cut(probes, 4), rows[0], rows[1:3], rows[3:], _cut(twins, 4))
+        parts = (_numbers(probes), rows[0], rows[1:3], rows[3:], _numbers(twins))
         return cls(blob, kind, copies, lead, others, int(size, 16), digest, *parts)
-
-    @cached_property
-    def probe_numbers(self) -> frozenset[int]:
-        return frozenset(int(each, 16) for each in self.probes)
 
     def __str__(self) -> str:
         counts = "".join(f"{min(count, 15):x}" for count in (self.kind, self.copies, self.lead, self.others))
-        parts = [f"{counts}{self.size:x}", self.digest + "".join(self.probes)]
+        probes, twins = ("".join(f"{each:04x}" for each in own) for own in (self.probes, self.twins))
         anchors = "".join((self.head, *self.neighbours, *self.anchors))
-        return ".".join([self.blob, *parts, anchors, "".join(self.twins)]).rstrip(".")
+        return ".".join([self.blob, f"{counts}{self.size:x}", self.digest + probes, anchors, twins]).rstrip(
+            "."
+        )
 
 
 def _cut(text: str, size: int) -> tuple[str, ...]:
     return tuple(text[at : at + size] for at in range(0, len(text), size))
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    return tuple(int(each, 16) for each in _cut(text, 4))
 
 
 @dataclass

@@ -5,6 +5,7 @@ a shell script's lines. A language that is not known keeps its comments and the 
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -69,9 +70,10 @@ def language_of(path: str) -> Language:
     return _LANGUAGES.get(suffix_of(path), TEXT)
 
 
-def related_suffixes(path: str) -> list[str]:
-    """The endings of files in the same language."""
-    return _SUFFIXES.get(language_of(path), suffix_of(path)).split() or [""]
+def related_suffixes(paths: Iterable[str]) -> tuple[str, ...]:
+    """The endings of the files that code from these could have moved to: those in the same language."""
+    lists = (_SUFFIXES.get(language_of(path), suffix_of(path)).split() or [""] for path in paths)
+    return tuple({ending for endings in lists for ending in endings})
 
 
 @dataclass

@@ -4,11 +4,14 @@ import os
 import stat
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from memtool.code.concerns import changed_at
+from memtool.code.concerns import LARGEST_FILE, and_folders
 from memtool.text import is_binary, read_text
 
-LARGEST_FILE = 4 * 2**20
+if TYPE_CHECKING:
+    from memtool.code.fingerprint import Code
+
 _GIT_SECONDS = 10
 _VERSIONS = 30  # of a file, in which to look for code that was tied before it was committed
 _LONGEST_CHAIN = 8  # of renames
@@ -36,6 +39,7 @@ class Tree:
         self.top = top  # a real path
         self._folders: dict[str, bool] = {"": True}
         self._statuses: dict[str, os.stat_result | None] = {}
+        self._last_read: tuple[str, Code | None] = ("", None)
 
     def is_inside(self, path: str) -> bool:
         """Whether a path stays in the working tree, also through symlinks."""
@@ -52,9 +56,8 @@ class Tree:
 
     def _resolves_inside(self, path: str) -> bool:
         real = os.path.realpath(os.path.join(self.top, path))
-        return f"{real}{os.sep}".startswith(os.path.join(self.top, "")) and ".git" not in real[
-            len(self.top) :
-        ].split(os.sep)
+        is_below = f"{real}{os.sep}".startswith(os.path.join(self.top, ""))
+        return is_below and ".git" not in real.removeprefix(self.top).split(os.sep)
 
     def status(self, path: str) -> os.stat_result | None:
         if path not in self._statuses:
@@ -87,40 +90,39 @@ class Tree:
         text = None if (data := self.data(path)) is None else read_text(data)
         return None if text is None or is_binary(text) else text
 
+    def code(self, path: str) -> "Code | None":
+        """Only the last file is kept, since tokens take many times the memory of their text."""
+        from memtool.code.fingerprint import Code
+        from memtool.code.tokens import language_of
+
+        if self._last_read[0] != path:
+            text = self.text(path)
+            self._last_read = path, None if text is None else Code(text, language_of(path))
+        return self._last_read[1]
+
     @cached_property
     def listing(self) -> dict[str, str]:
         """The files that git does not ignore, each with its tag: `?` is untracked, `S` not checked out."""
         entries = self._names("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
         return {entry[2:]: entry[0] for entry in entries}
 
+    def ending_in(self, endings: tuple[str, ...]) -> list[str]:
+        return [path for path in self.listing if path.lower().endswith(endings)]
+
     def is_ignored(self, path: str) -> bool:
-        return bool(self._names("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", path))
+        arguments = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", path)
+        return path not in self.listing and bool(self._names(*arguments))
 
     def is_absent_on_purpose(self, path: str) -> bool:
         """Left out by a sparse checkout, or inside a submodule that is not checked out."""
-        parts = path.split("/")
-        folders = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
+        folders = and_folders(path)[1:]
         is_empty_module = (
             name in self.listing and not os.path.lexists(f"{self.top}/{name}/.git") for name in folders
         )
         return self.listing.get(path) == "S" or any(is_empty_module)
 
     def ever_had(self, path: str) -> bool:
-        return bool(
-            self.status(path) or path in self.listing or self._git("rev-list", "-1", "HEAD", "--", path)
-        )
-
-    def changed_since(self, paths: Collection[str], time: int) -> list[str]:
-        """Those of these files that were written or renamed since then, the latest first."""
-        found = []
-        for path in paths:
-            try:
-                status = os.lstat(f"{self.top}/{path}")
-            except OSError:
-                continue
-            if changed_at(status) >= time:
-                found.append((-changed_at(status), path))
-        return [path for _, path in sorted(found)]
+        return path in self.listing or bool(self._git("rev-list", "-1", "HEAD", "--", path))
 
     def renames(self, missing: Collection[str]) -> dict[str, str]:
         """The present names of missing files and folders, by the commits that renamed them or by likeness."""
@@ -132,8 +134,8 @@ class Tree:
             asked.update(lost)
             moves = self._committed_renames(lost) | self._uncommitted_renames(lost)
             for old, new in list(moves.items()):  # a folder goes where a file in it went
-                for folder in lost:
-                    if old.startswith(f"{folder}/") and new.endswith(rest := old[len(folder) :]):
+                for folder in asked.intersection(and_folders(old)):
+                    if new.endswith(rest := old.removeprefix(folder)):
                         moves.setdefault(folder, new.removesuffix(rest))
             names = {
                 path: name if self.status(name) else moves.get(name, name) for path, name in names.items()

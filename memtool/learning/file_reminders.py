@@ -1,6 +1,5 @@
 """What an agent is given when it reads or edits a file: its rules, and the memories tied to it."""
 
-import os
 import re
 import time
 from collections.abc import Collection, Sequence
@@ -10,10 +9,17 @@ from memtool import locations, patterns
 from memtool.code import concerns
 from memtool.code.checker import probes_to_watch
 from memtool.code.ties import Place, Tie, globs
-from memtool.learning.briefing import RULE_TOKENS, present_rules
-from memtool.learning.fence import tokens
-from memtool.learning.reminders import PASSAGE_TOKENS, Briefing, is_new, mark, present
-from memtool.learning.rules import approved_rules
+from memtool.learning.presenting import (
+    PASSAGE_TOKENS,
+    RULE_TOKENS,
+    Briefing,
+    is_new,
+    joined,
+    mark,
+    present,
+    present_rules,
+)
+from memtool.learning.rules.reading import approved_rules
 from memtool.notes.project_records import RECORDS
 from memtool.recall import code, usage
 from memtool.recall.filters import passing
@@ -29,9 +35,7 @@ def file_reminders(ws: Workspace, paths: Sequence[str], *, seen: Collection[str]
     for top, own in concerns.by_working_tree(tuple(paths)).items():
         with ws.request(cwd=top), ws.as_agent_sees(), ws.spanning():
             parts += _for_files(ws, top, own, {*seen, *(each for part in parts for each in part.marks)})
-    text = "\n\n".join(part.text for part in parts if part.text)
-    ids = tuple(id for part in parts for id in part.ids)
-    return Briefing(text, tokens(text), ids, tuple(each for part in parts for each in part.marks))
+    return joined(*parts)
 
 
 def _for_files(ws: Workspace, top: str, paths: list[str], seen: Collection[str]) -> list[Briefing]:
@@ -66,36 +70,25 @@ def _for_files(ws: Workspace, top: str, paths: list[str], seen: Collection[str])
         and (patterns.matching_paths(globs(rule.paths), paths) if rule.paths else rule.id in tied_rules)
     ]
     rule_globs = [glob for rule in rules for glob in globs(rule.paths) if not glob.startswith("!")]
-    sources = {note.path for note in notes} | {rule.path for rule in rules if rule.paths}
-    _leave_table(ws, top, started, sources, all_pairs, rule_globs, at.checker.lost if at else [])
+    _leave_table(ws, top, started, all_pairs, rule_globs, at.checker.lost if at else [])
     return [present_rules(wanted, RULE_TOKENS), memories]
 
 
 def _leave_table(
-    ws: Workspace,
-    top: str,
-    started: int,
-    sources: set[str],
-    pairs: list[tuple[Tie, Place]],
-    rule_globs: list[str],
-    lost: list[Tie],
+    ws: Workspace, top: str, started: int, pairs: list[tuple[Tie, Place]], rules: list[str], lost: list[Tie]
 ) -> None:
-    """For `may_concern`. A file that may have changed since it was read gets a time that cannot hold."""
-    watched = {f"{top}/{each.path}" for pair in pairs for each in pair}
-    watched |= {f"{ws.root}/{RECORDS}", f"{ws.root}/.obsidian/app.json", f"{top}/.git/config"}
-    for team in ws.settings.teams:
-        watched |= {str(team.root), str(team.decisions_file), f"{team.root}/{RECORDS}"}
-        for folder, subfolders, names in os.walk(team.root):
-            subfolders[:] = [name for name in subfolders if name[0] != "."]
-            watched |= {f"{folder}/{name}" for name in (*subfolders, *names)}
-    stamps = {file: concerns.stamp(file) for file in (*watched, locations.config_file())}
+    """For `may_concern`. `rules` are the patterns of all that have `paths`."""
+    vaults = [str(ws.root), *(str(team.root) for team in ws.settings.teams)]
+    settings = [locations.config_file(), f"{ws.root}/.obsidian/app.json", f"{top}/.git/config"]
+    settings += [f"{vault}/{RECORDS}" for vault in vaults]
+    settings += [str(team.decisions_file) for team in ws.settings.teams]
     concerns.record(
-        str(ws.root),
+        vaults,
         top,
-        {path: when if when < started else -1 for path, when in concerns.note_times(str(ws.root)).items()},
-        tied_notes=sources,
-        stamps={file: when if when < started else -1 for file, when in stamps.items()},
+        started,
         places={place.path for _, place in pairs},
-        globs=[re.split(r"[*?/]+|[\[\\].*", glob) for glob in rule_globs],
+        globs=[re.split(r"[*?/]+|[\[\\].*", glob) for glob in rules],
         lost=probes_to_watch(lost),
+        code={f"{top}/{each.path}" for pair in pairs for each in pair},
+        settings=settings,
     )

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from memtool import policy
-from memtool.code.ties import DOUBTFUL, GONE, STATES, UNKNOWN, Place
+from memtool.code.ties import DOUBTFUL, GONE, STATES, UNKNOWN, Place, Tie
 from memtool.errors import UsageError
 from memtool.notes.note import strings
-from memtool.recall.code import KEY, checked, here, rows_with
+from memtool.recall.code import KEY, Here, checked, here, rows_with
 from memtool.recall.filters import passing
 from memtool.workspace import Workspace
 
@@ -48,11 +48,7 @@ def check(ws: Workspace, ids: str | Sequence[str] = (), *, diffs: bool = True) -
     if ids and not all(found):
         raise UsageError(f"{notes[found.index([])].id} is tied to no code; `memtool update --code` ties it")
     doubtful = [pair for own in found for pair in own if diffs and pair[1].state in DOUBTFUL]
-    changes = dict(zip(doubtful, at.checker.diffs(doubtful), strict=True)) if at and doubtful else {}
-    if policy.is_agent(ws):
-        from memtool.credentials import redact
-
-        changes = {pair: diff and redact(diff) for pair, diff in changes.items()}
+    changes = _diffs(ws, at, doubtful) if at and doubtful else {}
     results = []
     for note, own in zip(notes, found, strict=True):
         code = tuple(replace(pair[1], diff=changes[pair]) if pair in changes else pair[1] for pair in own)
@@ -60,6 +56,14 @@ def check(ws: Workspace, ids: str | Sequence[str] = (), *, diffs: bool = True) -
             state = max((place.state for place in code), key=STATES.index)
             results.append(Checked(note.id, note.title, state, code))
     return Report(tuple(results), at.checker.tree.top if at else None)
+
+
+def _diffs(ws: Workspace, at: Here, pairs: list[tuple[Tie, Place]]) -> dict[tuple[Tie, Place], str | None]:
+    from memtool.code.diffs import diffs
+    from memtool.credentials import redact
+
+    found = zip(pairs, diffs(at.checker.tree, pairs), strict=True)
+    return {pair: redact(diff) if diff and policy.is_agent(ws) else diff for pair, diff in found}
 
 
 def describe(note: Checked) -> str:
@@ -71,10 +75,10 @@ def describe(note: Checked) -> str:
 def confirm(ws: Workspace, id: str) -> Confirmed:
     """Say that a memory is still true: tie it to its code as that is now, and drop ties to what is gone."""
     from memtool import write
+    from memtool.code import new_ties
     from memtool.notes.edits import edit
     from memtool.notes.parse import parse_note
     from memtool.operations import lookup
-    from memtool.operations.tying import retied
 
     path, at = lookup.locate(ws, id), here(ws)
     with write.lock(ws):
@@ -89,7 +93,8 @@ def confirm(ws: Workspace, id: str) -> Confirmed:
             if place.state == UNKNOWN and not (at.owns(note, tie) and at.checker.tree.status(place.path)):
                 ties.append(tie)
             elif place.state != GONE:
-                ties.append(retied(at, tie, place))
+                moved = replace(tie, path=place.path, start=place.start, end=place.end)
+                ties += new_ties.make(at.checker.tree, [moved])
         entries = list(dict.fromkeys(map(str, ties)))
         after = edit(before, path, assign={KEY: entries}) if entries else edit(before, path, unset=[KEY])
         change = write.Change(path, before, before if tuple(entries) == note.values(KEY) else after)

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from memtool import policy
 from memtool.code.ties import DOUBTFUL, GONE, Place, Tie
@@ -60,7 +59,7 @@ def _made(at: Here, note: Note, text: str) -> Tie:
         tie = Tie(text)
     is_elsewhere = at.project and project_of(note.scope) != project_of(at.project)
     project = (at.project or "").partition("/")[2].partition("/")[0] if is_elsewhere else ""
-    return at.checker.tie(Tie(at.relative(tie.path), tie.start, tie.end, project=project))
+    return _with_fingerprint(at, Tie(at.relative(tie.path), tie.start, tie.end, project=project))
 
 
 def _completed(at: Here, note: Note, entry: str) -> str:
@@ -68,7 +67,7 @@ def _completed(at: Here, note: Note, entry: str) -> str:
     tie = Tie.parse(entry)
     if tie.start is not None and not tie.fingerprint and at.owns(note, tie):
         with suppress(UsageError):
-            return str(at.checker.tie(tie))
+            return str(_with_fingerprint(at, tie))
     return entry
 
 
@@ -96,6 +95,7 @@ def _named(at: Here, note: Note, body: str) -> Iterator[Tie]:
                     break
 
 
-def retied(at: Here, tie: Tie, place: Place) -> Tie:
-    """A tie to the code that is now at its place."""
-    return at.checker.tie(replace(tie, path=place.path, start=place.start, end=place.end))
+def _with_fingerprint(at: Here, tie: Tie) -> Tie:
+    from memtool.code import new_ties  # most notes name no file, and need no tokens
+
+    return new_ties.make(at.checker.tree, [tie])[0]

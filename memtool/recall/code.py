@@ -79,7 +79,7 @@ def checked(ws: Workspace, notes: Sequence[Note], at: Here | None) -> "list[list
         if not at or not at.owns(note, tie):
             return tie.at(UNKNOWN)
         names_no_project = not (tie.project or project_of(note.scope))
-        if found[tie].state == GONE and names_no_project and not at.checker.tree.ever_had(tie.path):
+        if found[tie].state == GONE and names_no_project and not at.checker.ever_had(tie.path):
             return tie.at(UNKNOWN)  # it is about some other repository
         return found[tie]
 

@@ -1,9 +1,17 @@
 import os
 import textwrap
+import time
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
 from memtool import UsageError, Vault
+from memtool.code import checker, new_ties
+from memtool.code.checker import Checker
+from memtool.code.concerns import CLOCK_TICK
+from memtool.code.ties import Tie
+from memtool.code.tree import Tree
 from tests.code.conftest import CHARGE, PAY, Repository
 
 
@@ -225,3 +233,34 @@ def test_a_stored_tie_keeps_its_meaning(shop, repo, memory, write):
     write("projects/shop/old.md", f"---\ncode: {tie}\n---\nOld\n")
     repo.write("src/pay.py", "\n" + PAY)
     assert found(shop, "old") == ["fresh src/pay.py:7-12"]
+
+
+@pytest.mark.parametrize("home", ["old.py", "new.py", "empty/new.py", "a/b/new.py"])
+def test_lost_code_is_found_wherever_it_turns_up_and_git_is_spared(repo, home, tmp_path, monkeypatch):
+    def check():
+        time.sleep(2 * CLOCK_TICK / 1e9)
+        return [f"{place.state} {place}" for place in Checker(str(repo.top), tmp_path / "cache").check(ties)]
+
+    ties = new_ties.make(Tree(str(repo.top)), [Tie("src/pay.py", 6, 11)])
+    repo.write("src/pay.py", PAY.replace(CHARGE, ""))
+    repo.write("old.py", "")
+    repo.commit()
+    (repo.top / "empty").mkdir()
+    assert check() == ["gone src/pay.py:6-11"]
+    with monkeypatch.context() as patch:
+        patch.setattr(Tree, "_git", None)
+        for path in ("old.py", "src/pay.py"):
+            repo.write(path, (repo.top / path).read_text() + "# edited\n")
+            assert check() == ["gone src/pay.py:6-11"]
+    repo.write(home, CHARGE)
+    assert check() == [f"fresh {home}:1-6"]
+
+
+def test_a_search_that_runs_out_of_time_is_no_alarm_and_is_resumed(repo, tmp_path, monkeypatch):
+    ties = new_ties.make(Tree(str(repo.top)), [Tie("src/pay.py", 6, 11), Tie("src/pay.py", 14, 16)])
+    for path, text in {"cards.py": CHARGE, "a.py": "", "b.py": "", "src/pay.py": "import ledger\n"}.items():
+        repo.write(path, text)
+        time.sleep(2 * CLOCK_TICK / 1e9)
+    monkeypatch.setattr(checker, "time", SimpleNamespace(time_ns=time.time_ns, monotonic=count().__next__))
+    rounds = [Checker(str(repo.top), tmp_path / "cache", seconds=2).check(ties) for _ in range(2)]
+    assert [[place.state for place in each] for each in rounds] == [["unknown"] * 2, ["fresh", "gone"]]

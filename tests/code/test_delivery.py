@@ -1,6 +1,7 @@
 import os
 import time
 
+from memtool.code import concerns
 from memtool.code.concerns import CLOCK_TICK, may_concern
 from memtool.learning.file_reminders import file_reminders
 from tests.code.conftest import CHARGE, PAY
@@ -72,3 +73,33 @@ def test_stale_memories_are_counted_with_what_awaits_review(shop, repo):
     repo.write("src/pay.py", PAY.replace("<= 0", "< 0"))
     assert shop.review_counts().total == shop.review_counts().stale == len(shop.review("stale")) == 2
     assert "`memtool review`: 1 stale note." in shop.context().text
+
+
+def test_a_large_vault_is_looked_at_in_full_only_when_something_tells_of_a_change(
+    shop, repo, write, monkeypatch
+):
+    monkeypatch.setattr(concerns, "_MOST_WATCHED", 0)  # as if the notes below were all among the oldest
+    path = shop.remember("Payments go through the ledger").path
+    told = {
+        "a recall": lambda: shop.recall("anything"),
+        "an agent's edit": lambda: may_concern(str(shop.path), str(shop.path / path)),
+        "another write": lambda: shop.jot("Wrote some code today"),
+        "a minute": lambda: monkeypatch.setattr(concerns, "_TRUSTED", 0),
+    }
+    for number, (name, tell) in enumerate(told.items()):
+        repo.write(file := f"src/{number}.py", "")
+        assert not any(found and found.text for found in (given(shop, repo, file) for _ in range(2)))
+        with monkeypatch.context() as patch:
+            patch.setattr(concerns, "_note_times", None)
+            assert given(shop, repo, file) is None
+        write(path, f"---\ncode: {file}\n---\nPayments go through the ledger\n")
+        tell()
+        assert "through the ledger" in given(shop, repo, file).text, name
+
+
+def test_code_that_moves_into_a_file_is_noticed_among_many_tied_files(shop, repo, monkeypatch):
+    monkeypatch.setattr(concerns, "_MOST_WATCHED", 0)
+    id = shop.remember("Charges must be positive", code="src/pay.py:6-11").id
+    assert not given(shop, repo, "src/other.py").text
+    os.rename(repo.top / "src", repo.top / "lib")
+    assert given(shop, repo, "lib/pay.py").ids == (id,)
