@@ -88,7 +88,7 @@ def why_unanswered(root: str) -> str | None:
     """Why a running watcher would leave this process's requests to itself."""
     answer = exchange(root, "status", None, _ANSWER_SECONDS)
     if not isinstance(answer, dict):
-        return "it is busy or stuck"
+        return "it is busy, stuck or from an older version; restart it"
     differing = [name for name, value in environment().items() if answer["environment"].get(name) != value]
     return f"its {' and '.join(differing)} is not this shell's; restart it" if differing else None
 
