@@ -1,6 +1,5 @@
 """Indexed notes as columns of arrays, which can be cut and joined without parsing anything again."""
 
-from _blake2 import blake2b
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -8,6 +7,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from memtool.text import short_hash
 
 Array = NDArray[Any]
 
@@ -39,7 +40,7 @@ PASSAGE_LISTS = ("texts", "terms", "tokens")
 
 def label(*parts: str) -> int:
     """A number that stands for something a note can be looked up by, such as ("tag", "ops")."""
-    return int.from_bytes(blake2b("\0".join(parts).encode(errors="replace"), digest_size=8).digest())
+    return int(short_hash("\0".join(parts)), 16)
 
 
 def spans(starts: Array, lengths: Array) -> Array:

@@ -16,8 +16,17 @@ from memtool.models.static import StaticModel
 from memtool.models.vector_store import text_key
 from memtool.notes import languages, names, terms
 from memtool.notes.dialects import Dialect
-from memtool.notes.note import CREATED_KEYS, LIFECYCLES, UPDATED_KEYS, Note, Passage, note_id, note_name
-from memtool.notes.parse import Parsed
+from memtool.notes.note import (
+    CREATED_KEYS,
+    LIFECYCLES,
+    UPDATED_KEYS,
+    Note,
+    Passage,
+    Problem,
+    note_id,
+    note_name,
+)
+from memtool.notes.parse import Parsed, parse_file
 from memtool.text import read_text
 
 WIDTH = 128  # A model2vec model's dimensions come in falling order of weight, and every query reads them all.
@@ -55,10 +64,13 @@ class _Vocabulary(dict[str, list[int]]):
         return [self.numbers.setdefault(stem, len(self.numbers)) for stem in stems]
 
 
-def with_audiences(
-    path: str, data: bytes, notes: Sequence[Parsed], dialect: Dialect, *, of_team: bool = False
-) -> list[tuple[Parsed, int]]:
+def read_file(
+    path: str, data: bytes | None, dialect: Dialect, *, of_team: bool
+) -> tuple[list[tuple[Parsed, int]], list[Problem]]:
     """A file's notes, and then those that read differently for agents, each with who may see it."""
+    if data is None:
+        return [], [Problem(path, 0, "size", "over the limit of 10 MB, so it is not searched")]
+    notes, problems = parse_file(path, data, dialect)
     visible = policy.for_agents(path, read_text(data), notes, dialect=dialect, of_team=of_team)
     shown = {item.note.id: item for item in visible.notes} if visible else {}
     rows = []
@@ -68,7 +80,7 @@ def with_audiences(
         rows.append((item, PEOPLE | AGENTS if is_shared else PEOPLE))
         if is_shared:
             del shown[item.note.id]
-    return rows + [(item, AGENTS) for item in shown.values()]
+    return rows + [(item, AGENTS) for item in shown.values()], problems
 
 
 def build(audiences: Sequence[tuple[Parsed, int]], model: StaticModel | None) -> Batch:

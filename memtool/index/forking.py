@@ -1,25 +1,59 @@
-"""Running a function on another core. Threads would not help: they take turns for each system call."""
+"""Sharing work between cores. Threads would not help: they take turns, even for each system call."""
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TypeVar, cast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, TypeVar, cast
 
-T = TypeVar("T")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_CORES = 4
+
+
+def usable_cores() -> int:
+    """1 if this process must not fork: a child would inherit the locks that other threads hold."""
+    with suppress(OSError):
+        if sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1:
+            return min(len(os.sched_getaffinity(0)), _MOST_CORES)
+    return 1
 
 
 @contextmanager
-def forked(work: Callable[[], T]) -> Iterator[Callable[[], T]]:
-    """Start `work`, which must only read, and yield a function that gives its result.
+def forked(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Start `work` as `shared` does, and yield a function that gives its result once."""
+    with shared(lambda _: work(), [None], usable_cores()) as results:
+        yield results.__next__
 
-    If there can be no child process, or it fails, that function does the work itself.
+
+@contextmanager
+def shared(work: Callable[[Item], Result], items: Sequence[Item], cores: int) -> Iterator[Iterator[Result]]:
+    """`map(work, items)`, begun at once in as many child processes as `cores`, if that is more than 1.
+
+    `work` must only read. Where a child cannot be started, or fails, this process does its work.
     """
+    if cores == 1:
+        yield map(work, items)
+        return
     import pickle
 
-    if sys.platform != "linux" or not _has_one_thread():
-        yield work
-        return
+    def result(number: int) -> Result:
+        with suppress(EOFError, pickle.UnpicklingError):
+            return cast(Result, pickle.load(pipes[number % cores]))
+        return work(items[number])
+
+    with ExitStack() as children:
+        shares = (items[first::cores] for first in range(min(cores, len(items))))
+        pipes = [children.enter_context(_child(map(pickle.dumps, map(work, share)))) for share in shares]
+        yield map(result, range(len(items)))
+
+
+@contextmanager
+def _child(output: Iterator[bytes]) -> Iterator[IO[bytes]]:
+    """A pipe from a process that writes `output` to it, and that does not outlive this block."""
+    import signal
+
     reading, writing = os.pipe()
     child = None
     with suppress(OSError):
@@ -28,27 +62,17 @@ def forked(work: Callable[[], T]) -> Iterator[Callable[[], T]]:
         try:
             os.close(reading)
             with open(writing, "wb") as sent:
-                sent.write(pickle.dumps(work()))
+                for piece in output:
+                    sent.write(piece)
+                    sent.flush()
         finally:
             os._exit(0)
     os.close(writing)
-
-    def result() -> T:
-        with suppress(EOFError, pickle.UnpicklingError):
-            return cast(T, pickle.loads(received.read()))
-        return work()
-
     try:
         with open(reading, "rb") as received:
-            yield result
+            yield received
     finally:
-        if child:
-            with suppress(ChildProcessError):
+        with suppress(ChildProcessError):
+            if child and not os.waitpid(child, os.WNOHANG)[0]:
+                os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
-
-
-def _has_one_thread() -> bool:
-    """A child would inherit the locks that other threads hold, and nobody to release them."""
-    with suppress(OSError):
-        return len(os.listdir("/proc/self/task")) == 1
-    return False

@@ -33,14 +33,15 @@ class Keeper:
         self.renames: dict[str, str] = {}  # of `Update.renames`, until the workspace takes them
         self.names_files = not of_team  # False keeps quiet about broken files, whose names may be private
         self._snapshot: Snapshot | None = None
-        self._settings: Settings | None = None  # None when a scan is due
+        self._is_scanned = False  # whether `_snapshot` is as the files are
+        self._settings: Settings | None = None  # of the last answer
         self._distrusted = False
         self._may_fork = False
         self._words_only: Snapshot | None = None
 
     def invalidate(self) -> None:
         """Files have changed: scan before the next answer."""
-        self._settings = self._words_only = None
+        self._is_scanned, self._words_only = False, None
 
     @contextmanager
     def one_scan(self) -> Iterator[None]:
@@ -63,14 +64,12 @@ class Keeper:
 
     def current(self, settings: Settings, reporter: Reporter, *, semantic: bool, offline: bool) -> Snapshot:
         """The index as the files now are. `semantic` allows fetching a model; without one, keywords do."""
-        is_fresh = self.unchanged is not None and self.unchanged() and self._settings == settings
-        if not is_fresh:
-            self.invalidate()
+        self._forget_if_outdated(settings)
         self.last = Pass()
         self._may_fork = not offline  # a hook is offline, and must leave no process when its time is up
         try:
             model = self._snapshot.model if self._snapshot else None
-            if not (is_fresh and model):
+            if not (self._is_scanned and model):
                 model = _model(model, settings, reporter, semantic and not offline)
             if semantic and model:
                 require_tokenizers()
@@ -82,8 +81,7 @@ class Keeper:
 
     def beside(self, other: Snapshot, settings: Settings, reporter: Reporter) -> Snapshot:
         """As `current`, with the model of another vault's index, so that the two can be joined."""
-        if not (self.unchanged is not None and self.unchanged() and self._settings == settings):
-            self.invalidate()
+        self._forget_if_outdated(settings)
         return self._reconciled(other.model, settings, reporter)
 
     def keyword_snapshot(self, settings: Settings, reporter: Reporter) -> Snapshot:
@@ -91,48 +89,49 @@ class Keeper:
 
         A few changed notes are read and not saved to the index, which spares loading the model for them.
         """
-        with suppress(ModelError):
-            is_cold = self._snapshot is None and not self._distrusted
-            if is_cold and (saved := self._store(_model(None, settings, Reporter(), False)).load()):
-                update = self._unsaved_update(saved, settings)
-                if len(update.stale) <= _UNSAVED_FILES and update.stale_bytes <= _UNSAVED_BYTES:
-                    return Snapshot(update.words_only(), None)
+        if self._snapshot is None and not self._distrusted:
+            self._forget_if_outdated(settings)
+            if self._words_only:
+                return self._words_only
+            update = self._since_saved(settings)
+            if update.old.paths and update.is_within(_UNSAVED_FILES, _UNSAVED_BYTES):
+                return self._keep_words(update)
         return self.current(settings, reporter, semantic=False, offline=True)
 
     def words_only(self, settings: Settings) -> Snapshot:
         """The saved index and all changes since, without loading a model or saving anything."""
-        is_unchanged = self.unchanged is not None and self.unchanged()
-        if self._words_only is None or not is_unchanged:
-            self._words_only = Snapshot(self._since_saved(settings).words_only(), None)
-        return self._words_only
+        self._forget_if_outdated(settings)
+        return self._words_only or self._keep_words(self._since_saved(settings))
 
     def model_is_slow_to_load(self, settings: Settings) -> bool:
         """Whether a large tokenizer, such as a multilingual one, has yet to be read."""
-        with suppress(ModelError, OSError):
-            if self._snapshot is None and (model := _model(None, settings, Reporter(), False)):
+        with suppress(OSError):
+            if self._snapshot is None and (model := _installed_model(settings)):
                 return (model.folder / TOKENIZER).stat().st_size > _SLOW_TOKENIZER_BYTES
         return False
 
-    def _since_saved(self, settings: Settings) -> Update:
-        try:
-            model = _model(None, settings, Reporter(), False)
-        except ModelError:
-            model = None
-        return self._unsaved_update(self._store(model).load() or Manifest(), settings)
-
     def paths_if_far_behind(self, settings: Settings) -> list[str]:
         """Every note's path if catching up would take longer than a hook has. It indexes nothing."""
-        if self._snapshot is not None:
+        if self._snapshot or (update := self._since_saved(settings)).is_within(_FEW, _FEW_BYTES):
             return []
-        update = self._since_saved(settings)
-        return update.found.paths if len(update.stale) > _FEW or update.stale_bytes > _FEW_BYTES else []
+        return update.found.paths
 
-    def _unsaved_update(self, saved: Manifest, settings: Settings) -> Update:
-        """What has changed since `saved`, as an update that uses no model and saves nothing."""
+    def _forget_if_outdated(self, settings: Settings) -> None:
+        if not (self.unchanged is not None and self.unchanged() and self._settings == settings):
+            self.invalidate()
+        self._settings = settings
+
+    def _since_saved(self, settings: Settings) -> Update:
+        """What has changed since the index was saved, as an update that uses no model and saves nothing."""
+        saved = self._store(_installed_model(settings)).load() or Manifest()
         found = scan(self.root, settings.ignore, saved.ignored)
         update = Update(self.root, saved, found, None, None, Reporter(), self._of_team)
         self.renames |= update.renames()
         return update
+
+    def _keep_words(self, update: Update) -> Snapshot:
+        self._words_only = Snapshot(update.words_only(), None)
+        return self._words_only
 
     def _store(self, model: StaticModel | None) -> Store:
         """Each model has an index of its own, so that a fallback to keywords costs nothing afterwards."""
@@ -146,7 +145,7 @@ class Keeper:
         store, snapshot = self._store(model), self._snapshot
         if snapshot and (snapshot.model is not model or not store.is_intact(snapshot.manifest)):
             snapshot = None
-        if snapshot and self._settings:
+        if snapshot and self._is_scanned:
             return snapshot
         self.invalidate()
         if not self.root.is_dir():
@@ -158,7 +157,7 @@ class Keeper:
             manifest = self._updated(store, manifest, found, model, notices)
         if not snapshot or snapshot.manifest is not manifest:
             snapshot = Snapshot(manifest, model)
-        self._snapshot, self._settings, self._distrusted = snapshot, settings, False
+        self._snapshot, self._is_scanned, self._distrusted = snapshot, True, False
         return snapshot
 
     def _updated(
@@ -214,6 +213,12 @@ def _model(
     if not isinstance(model := library.load(settings, reporter, fetch=online), StaticModel):
         return None
     return in_use if in_use and in_use.fingerprint == model.fingerprint else model
+
+
+def _installed_model(settings: Settings) -> StaticModel | None:
+    with suppress(ModelError):
+        return _model(None, settings, Reporter(), online=False)
+    return None
 
 
 def _drop_unused(wanted: Path) -> None:

@@ -2,10 +2,8 @@
 
 import time
 from _blake2 import blake2b
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +11,7 @@ import numpy as np
 
 from memtool.errors import Reporter, explain
 from memtool.index.batch import Array, merge, spans
-from memtool.index.forking import forked
+from memtool.index.forking import shared, usable_cores
 from memtool.index.scan import Scan
 from memtool.index.segment import FILE_ROW, Flaw, Manifest, Segment, Store, pack
 from memtool.notes.note import LARGEST_NOTE, Problem, note_id
@@ -24,6 +22,7 @@ if TYPE_CHECKING:
 
 _NOWHERE = -1  # the segment of a file that has no notes, and the size of one that must be read again
 _FIRST_BYTES, _MOST_BYTES = 400_000, 4_000_000  # of text in a batch; small at first, to save progress early
+_FILE_BYTES = 300  # A file costs as much to index as this much more text.
 _SMALL, _LARGEST = 200, 60_000  # passages in a segment
 
 
@@ -35,6 +34,15 @@ class Pass:
     changed: int = 0
     removed: int = 0
     moved: int = 0
+
+
+@dataclass(frozen=True)
+class _Indexed:
+    """What reading a batch of files gave."""
+
+    files: Array  # a FILE_ROW for each, with 0 for the new segment
+    problems: list[Problem]
+    packed: bytes | None  # that segment, if they have any notes
 
 
 def is_current(manifest: Manifest, found: Scan) -> bool:
@@ -62,7 +70,6 @@ class Update:
     store: Store | None
     reporter: Reporter
     of_team: bool = False
-    counts: dict[str, int] = field(default_factory=lambda: {"added": 0, "changed": 0, "moved": 0})
 
     def __post_init__(self) -> None:
         if self.old.dialect != self.found.dialect:
@@ -78,10 +85,7 @@ class Update:
         self.stamps = np.array(stamps, "i8").reshape(-1, 3)
         rows = {path: row for row, path in enumerate(old.paths)}
         self.before = np.array([rows.pop(path, _NOWHERE) for path in self.paths], "i8")
-        self.gone = {
-            int(old.files["digest"][row]): row for path, row in rows.items() if path not in old.flaws
-        }
-        self.removed, self._vanished = len(rows), rows
+        self._vanished = rows
         self.files = np.zeros(len(self.paths), FILE_ROW)
         self.files["segment"] = self.files["stamp"] = _NOWHERE
         known = self.before != _NOWHERE
@@ -94,14 +98,14 @@ class Update:
         for problem in self.found.problems:
             if problem.path not in self.old.obstacles:
                 self.reporter.notice(str(problem))
-        for packed, files in self._packed_batches(may_fork):
-            self.segments.append(self._saved(packed))
-            if files is not None:
-                self._publish(files)
+        counts = self._catch_up(may_fork)
         self._compact()
-        manifest = self._publish(self.files)
-        self.reporter.progress("Indexing", len(self.stale), len(self.stale))
-        return manifest, Pass(removed=self.removed - self.counts["moved"], **self.counts)
+        return self._publish(), counts
+
+    def words_only(self) -> Manifest:
+        """In place of `run`, without a store or a model: the new notes get no vectors, and are not merged."""
+        self._catch_up(may_fork=False)
+        return self._publish()
 
     def renames(self) -> dict[str, str]:
         """Old id to new, for the notes that were renamed by hand. That keeps a file's mtime."""
@@ -114,93 +118,89 @@ class Update:
             alike.setdefault(self.stamps[row, 1].tobytes(), ([], []))[1].append(self.paths[row])
         return {note_id(old[0]): note_id(new[0]) for old, new in alike.values() if len(old) == len(new) == 1}
 
-    @property
-    def stale_bytes(self) -> int:
-        return int(self.stamps[self.stale, 0].sum())
+    def is_within(self, files: int, size: int) -> bool:
+        """Whether no more files than this, with no more bytes, have to be read."""
+        return len(self.stale) <= files and int(self.stamps[self.stale, 0].sum()) <= size
 
-    def words_only(self) -> Manifest:
-        """In place of `run`, without a store or a model: the new notes get no vectors, and are not merged."""
-        for _, notes in self._batches():
-            self.segments.append(self._saved(self._packed(notes)))
-        return self._publish(self.files)
+    def _catch_up(self, may_fork: bool) -> Pass:
+        """Index what has changed. The index is saved after each batch, so an interruption loses little."""
+        rows, moved = self._reuse_unchanged()
+        is_large = self.stamps[rows, 0].sum() + _FILE_BYTES * len(rows) > _FIRST_BYTES
+        cores = usable_cores() if may_fork and is_large else 1
+        batches, done = _in_batches(rows, self.stamps[rows, 0] + _FILE_BYTES, cores), 0
+        with shared(self._index, batches, cores) as results:
+            for batch in batches:
+                self.reporter.progress("Indexing", done, len(rows))
+                self._add(batch, next(results))
+                if (done := done + len(batch)) < len(rows):
+                    self._publish()
+        self.reporter.progress("Indexing", done, done)
+        read = rows[self.files["digest"][rows] > 0]
+        added = int((self.before[read] == _NOWHERE).sum())
+        return Pass(added, len(read) - added, len(self._vanished) - moved, moved)
 
-    def _packed_batches(self, may_fork: bool) -> Iterator[tuple[bytes, Array | None]]:
-        """Each batch in order and, for all but the last, the files' rows as they were when it was read.
+    def _reuse_unchanged(self) -> tuple[Array, int]:
+        """Keep the notes of files that were only touched or moved. Returns the rest, and how many moved."""
+        old, changed, moved = self.old, [], 0
+        gone = {
+            int(old.files["digest"][row]): row
+            for path, row in self._vanished.items()
+            if path not in old.flaws
+        }
+        for row in self.stale.tolist():
+            known, stamp, digest = int(self.files["digest"][row]), _stamp_to_record(self.stamps[row]), None
+            if known or gone:
+                with suppress(OSError):
+                    digest = _digest(self.paths[row], self._read(row))
+            if digest != known and digest in gone:
+                self.files[row] = old.files[gone.pop(digest)]
+                self.flaws.pop(self.paths[row], None)
+                moved += 1
+            elif digest != known:
+                changed.append(row)
+                continue
+            self.files["stamp"][row] = stamp
+        return np.array(changed, "i8"), moved
 
-        With `may_fork`, a batch is built on another core while the next one is read.
-        """
-        with ExitStack() as children:
-            started: list[tuple[Callable[[], bytes], Array]] = []
-            for done, notes in self._batches():
-                earlier, started, is_last = started, [], done == len(self.stale)
-                if may_fork and not is_last:
-                    child = children.enter_context(forked(partial(self._packed, notes)))
-                    started, own = [(child, self.files.copy())], []
-                else:
-                    own = [(self._packed(notes), None if is_last else self.files)]
-                yield from ((result(), files) for result, files in earlier)
-                yield from own
-            yield from ((result(), files) for result, files in started)
+    def _read(self, row: int) -> bytes | None:
+        """None for a file that is too large."""
+        with open(f"{self.root}/{self.paths[row]}", "rb", buffering=0) as file:
+            return file.readall() if self.stamps[row, 0] <= LARGEST_NOTE else None
 
-    def _batches(self) -> "Iterator[tuple[int, list[tuple[Parsed, int]]]]":
+    def _index(self, rows: Array) -> _Indexed:
+        """Read and index some files. This changes nothing, so another process can do it."""
+        from memtool.index.build import build, read_file
+
+        files: list[tuple[object, ...]] = []
         notes: list[tuple[Parsed, int]] = []
-        size, enough, segment = 0, _FIRST_BYTES, len(self.segments)
-        for done, row in enumerate(self.stale.tolist(), 1):
-            self.reporter.progress("Indexing", done - 1, len(self.stale))
-            if parsed := self._read(row):
-                self.files["segment"][row], self.files["first"][row] = segment, len(notes)
-                self.files["count"][row] = len(parsed)
-                notes += parsed
-                size += 300 + int(self.stamps[row, 0])
-            if notes and (size >= enough or done == len(self.stale)):
-                yield done, notes
-                notes, size, enough = [], 0, min(enough * 3, _MOST_BYTES)
-                segment += 1
+        problems = []
+        for row in rows.tolist():
+            path, stamp = self.paths[row], _stamp_to_record(self.stamps[row])
+            try:
+                data = self._read(row)
+            except OSError as error:
+                files.append((stamp if isinstance(error, PermissionError) else _NOWHERE, 0, _NOWHERE, 0, 0))
+                if not isinstance(error, FileNotFoundError):
+                    problems.append(Problem(path, 0, "unreadable", f"cannot be read ({error.strerror})"))
+                continue
+            own, flaws = read_file(path, data, self.found.dialect, of_team=self.of_team)
+            place = (0, len(notes), len(own)) if own else (_NOWHERE, 0, 0)
+            files.append((stamp, _digest(path, data), *place))
+            notes += own
+            problems += flaws
+        packed = pack(build(notes, self.model), with_table=False) if notes else None
+        return _Indexed(np.array(files, FILE_ROW), problems, packed)
 
-    def _read(self, row: int) -> "list[tuple[Parsed, int]]":
-        """Refresh a file's row. Its notes are returned only if they have to be indexed."""
-        path, file, stamp = self.paths[row], self.files[row : row + 1], _stamp_to_record(self.stamps[row])
-        try:
-            with open(f"{self.root}/{path}", "rb") as opened:
-                data = opened.read() if self.stamps[row, 0] <= LARGEST_NOTE else None
-        except OSError as error:
-            lasting = isinstance(error, PermissionError)
-            file[0] = (stamp if lasting else _NOWHERE, 0, _NOWHERE, 0, 0)
-            if not isinstance(error, FileNotFoundError):
-                self._set_flaws(path, [Problem(path, 0, "unreadable", f"cannot be read ({error.strerror})")])
-            return []
-        digest = _digest(path, data)
-        if digest != file["digest"][0] and digest in self.gone:
-            file[0] = self.old.files[self.gone.pop(digest)]
-            self.counts["moved"] += 1
-            self._set_flaws(path, [])
-        if digest == file["digest"][0]:
-            file["stamp"] = stamp
-            return []
-        file[0] = (stamp, digest, _NOWHERE, 0, 0)
-        self.counts["added" if self.before[row] == _NOWHERE else "changed"] += 1
-        if data is None:
-            self._set_flaws(
-                path, [Problem(path, 0, "size", "over the limit of 10 MB, so it is not searched")]
-            )
-            return []
-        from memtool.index.build import with_audiences
-        from memtool.notes.parse import parse_file
-
-        parsed, problems = parse_file(path, data, self.found.dialect)
-        self._set_flaws(path, problems)
-        return with_audiences(path, data, parsed, self.found.dialect, of_team=self.of_team)
-
-    def _set_flaws(self, path: str, problems: list[Problem]) -> None:
-        self.flaws.pop(path, None)
-        for problem in problems:
-            self.flaws.setdefault(path, []).append((problem.line, problem.kind, problem.message))
+    def _add(self, rows: Array, indexed: _Indexed) -> None:
+        self.files[rows] = indexed.files
+        if indexed.packed:
+            self.files["segment"][rows[indexed.files["count"] > 0]] = len(self.segments)
+            self.segments.append(self._saved(indexed.packed))
+        for row in rows.tolist():
+            self.flaws.pop(self.paths[row], None)
+        for problem in indexed.problems:
+            self.flaws.setdefault(problem.path, []).append((problem.line, problem.kind, problem.message))
             self.reporter.notice(str(problem))
-
-    def _packed(self, notes: "list[tuple[Parsed, int]]") -> bytes:
-        from memtool.index.build import build
-
-        return pack(build(notes, self.model))
 
     def _saved(self, packed: bytes) -> Segment:
         try:
@@ -213,10 +213,10 @@ class Update:
         self.store = None
         self.reporter.notice(f"the index cannot be saved, so searches are slower: {explain(error)}")
 
-    def _publish(self, files: Array) -> Manifest:
+    def _publish(self) -> Manifest:
         found = self.found
         manifest = Manifest(
-            self.paths, files, self.segments, self.flaws, _obstacles(found), found.ignored, found.dialect
+            self.paths, self.files, self.segments, self.flaws, _obstacles(found), found.ignored, found.dialect
         )
         try:
             if self.store:
@@ -240,11 +240,12 @@ class Update:
                 groups.append([number])
         segments, before = [], self.files["segment"].copy()
         for place, group in enumerate(groups):
-            if len(group) == 1 and sizes[group[0]] >= 0.75 * len(self.segments[group[0]].passages):
-                segments.append(self.segments[group[0]])
+            first = self.segments[group[0]]
+            if len(group) == 1 and sizes[group[0]] >= 0.75 * len(first.passages) and not first.lacks_table:
+                segments.append(first)
             else:
                 merged = merge([(self.segments[n].batch(), live[n]) for n in group])
-                segments.append(self._saved(pack(merged)))
+                segments.append(self._saved(pack(merged, with_table=True)))
                 start = 0
                 for number in group:
                     own = before == number
@@ -258,6 +259,17 @@ class Update:
         mask = np.zeros(len(self.segments[number].notes), bool)
         mask[spans(self.files["first"][own], self.files["count"][own])] = True
         return mask
+
+
+def _in_batches(rows: Array, sizes: Array, cores: int) -> list[Array]:
+    """Rounds of a batch for each core, all of one size, so that no core waits for another."""
+    ends = np.cumsum(sizes)
+    cuts: list[float] = []
+    start, size = 0, _FIRST_BYTES
+    while (left := int(sizes.sum()) - start) > 0:
+        cuts += [start + min(size, left / cores) * number for number in range(cores)]
+        start, size = start + size * cores, min(size * 3, _MOST_BYTES)
+    return [batch for batch in np.split(rows, np.searchsorted(ends, cuts)) if len(batch)]
 
 
 def _stamp_to_record(stamp: Array) -> tuple[int, int, int]:

@@ -1,10 +1,9 @@
-"""BERT in NumPy: its forward pass, and distilling it into a static model.
+"""BERT's forward pass in NumPy.
 
 Sequences lie end to end in one matrix, so each layer is a few large products and nothing is padded.
 """
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -13,19 +12,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from memtool.errors import ModelError, Reporter
-from memtool.models.folders import TENSORS, Floats, damaged, map_tensors, read_config, read_tokenizer
-from memtool.models.static import DISTILLED_FROM
+from memtool.errors import ModelError
+from memtool.models.folders import TENSORS, Floats, damaged, map_tensors, read_config
 
 Batch = TypeVar("Batch")
 
 _WORDS = "embeddings.word_embeddings.weight"
 _ROWS_IN_CACHE = 48
-# For distilling:
-DIMENSIONS = 256
-_SIF = 1e-4  # the smoothing of "smooth inverse frequency"
-_BATCH = 256
-_PLACEHOLDER = re.compile(r"\[unused\d+\]")
 
 
 def check_architecture(name: str, config: dict[str, Any]) -> None:
@@ -158,61 +151,10 @@ def _gelu(rows: Floats) -> None:
     rows *= 0.5
 
 
-def workers() -> int:
-    """How many batches to run at once: one, unless BLAS was told to keep to a single thread."""
-    return min(os.cpu_count() or 1, 8) if os.environ.get("OPENBLAS_NUM_THREADS") == "1" else 1
-
-
 def run_batches(work: Callable[[Batch], Floats], batches: Sequence[Batch]) -> Iterator[Floats]:
     """Each batch's result, in order. No thread outlives the iteration, and Ctrl-C drops what is left."""
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(workers()) as pool:
+    is_blas_serial = os.environ.get("OPENBLAS_NUM_THREADS") == "1"  # or BLAS uses every core itself
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8) if is_blas_serial else 1) as pool:
         yield from pool.map(work, batches)
-
-
-def distil(source: Path, target: Path, name: str, reporter: Reporter) -> None:
-    """Encode each token of the vocabulary alone, reduce by PCA, and weight by how rare it likely is."""
-    from model2vec.persistence import save_pretrained
-
-    bert, tokenizer = Bert(source), read_tokenizer(source)
-    vocabulary: dict[str, int] = tokenizer.get_vocab()
-    frame = tokenizer.encode("").ids
-    if len(frame) != 2 or not max(vocabulary.values()) + 1 == len(vocabulary) <= bert.size:
-        raise ModelError(f"{name}: its tokenizer does not fit a BERT-shaped model")
-    ids = np.sort([number for token, number in vocabulary.items() if not _PLACEHOLDER.fullmatch(token)])
-
-    def encode(batch: NDArray[np.intp]) -> Floats:
-        framed = np.column_stack(np.broadcast_arrays(frame[0], batch, frame[1]))
-        pooled: Floats = bert.states(framed.ravel(), [3] * len(batch)).reshape(len(batch), 3, -1).mean(axis=1)
-        return pooled
-
-    encoded = np.empty((len(ids), bert.width), np.float32)
-    done = 0
-    for rows in run_batches(encode, np.split(ids, range(_BATCH, len(ids), _BATCH))):
-        encoded[done : done + len(rows)] = rows
-        done += len(rows)
-        reporter.progress(f"Distilling {name}", done, len(ids))
-
-    vectors = np.zeros((len(vocabulary), min(DIMENSIONS, bert.width)), np.float32)
-    vectors[ids] = _principal_components(encoded, vectors.shape[1])
-    weights = np.zeros(len(vocabulary), np.float32)
-    weights[ids] = _rarity(len(ids))
-    config: Any = {"model_type": "model2vec", "normalize": True, "max_length": None, DISTILLED_FROM: name}
-    try:
-        save_pretrained(target, vectors, tokenizer, config, create_model_card=False, weights=weights)
-    except Exception as error:  # noqa: BLE001 - On a full disk, tokenizers raises nothing narrower.
-        raise ModelError(f"cannot save the distillation of {name}: {error}") from None
-
-
-def _principal_components(rows: Floats, count: int) -> Floats:
-    rows -= rows.mean(axis=0, dtype=np.float64)
-    _, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64))
-    projected: Floats = rows @ axes[:, ::-1][:, :count].astype(np.float32)
-    return projected
-
-
-def _rarity(count: int) -> Floats:
-    """Smooth inverse frequency, by Zipf's law: vocabularies list their commoner tokens first."""
-    frequency = 1 / np.arange(2, count + 2)
-    return np.asarray(_SIF / (_SIF + frequency / frequency.sum()), np.float32)

@@ -78,12 +78,8 @@ class Encoder:
         if self.tokens.unknown in ids:
             return 0.0
         if max(word) >= "\u2e80":  # Chinese, Japanese and Korean have a token for a character at best.
-            return float(self._reads_dense_scripts)
+            return float(self.tokens.has_dense_scripts)
         return float(len(ids) == 1 or word.isascii() or len(word) > 1.9 * len(ids))
-
-    @cached_property
-    def _reads_dense_scripts(self) -> bool:
-        return self.tokens.unknown not in self.tokens.ids("数据库备份流程，咖啡，ありがとう")
 
     def _pooled(self, texts: Sequence[str], query: bool) -> Floats:
         if len(frame := self.tokens.frame) != 2:

@@ -3,7 +3,6 @@
 import json
 import math
 import mmap
-from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memtool.errors import ModelError, explain
-from memtool.text import read_text
+from memtool.text import read_text, short_hash
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -96,7 +95,7 @@ def read_tokenizer(folder: Path) -> "Tokenizer":
 
 
 def digest(*facts: object) -> str:
-    return blake2b(ascii(facts).encode(), digest_size=8).hexdigest()
+    return short_hash(ascii(facts))
 
 
 def fingerprint(folder: Path) -> str:

@@ -208,7 +208,7 @@ def _check_usable(name: str, config: dict[str, Any]) -> None:
 
 
 def _distilled(source: Path, scratch: Path, name: str, reporter: Reporter) -> Path:
-    from memtool.models.bert import distil
+    from memtool.models.distil import distil
 
     distil(source, scratch / "distilled", name, reporter)
     return scratch / "distilled"

@@ -75,7 +75,7 @@ class StaticModel:
     """Opening one reads a few hundred bytes. The vectors are mapped, and the tokenizer waits for a text."""
 
     def __init__(self, folder: Path, name: str | None = None) -> None:
-        self.source = source = folders.read_config(folder).get(DISTILLED_FROM)
+        source = folders.read_config(folder).get(DISTILLED_FROM)
         self.name = f"local distillation of {source}" if source else name or str(folder)
         self.folder = folder / _NESTED if (folder / _NESTED).is_dir() else folder
         self.fingerprint = folders.fingerprint(self.folder)
@@ -86,7 +86,7 @@ class StaticModel:
         self._table, self._weights, self._mapping = table, tensors.get("weights"), tensors.get("mapping")
         self.dimensions: int = table.shape[1]
         self.size: int = len(table) if self._mapping is None else self._mapping.size
-        self._tokens = Tokens(self.folder, self.size)
+        self.tokens = Tokens(self.folder, self.size)
         if self._weights is not None and self._weights.shape != (self.size,):
             raise folders.damaged(self.folder / folders.TENSORS, "it does not hold one weight for each token")
         if (mapping := self._mapping) is not None and not _indexes(mapping, len(table)):
@@ -99,7 +99,7 @@ class StaticModel:
 
     @property
     def unknown(self) -> int | None:
-        return self._tokens.unknown
+        return self.tokens.unknown
 
     def vectors(self, ids: NDArray[np.integer[Any]]) -> Floats:
         """Each token's vector as it enters a text's average: its length is its weight."""
@@ -129,11 +129,11 @@ class StaticModel:
 
     def _ids(self, text: str, fast: BulkTokenizer | None) -> list[int]:
         ids = fast.ids(text) if fast else None
-        return self._tokens.ids(text) if ids is None or max(ids, default=0) >= self.size else ids
+        return self.tokens.ids(text) if ids is None or max(ids, default=0) >= self.size else ids
 
     @cached_property
     def _bulk(self) -> BulkTokenizer | None:
-        return BulkTokenizer(self._tokens.library) if self._tokens.is_wordpiece else None
+        return BulkTokenizer(self.tokens.library) if self.tokens.is_wordpiece else None
 
 
 def _indexes(mapping: NDArray[Any], rows: int) -> bool:

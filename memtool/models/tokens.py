@@ -64,6 +64,11 @@ class Tokens:
             return [*named["[CLS]"]["ids"], *named["[SEP]"]["ids"]]
         return list(self.library.encode("").ids)
 
+    @cached_property
+    def has_dense_scripts(self) -> bool:
+        """Whether it can spell Chinese and Japanese."""
+        return self.unknown not in self.ids("数据库备份流程，咖啡，ありがとう")
+
     @property
     def is_wordpiece(self) -> bool:
         return self._wordpiece is not None

@@ -6,7 +6,6 @@ without a lock, and a process that is killed loses at most the record that it wa
 
 import mmap
 import os
-from _blake2 import blake2b
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 
 from memtool import files
 from memtool.models.folders import Floats
+from memtool.text import short_hash
 
 Keys = NDArray[np.uint64]
 
@@ -25,7 +25,7 @@ _WIDEST = 1 << 16
 
 
 def text_key(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest())
+    return int(short_hash(text), 16)
 
 
 def _record(width: int) -> np.dtype[Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from memtool.errors import ModelError, UsageError
 from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
-from memtool.recall import ranking, usage
+from memtool.recall import ranking, relevance, usage
 from memtool.recall.filters import Filters, in_scope, matching
 from memtool.recall.meaning import Meaning, understand
 from memtool.recall.projects import PROJECTS, current_scope
@@ -54,7 +54,7 @@ def recall(
     if not 0 <= min_score <= 1:
         raise UsageError(f"the least score must be from 0 to 1, not {min_score}")
     if conversations:
-        from memtool.learning.conversations import search as search_conversations
+        from memtool.learning.conversations.searching import search as search_conversations
 
         if as_of or expand or rerank:
             raise UsageError("--as-of, --expand and --rerank apply to notes, not to conversations")
@@ -85,7 +85,7 @@ def recall(
         if asked is None:
             return [hit(ws, snapshot, row) for row in ranking.overview(ws, snapshot, among, own, limit)]
         wanted = max(2 * limit if checks_code else limit, _RERANKED if rerank else 0)
-        scored = ranking.score(columns, asked, meaning, among, wanted)
+        scored = relevance.score(columns, asked, meaning, among, wanted)
         hits, strengths = _ranked(ws, snapshot, scored, own, wanted, min_score, explain)
         if checks_code:
             hits = with_doubts(ws, snapshot, hits)
@@ -104,7 +104,10 @@ def recall(
         wider = search(allowed)
         if _best_score(wider) > _best_score(hits):
             scope, hits, nearby = "fallback", wider, allowed
-    hits = (_with_disputes if as_of else marked)(ws, snapshot, hits, nearby)[:limit]
+    checked = {each.id for each in hits} if asked else set()  # `search` has looked at their code
+    hits = _with_disputes(ws, snapshot, hits, nearby)[:limit]
+    if checks_code and not checked.issuperset(each.id for each in hits):
+        hits = with_doubts(ws, snapshot, hits)
     if count_use and (used := [each.id for each in hits if each.score >= RELEVANT]):
         usage.record(ws, used)
     if expand:
@@ -135,7 +138,7 @@ def _best_score(hits: list[Hit]) -> float:
 def _ranked(
     ws: Workspace,
     snapshot: Snapshot,
-    scored: ranking.Scored,
+    scored: relevance.Scored,
     own: Array | None,
     wanted: int,
     min_score: float,

@@ -156,13 +156,8 @@ def _static(model: StaticModel, columns: Columns, query: Query) -> Meaning:
 def _can_read(model: StaticModel, word: str, tokens: list[int]) -> bool:
     """An English model spells other scripts sign by sign, and its vectors for those mean nothing."""
     if terms.is_dense(word):
-        return _knows_dense_scripts(model)
+        return model.tokens.has_dense_scripts
     return word.isascii() or len(tokens) < 0.7 * len(word)
-
-
-@lru_cache(2)
-def _knows_dense_scripts(model: StaticModel) -> bool:
-    return model.unknown not in model.tokenize(["数据库备份流程，咖啡，ありがとう"])[0]
 
 
 @lru_cache(2)

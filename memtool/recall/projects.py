@@ -102,7 +102,7 @@ def claim_project(
         return _after_renames(ws, chosen, []), []
     recorded = [*_recorded(ws), *new]
     project = _identify(ws, checkout, recorded)
-    if any((_key(known), known.scope) == (_key(project), project.scope) for known in recorded):
+    if any((known.key, known.scope) == (project.key, project.scope) for known in recorded):
         if any(known.scope == project.scope for known in new):
             return project.scope, add_record(ws, next(known for known in new if known.scope == project.scope))
         scope = _after_renames(ws, project.scope, recorded)
@@ -200,7 +200,7 @@ def _identify(ws: Workspace, checkout: Checkout, recorded: list[Project]) -> Pro
     if not matches:
         if not project.remote or any(not known.remote for known in recorded):
             project = replace(project, commit=first_commit(checkout, ws.state))
-        matches = [known for known in recorded if _is_same(known, project)]
+        matches = [known for known in recorded if known.is_same(project)]
         # Once a repository has gained a remote, its earlier record no longer speaks for other remotes.
         bound = {known.scope for known in recorded if known.remote} if project.remote else set()
         matches = [known for known in matches if known.scope not in bound]
@@ -208,30 +208,20 @@ def _identify(ws: Workspace, checkout: Checkout, recorded: list[Project]) -> Pro
         if not _lost_its_name(known, recorded):
             return replace(project, scope=known.scope)
     taken = any(fold(known.scope) == fold(name) for known in recorded)
-    return replace(project, scope=f"{name}-{short_hash(_key(project), 3)}") if taken else project
+    return replace(project, scope=f"{name}-{short_hash(project.key, 3)}") if taken else project
 
 
 def _lost_its_name(project: Project, recorded: list[Project]) -> bool:
     """Two machines may give one name to different repositories. After a sync, all agree who keeps it."""
     return any(
         other.scope == project.scope
-        and _key(other) < _key(project)
+        and other.key < project.key
         and not other.folder
         and not project.folder
-        and not _is_same(other, project)
+        and not other.is_same(project)
         for other in recorded
     )
 
 
 def _recorded(ws: Workspace) -> list[Project]:
     return list(read_records(ws.root).values())
-
-
-def _key(project: Project) -> str:
-    return project.remote or project.commit or project.folder
-
-
-def _is_same(one: Project, other: Project) -> bool:
-    """Judged by the best that both have: two remotes with one first commit may share only a template."""
-    pairs = ((one.remote, other.remote), (one.commit, other.commit), (one.folder, other.folder))
-    return next((mine == theirs for mine, theirs in pairs if mine and theirs), False)

@@ -8,7 +8,6 @@ from string import ascii_lowercase
 
 from memtool.index.columns import Columns
 from memtool.index.snapshot import Snapshot
-from memtool.models.static import StaticModel
 from memtool.notes import terms
 from memtool.notes.languages import COMPOUNDING
 from memtool.recall.keywords import Matches, look_up, look_up_word, vault_languages
@@ -123,11 +122,7 @@ def _corrected(word: Word, snapshot: Snapshot) -> Word:
     text, model = word.text, snapshot.model
     if not text.isalpha() or not 4 <= len(text) <= 24:
         return word
-    if (
-        isinstance(model, StaticModel)
-        and len(ids := model.tokenize([text])[0]) == 1
-        and ids != [model.unknown]
-    ):
+    if model and len(ids := model.tokens.ids(text)) == 1 and ids != [model.unknown]:
         return word  # a real word, which meaning will match
     best = max(
         _one_slip_away(text, snapshot.columns), key=lambda each: len(each.matches.passages), default=word

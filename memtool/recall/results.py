@@ -16,7 +16,7 @@ from memtool.index.batch import label
 from memtool.index.snapshot import Snapshot
 from memtool.notes import terms
 from memtool.notes.note import Passage
-from memtool.recall import usage
+from memtool.recall.decay import Decay
 from memtool.recall.filters import Filters, matching
 from memtool.workspace import Workspace
 
@@ -119,7 +119,7 @@ def hit(
         named = [edge.target for edge in snapshot.edges_from(note) if edge.key == "superseded_by"]
         named += [edge.source for edge in snapshot.edges_to(note) if edge.key == "supersedes"]
         successor = named[0] if named else None
-    confidence = None if note.confidence is None else usage.confidence(ws, snapshot, note)
+    confidence = None if note.confidence is None else Decay(ws, snapshot).confidence(note)
     author = None
     if note.team:
         from memtool.recall.teams import changed_by

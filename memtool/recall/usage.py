@@ -9,19 +9,19 @@ from __future__ import annotations
 
 import json
 import os
-from _blake2 import blake2b
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memtool import files, policy
 from memtool.errors import MemtoolError
+from memtool.notes import dates
 from memtool.notes.note import Note
-from memtool.text import read_text
+from memtool.text import read_text, short_hash
 
 if TYPE_CHECKING:
     from memtool.git.transaction import Change
@@ -74,9 +74,7 @@ class _Totals(Mapping[str, Use]):
 
 def digest(name: str) -> str:
     """What stands for a name in a record that is committed. No id or path begins with a slash."""
-    return (
-        name if is_digest(name) else "/" + blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
-    )
+    return name if is_digest(name) else f"/{short_hash(name)}"
 
 
 def is_digest(name: str) -> bool:
@@ -91,7 +89,7 @@ def _rows(tables: list[_Table], kind: str, id: str) -> list[tuple[int, str]]:
 
 def record(ws: Workspace, ids: Iterable[str], kind: str = "recall") -> None:
     """Count one use of each note. It never fails: a count is not worth a recall."""
-    now = _utc_text(ws.clock())
+    now = dates.stamp(ws.clock())
     _append(ws, {(kind, id): (1, now) for id in ids})
 
 
@@ -215,7 +213,7 @@ def _read_rows(data: bytes) -> Iterator[tuple[tuple[str, str], tuple[int, str]]]
             row = json.loads(line)
             moment = datetime.fromisoformat(last := row["last"])
             if len(last) != len("2026-12-25T14:05:00Z") or last[-1] != "Z":
-                last = _utc_text(moment)
+                last = dates.stamp(moment)
             yield (str(row.get("kind", "recall")), str(row["id"])), (int(row["count"]), last)
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             continue  # a damaged line costs only itself
@@ -231,10 +229,6 @@ def _render(table: _Table) -> bytes:
         {"id": id, "kind": kind, "count": n, "last": last} for (kind, id), (n, last) in sorted(table.items())
     )
     return "".join(json.dumps(row) + "\n" for row in rows).encode()
-
-
-def _utc_text(moment: datetime) -> str:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class Decay:

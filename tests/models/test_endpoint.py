@@ -7,7 +7,8 @@ import pytest
 
 from memtool.errors import ModelError, Reporter
 from memtool.models import endpoint, http
-from memtool.models.http import Endpoint, complete
+from memtool.models.chat import complete
+from memtool.models.http import Endpoint
 from memtool.models.library import describe, fetch, load
 from memtool.settings import Settings
 from tests.models.endpoint_server import Answer, EndpointServer

@@ -10,7 +10,7 @@ import pytest
 from memtool import Vault
 from memtool.models import rerank
 from memtool.models.encoder import Encoder
-from memtool.recall import ranking
+from memtool.recall import ranking, relevance
 from memtool.recall.weights import WEIGHTS
 from memtool.workspace import Workspace
 from tests.models.endpoint_server import EndpointServer
@@ -175,7 +175,7 @@ def test_only_words_in_unrelated_bullets_are_scattered(text, title, loses, folde
 def test_a_word_that_a_large_vault_lacks_leaves_the_question_unanswered(
     folder, write, use_model, monkeypatch
 ):
-    monkeypatch.setattr(ranking, "_TELLING_SIZES", (2, 4))
+    monkeypatch.setattr(relevance, "_TELLING_SIZES", (2, 4))
     write("phone.md", note("Format a phone number"))
 
     def best():
@@ -185,7 +185,7 @@ def test_a_word_that_a_large_vault_lacks_leaves_the_question_unanswered(
         write(f"{number}.md", KILN)
     discounted = best()
     with monkeypatch.context() as patch:
-        patch.setattr(ranking, "_TELLING_SIZES", (100, 1000))
+        patch.setattr(relevance, "_TELLING_SIZES", (100, 1000))
         assert discounted < 0.8 * best()
     use_model("encoder")  # Once it has read the passage, it is the judge.
     assert Vault(folder).recall("my dentist's phone number", explain=True)[0].signals["absent"] == 0
