@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     import memtool.operations.history
     import memtool.operations.journal
     import memtool.operations.lifecycle
+    import memtool.operations.linking
     import memtool.operations.move
     import memtool.operations.patch
     import memtool.operations.recall
@@ -219,8 +220,8 @@ class Vault:
     confirm = _Operation(memtool.operations.check.confirm, teams="route")
     move = _Operation(memtool.operations.move.move)
     forget = _Operation(memtool.operations.lifecycle.forget, teams="route")
-    link = _Operation(memtool.operations.graph.link, teams="span")
-    unlink = _Operation(memtool.operations.graph.unlink, teams="span")
+    link = _Operation(memtool.operations.linking.link, teams="span")
+    unlink = _Operation(memtool.operations.linking.unlink, teams="span")
     neighbors = _Operation(memtool.operations.graph.neighbors, teams="span")
     tree = _Operation(memtool.operations.graph.tree, teams="span")
     apply = _Operation(memtool.operations.patch.apply)

@@ -236,8 +236,8 @@ def test_wordings_make_one_proposal_in_whatever_order_they_come(shop, person, or
 def test_a_wording_that_is_like_two_opposites_does_not_join_them(shop, person):
     for prompt in ("Always run the tests before a commit", "Always run the tests after a commit"):
         shop.observe_prompt(prompt)
-    shop.observe_prompt("Always run the tests with a commit")
-    assert len(person.review()) >= 2
+    shop.observe_prompt("Always run the tests")
+    assert [len(item.quotes) for item in person.review()] == [2, 1]
 
 
 def test_of_two_wordings_the_proposal_has_the_fuller(shop, person):

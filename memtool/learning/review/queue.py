@@ -24,7 +24,9 @@ from memtool.learning.review.items import (
 from memtool.notes.names import clean_scope, fold
 from memtool.operations import clashes, pairs
 from memtool.operations.disputes import dismissed
+from memtool.operations.pair_search import open_pairs
 from memtool.operations.texts import NoteTexts, name_mark
+from memtool.recall.duplicates import living
 from memtool.recall.projects import PROJECTS, project_of
 from memtool.workspace import Workspace
 
@@ -66,7 +68,7 @@ def _items(ws: Workspace, wanted: set[str]) -> list[ReviewItem]:
     items += map(team_item, for_teams(ws))
     items += stale_items(ws, texts) if "stale" in wanted else []
     if wanted & {"duplicate", "contradiction"}:
-        found = pairs.open_pairs(ws, snapshot, texts)
+        found = open_pairs(ws, snapshot, texts)
         items += [pair_item(snapshot, texts, pair) for pair in found]
     return items
 
@@ -134,7 +136,8 @@ def _find_pair(ws: Workspace, snapshot: Snapshot, texts: NoteTexts, id: str) -> 
     """A pair's id is made of its two notes' marks, so no search is needed."""
     marks = id.split("-")
     starts = tuple(mark[:4] for mark in marks)
-    named = [note for note in pairs.active_memories(snapshot, ws.clock()) if name_mark(note) in starts]
+    rows = living(ws, snapshot).nonzero()[0].tolist()
+    named = [note for note in map(snapshot.columns.note, rows) if name_mark(note) in starts]
     notes = [note for note in named if texts.mark(note) in marks]
     if len(notes) != 2 or id in dismissed(ws):
         raise _gone(id)
