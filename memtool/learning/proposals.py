@@ -1,8 +1,8 @@
-"""Putting guessed memories in the review queue: once each."""
+"""Putting guessed memories in the review queue, once each: as notes, or as drafts on this machine."""
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from memtool import credentials, policy, write
@@ -10,7 +10,6 @@ from memtool.errors import UsageError
 from memtool.learning import similar
 from memtool.learning.conversations.transcripts import spoken
 from memtool.learning.overheard import drafts, store
-from memtool.learning.overheard.store import Item
 from memtool.notes import likeness, titles, values
 from memtool.notes.edits import compose
 from memtool.notes.names import clean_scope, clean_tags, fold
@@ -24,6 +23,8 @@ from memtool.workspace import UPKEEP, Workspace
 from memtool.write import Change
 
 LONGEST = 4000
+MOST_PROPOSALS = 100  # from one run
+STOPPED = f"stopped at {MOST_PROPOSALS} proposals; run it again for the rest"
 _SENSITIVE = (
     r"(?i)\[redacted\]|[\w.+-]@[\w-]+\.[a-z]{2,}"
     r"|\+\d[\d ()-]{8,}|\b\d{3}[ -]\d{2,3}[ -]\d{4}\b|(?:\d[ -]?){11,}"  # telephones, cards and the like
@@ -99,10 +100,8 @@ def propose(
     return queue(ws, [candidate], "propose", dry_run=False)[0]
 
 
-def queue(
-    ws: Workspace, candidates: Sequence[Candidate], operation: str, *, dry_run: bool, most: int = 1
-) -> list[Proposal]:
-    """Write at most `most` new notes, in one commit. What the vault already has comes back as `known`."""
+def queue(ws: Workspace, candidates: Sequence[Candidate], operation: str, *, dry_run: bool) -> list[Proposal]:
+    """Write the new notes, in one commit. What the vault already has comes back as `known`."""
     results: list[Proposal] = []
     new: dict[str, Proposal] = {}
     with write.lock(ws), ws.one_scan():
@@ -113,8 +112,8 @@ def queue(
             mark = _fingerprint(candidate)
             if known := new.get(mark) or proposed.get(mark) or _known(ws, candidate):
                 results.append(_result(candidate, known.path, "known"))
-            elif len(new) == most:
-                ws.reporter.notice(f"stopped at {most} proposals; run it again for the rest")
+            elif len(new) == MOST_PROPOSALS:
+                ws.reporter.notice(STOPPED)
                 break
             else:
                 new[mark] = _add(ws, candidate, mark, paths, wanted)
@@ -126,51 +125,56 @@ def queue(
     return results
 
 
-def propose_overheard(
-    ws: Workspace,
-    statement: str,
-    *,
-    type: str = "fact",
-    scope: str = "",
-    folder: str = "",
-    quote: str = "",
-    source: str = "",
-    confidence: float | None = None,
-) -> Proposal:
-    """Keep a statement from a past conversation for review, on this machine, unless it is `known`.
+class LocalProposer:
+    """Keeps statements from past conversations for review, on this machine, unless they are `known`.
 
-    `folder` is where the conversation took place. Neither `quote` nor `source` ever enters the vault.
+    What is known is read once, since there may be thousands of statements.
     """
-    new = _tidied(Candidate(statement[:LONGEST], type, scope=scope, confidence=confidence), "")
-    if not new.text or new.type in similar.NEVER_PROPOSED:
-        raise UsageError(f"{clip(new.text, 40)!r} cannot be proposed as a {new.type}")
-    with ws.one_scan(), store.editing(ws) as items:
-        if id := _repeated(ws, items, new):
-            return replace(_result(new, f"{id}.md", "known"), path="" if id in items else f"{id}.md")
-        draft = drafts.new_draft(ws, items, new.text, new.type, new.scope or "")
+
+    def __init__(self, ws: Workspace) -> None:
+        self._ws = ws
+        self._drafts = drafts.among(store.load(ws))
+        self._notes = _by_fingerprint(ws)
+        self._draft_ids = {_fingerprint(Candidate(d.text, d.type, scope=d.scope)): d.id for d in self._drafts}
+
+    def propose(self, statement: Candidate, *, quote: str, folder: str = "") -> Proposal:
+        """`folder` is where the conversation took place. The quote and the source never enter the vault."""
+        ws, new = self._ws, _tidied(statement, "")
+        mark = _fingerprint(new)
+        if id := self._draft_ids.get(mark):
+            return replace(_result(new, "", "known"), id=id)
+        if note := self._notes.get(mark) or _known(ws, new):
+            return _result(new, note.path, "known")
+        if repeated := self._paraphrased(new):
+            return repeated
         old = similar.contradicted(ws, new.text, new.scope)
-        sureness = {} if confidence is None else {"confidence": confidence}
-        items[draft.id] = draft = replace(
-            draft,
-            supersedes=(old.id,) if old else (),
-            origin="conversation",
-            folder=folder if project_of(new.scope) else "",
-            quote=clip(credentials.redact(spoken(quote)), 600),
-            context=clip(credentials.redact(plain(source)), 300),
-            fields=draft.fields | values.checked(sureness, ws.clock()),
-        )
-    return replace(_result(new, f"{draft.id}.md", "pending"), path="", supersedes=draft.supersedes)
+        keys = values.checked({} if new.confidence is None else {"confidence": new.confidence}, ws.clock())
+        keys |= {"sensitive": True} if new.sensitive else {}
+        with store.editing(ws) as items:
+            draft = drafts.new_draft(ws, items, new.text, new.type, new.scope or "")
+            items[draft.id] = draft = replace(
+                draft,
+                supersedes=(old.id,) if old else (),
+                origin="conversation",
+                folder=folder if project_of(new.scope) else "",
+                quote=clip(credentials.redact(spoken(quote)), 600),
+                context=clip(credentials.redact(plain(new.source)), 300),
+                fields=draft.fields | keys,
+            )
+        self._drafts.append(draft)
+        self._draft_ids[mark] = draft.id
+        return replace(_result(new, "", "pending"), id=draft.id, supersedes=draft.supersedes)
 
-
-def _repeated(ws: Workspace, items: Mapping[str, Item], new: Candidate) -> str:
-    """The id of a note, or of a draft in any state, that says the same; else empty."""
-    if note := _by_fingerprint(ws).get(_fingerprint(new)) or _known(ws, new):
-        return note.id
-    said = [(note.id, ws.snapshot().text(note)) for note in _neighbours(ws, new)]
-    applying = (None, project_of(new.scope))
-    said += [(draft.id, draft.text) for draft in drafts.among(items) if project_of(draft.scope) in applying]
-    alike = similar.paraphrases(ws, new.text, [text for _, text in said])
-    return next((id for (id, _), is_alike in zip(said, alike, strict=True) if is_alike), "")
+    def _paraphrased(self, new: Candidate) -> Proposal | None:
+        """A note, or a draft in any state, that says the same in other words."""
+        ws, applying = self._ws, (None, project_of(new.scope))
+        said = [(note.id, note.path, ws.snapshot().text(note)) for note in _neighbours(ws, new)]
+        said += [(draft.id, "", draft.text) for draft in self._drafts if project_of(draft.scope) in applying]
+        alike = similar.paraphrases(ws, new.text, [text for _, _, text in said])
+        for (id, path, _), is_alike in zip(said, alike, strict=True):
+            if is_alike:
+                return replace(_result(new, path, "known"), id=id)
+        return None
 
 
 def is_sensitive(text: str) -> bool:

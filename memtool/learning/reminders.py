@@ -7,6 +7,7 @@ import numpy as np
 
 from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
+from memtool.learning.overheard.observe import noticed
 from memtool.learning.presenting import PASSAGE_TOKENS as PASSAGE_TOKENS
 from memtool.learning.presenting import Briefing as Briefing
 from memtool.learning.presenting import (
@@ -55,13 +56,14 @@ def reminders(
     """Up to three reviewed passages that bear on `text`, after any experience notes about `skill`.
 
     `previous` is the agent's last message. An error gets experience notes, and notes that begin with it.
+    A correction gets no passage of the library, which may well advise what the user has just ruled out.
     Only the best few are candidates, so that asking again does not dig up ever weaker ones.
     """
     about = _subject(text)
     with ws.as_agent_sees(), ws.one_scan():
         snapshot = ws.snapshot(semantic=bool(about))
         columns, (allowed, own) = snapshot.columns, givable(ws, snapshot)
-        if not ws.settings.hook_library:
+        if not ws.settings.hook_library or (not is_error and noticed(ws.settings, text, previous)[0]):
             allowed = allowed & snapshot.memories
         hits = []
         if skill:

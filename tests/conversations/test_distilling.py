@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from memtool import MemtoolError, UsageError, Vault
-from memtool.learning.extraction import background
+from memtool.learning.extraction import background, distiller
 from tests.conversations.conftest import TOKEN
 from tests.models.endpoint_server import EndpointServer
 
@@ -199,3 +199,20 @@ def test_the_hook_returns_while_the_model_is_still_at_work(held, person, configu
     assert "proposed 1" in log.read_text()
     assert MEMORY in cli("review", "--json").stdout
     assert "no unread" in cli("extract", "--conversations", "--dry-run").stdout
+
+
+def test_patterns_stop_at_the_limit_and_the_next_run_goes_on(held, person, notices, monkeypatch):
+    monkeypatch.setattr(distiller, "MOST_PROPOSALS", 2)
+    for name in ("bread", "kites", "maps"):
+        held("claude", "/", f"We decided to sell {name}.", name=name)
+    assert [len(distil(person).proposals) for _ in range(3)] == [2, 1, 0]
+    assert len([line for line in notices.lines if "run it again" in line]) == 1
+
+
+def test_what_the_model_calls_sensitive_is_not_accepted_among_many(held, person, configure, commands):
+    configure(extract_model="claude")
+    held("claude", "/", "dana is off until june for her treatment")
+    item = {"turn": 1, "text": "Dana is off until June for treatment.", "sensitive": True}
+    commands.script(f"print({json.dumps([item])!r})")
+    distil(person)
+    assert [(item.sensitive, item.is_routine) for item in person.review()] == [(True, False)]

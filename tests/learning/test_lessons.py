@@ -161,7 +161,8 @@ def test_a_statement_from_a_conversation_is_new_a_repeat_or_an_update(person, fo
     old = person.remember("Staging listens on port 8080.", type="fact").id
 
     def propose(text):
-        found = proposals.propose_overheard(person.workspace, text, quote="wombat", source="turn 3")
+        statement = proposals.Candidate(text, "fact", source="turn 3")
+        found = proposals.LocalProposer(person.workspace).propose(statement, quote="wombat")
         return found.status, found.supersedes
 
     assert propose("Staging listens on port 8080") == ("known", ())
@@ -244,3 +245,13 @@ def test_of_two_wordings_the_proposal_has_the_fuller(shop, person):
     for prompt in ("Always use the logger", "Always use the logger, but never with passwords"):
         shop.observe_prompt(prompt)
     assert [item.text for item in person.review()] == ["Always use the logger, but never with passwords"]
+
+
+def test_a_correction_is_answered_with_memories_and_not_from_the_library(person, write):
+    write(
+        "til/pnpm.md",
+        "# Install pnpm globally with npm\n\nInstall pnpm globally with npm.\n",
+    )
+    kept = person.remember("Install pnpm globally with corepack, and not npm.", type="decision").id
+    assert "til/pnpm" in person.reminders("install pnpm globally with npm").ids
+    assert person.reminders("No, don't install pnpm globally with npm").ids == (kept,)

@@ -59,8 +59,8 @@ def distil_finished(ws: Workspace, ended: str = "", agent: str = "") -> str:
             finished.append(file)
     distiller = Distiller(ws)
     distiller.run(finished, patience=2 * ws.settings.extract_seconds if ended else 0)
-    new = sum(proposal.status != "known" for proposal in distiller.proposals)
-    return f"read {distiller.volume.turns} turns, and proposed {new}" if distiller.volume.turns else ""
+    turns = distiller.volume.turns
+    return f"read {turns} turns, and proposed {distiller.new}" if turns else ""
 
 
 def _elsewhere(agent: str, path: Path) -> list[transcript_files.TranscriptFile]:

@@ -7,8 +7,9 @@ import math
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 
 from memtool import files, policy
 from memtool.errors import ModelError, explain
@@ -19,9 +20,9 @@ from memtool.learning.conversations.transcripts import Transcript, spoken
 from memtool.learning.extraction import conversation_prompt, models, wording
 from memtool.learning.extraction.agent_commands import DailyCapError
 from memtool.learning.extraction.conversation_prompt import Exchange
-from memtool.learning.proposals import Candidate, Proposal, propose_overheard
+from memtool.learning.proposals import MOST_PROPOSALS, STOPPED, Candidate, LocalProposer, Proposal
 from memtool.text import sha256_hash
-from memtool.workspace import Workspace
+from memtool.workspace import UPKEEP, Workspace
 
 PATTERNS = "patterns"
 _LEDGER = "distilled.json"
@@ -60,34 +61,42 @@ class Distiller:
     def __init__(
         self, ws: Workspace, *, scope: str | None = None, patterns: bool = False, dry_run: bool = False
     ) -> None:
-        if policy.is_agent(ws):
+        if ws.actor != UPKEEP:
             policy.require_person(ws, "extract from past conversations")
         self._ws, self._scope, self._dry_run = ws, scope, dry_run
         self._use_model = bool(ws.settings.extract_model) and not patterns and not ws.offline
         self._ledger = Ledger()
         self._errors: dict[str, ModelError] = {}  # by model; one that has failed is not asked again
+        self._is_full = False
+        self.new = 0  # how many of the proposals were not known
         self.proposals: list[Proposal] = []
         self.methods: dict[str, None] = {}
         self.volume = Volume()
+
+    @cached_property
+    def _proposer(self) -> LocalProposer:
+        return LocalProposer(self._ws)
 
     def run(self, found: Sequence[TranscriptFile], *, since: float = -math.inf, patience: float = 1) -> None:
         """`patience` is how many seconds to wait for another run to end."""
         ws, withheld = self._ws, Counter[str]()
         with files.locked(ws.state / "distilling.lock", patience):
             self._ledger = Ledger.load(ws) if self._use_model else Ledger()
-            found = [
-                f for f in found if f.modified >= since and self._ledger.stamps.get(str(f.path)) != f.stamp
-            ]
+            stamps = self._ledger.stamps
+            found = [f for f in found if f.modified >= since and stamps.get(str(f.path)) != f.stamp]
             for done, file in enumerate(found, 1):
-                if model := models.model_for(ws.settings, file.agent) if self._use_model else PATTERNS:
-                    self._distil(file, model, since)
-                else:
+                model = models.model_for(ws.settings, file.agent) if self._use_model else PATTERNS
+                if not model:
                     withheld[file.agent] += 1
+                elif self._is_full:
+                    self.volume.left += 1
+                else:
+                    self._distil(file, model, since)
                 ws.reporter.progress("Extracting", done, len(found))
-            self._ledger.stamps = {
-                path: at for path, at in self._ledger.stamps.items() if os.path.exists(path)
-            }
+            self._ledger.stamps = {path: stamp for path, stamp in stamps.items() if os.path.exists(path)}
             self._save()
+        if self._is_full:
+            ws.reporter.notice(STOPPED)
         for agent, count in withheld.items():
             ws.reporter.notice(
                 f"left out {count} of {agent}'s conversations, which {ws.settings.extract_model} did not "
@@ -116,7 +125,8 @@ class Distiller:
             if (found := self._read(batch, model)) is None:
                 self.volume.left += 1
                 break
-            self._propose(found, file, scope, folder)
+            with self._ws.one_scan():
+                self._propose(found, file, scope, folder)
             self._ledger.turns.update(_mark(file, each) for each in batch)
             self._save()
         self.volume.conversations += self.volume.calls > calls
@@ -154,21 +164,17 @@ class Distiller:
     def _propose(
         self, found: list[tuple[Exchange, Candidate]], file: TranscriptFile, scope: str, folder: str
     ) -> None:
-        with self._ws.one_scan():
-            self.proposals += [
-                propose_overheard(
-                    self._ws,
-                    memory.text,
-                    type=memory.type,
-                    scope=scope if self._scope is None else self._scope,
-                    folder=folder if scope and self._scope is None else "",
-                    quote=exchange.turn.text,
-                    source=_citation(file, exchange),
-                    confidence=memory.confidence,
-                )
-                for exchange, memory in found
-                if spoken(memory.text)
-            ]
+        """All that a model has found is kept, since it was paid for. Patterns can find the rest again."""
+        if self._scope is not None:
+            scope, folder = self._scope, ""
+        for exchange, memory in found:
+            if self.new >= MOST_PROPOSALS and not self._use_model:
+                self._is_full = True
+            elif spoken(memory.text):
+                statement = replace(memory, scope=scope, source=_citation(file, exchange))
+                proposal = self._proposer.propose(statement, quote=exchange.turn.text, folder=folder)
+                self.proposals.append(proposal)
+                self.new += proposal.status != "known"
 
 
 def _time(file: TranscriptFile, exchange: Exchange) -> datetime:

@@ -25,7 +25,6 @@ from memtool.recall.filters import select
 from memtool.text import is_binary, plain, read_text, sha256_hash
 from memtool.workspace import Workspace
 
-MOST_PROPOSALS = 100
 _LARGEST = 200 * 2**20  # a transcript is mostly tool output
 _LARGEST_TEXT = 10 * 2**20
 _DONE = "extracted"
@@ -101,7 +100,7 @@ def extract(
             found = replace(candidate, source=material.source, origin=material.origin)
             candidates.append(replace(found, scope=place, private=material.private))
         ws.reporter.progress("Extracting", number, len(chunks))
-    results = queue(ws, candidates, "extract", dry_run=dry_run, most=MOST_PROPOSALS) if candidates else []
+    results = queue(ws, candidates, "extract", dry_run=dry_run) if candidates else []
     if not dry_run and len(results) == len(candidates):
         _mark_done(ws, {material.mark for material in materials if material.mark})
     return _outcome(name, reader.methods, results, dry_run)

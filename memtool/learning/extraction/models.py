@@ -46,6 +46,6 @@ def ask(ws: Workspace, model: str, instructions: str, text: str, schema: dict[st
     """The reply of a model that `model_for` gave. Only an endpoint is sent the JSON `schema`."""
     if model in COMMANDS:
         return ask_agent(ws, model, chosen(ws.settings.extract_model)[model], instructions, text)
-    from memtool.models.http import complete
+    from memtool.models.chat import complete
 
     return complete(ws.settings, instructions, text, schema=schema)

@@ -135,7 +135,7 @@ def draft_item(ws: Workspace, draft: store.Item, heard: Mapping[str, store.Item]
         draft.text,
         old[0].id if old else None,
         old[0].text if old else None,
-        sensitive=is_sensitive(f"{title}\n{draft.text}"),
+        sensitive="sensitive" in draft.fields or is_sensitive(f"{title}\n{draft.text}"),
         title=title,
         fields={key: _flat(value) for key, value in fields.items() if value and key not in _NOT_SHOWN},
         supersedes=old,
