@@ -5,29 +5,26 @@ cannot be made at once waits in `git/pending.py`. `git/commands.py` keeps what `
 """
 
 import os
-import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from memtool import credentials, files, locations, policy
-from memtool.errors import CredentialError, MemtoolError, UsageError, explain
-from memtool.git import commands, commits, pending, transaction
+from memtool import files, locations, policy
+from memtool.errors import MemtoolError, explain
+from memtool.git import change_checks, commands, commits, pending, transaction
 from memtool.git.pending import PendingCommit
-from memtool.git.repository import UNRESOLVED, GitError, git_installed
-from memtool.git.screening import screen
+from memtool.git.process import GitError, git_installed
+from memtool.git.repository import UNRESOLVED
+from memtool.git.screening import keep_local_when_moved, screen
 from memtool.git.transaction import Change as Change
 from memtool.git.transaction import Transaction
-from memtool.notes.note import LARGEST_NOTE
 from memtool.teams import SHARED_AS
-from memtool.text import is_binary, read_text
 from memtool.workspace import PERSON, Workspace
 
 _LOCK_SECONDS = 120.0
 _LISTED = 5  # uncommitted files that get a notice each
-_PLAIN_NAME = re.compile(r"[^\\:\0]+\.md")
 _INTERRUPTED = "it was interrupted, and changed nothing"
 _this_thread = threading.local()  # the state folders whose lock it holds
 
@@ -60,16 +57,20 @@ def save(
     later. With `commit=False` it waits for the next automatic commit, and git is not run unless lines would
     be lost. `undo` passes over `automatic` writes.
     """
-    wanted = policy.check_write(ws, _prepare(ws.root, changes), operation, allow_secrets=allow_secrets)
+    prepared = change_checks.prepare(ws.root, changes)
+    wanted = policy.check_write(ws, prepared, operation, allow_secrets=allow_secrets)
     if not allow_secrets and not undoes:  # what an undo puts back was here before; its commit is screened
-        _refuse_credentials(wanted)
+        change_checks.refuse_credentials(wanted)
     paths = tuple(change.path for change in wanted)
     if dry_run or not wanted:
-        _check_unchanged(ws.root, wanted)
+        change_checks.require_unchanged(ws.root, wanted)
         return Receipt(paths, None)
     with lock(ws):
-        _check_unchanged(ws.root, wanted)
+        change_checks.require_unchanged(ws.root, wanted)
         _refuse_amid_git_operation(ws, paths)
+        if commits.is_move(operation, message) and ws.repository.exists and git_installed():
+            old = [change.path for change in wanted if change.after is None]
+            keep_local_when_moved(ws.repository, old, [c.path for c in wanted if c.before is None])
         now, number = commits.timestamp(ws.clock()), commands.next_number(ws.state, automatic=automatic)
         intent = commits.Intent(operation, message, ws.actor, now, automatic, undoes, number)
         to_commit = PendingCommit(paths, intent, not commit, allow_secrets)
@@ -130,83 +131,7 @@ def files_changed(ws: Workspace) -> None:
         ws.keeper.invalidate()
 
 
-# Checking
-
-
-def _prepare(root: Path, changes: Iterable[Change]) -> list[Change]:
-    """The changes that change something, each under the path of the real file that it touches."""
-    prepared: dict[str, Change] = {}
-    checked: set[str] = set()
-    for change in changes:
-        if change.before == change.after:
-            continue
-        folder, _, name = (path := change.path).rpartition("/")
-        # Resolving every path would be a fifth of the work of a large import.
-        if (
-            folder not in checked
-            or path[:1] == "/"
-            or not _PLAIN_NAME.fullmatch(name)
-            or os.path.islink(f"{root}/{path}")
-        ):
-            path = _real_path(root, change)
-        if path == change.path:
-            checked.add(folder)
-        if path in prepared:
-            raise UsageError(f"{path}: one write cannot change a file twice")
-        if path.lower().endswith(".md") and len(change.after or b"") > LARGEST_NOTE:
-            raise MemtoolError(f"{path}: a note may hold at most 10 MB; split it")
-        prepared[path] = change if path == change.path else replace(change, path=path)
-    return list(prepared.values())
-
-
-def _real_path(root: Path, change: Change) -> str:
-    """Writing to a symlink changes its target, and deleting one does not."""
-    file = files.inside(root, change.path)
-    # A new name keeps its letter case, which `realpath` on Windows would take from an existing file.
-    if change.after is None or (change.before is None and not file.is_symlink()):
-        real = Path(os.path.realpath(file.parent), file.name)
-    else:
-        real = Path(os.path.realpath(file))
-    if not real.is_relative_to(root):
-        raise UsageError(f"{change.path!r} leads outside the vault")
-    return real.relative_to(root).as_posix()
-
-
-def _refuse_credentials(changes: Sequence[Change]) -> None:
-    known = None
-    for change in changes:
-        text = read_text(change.after or b"")
-        for credential in credentials.find(text):
-            if known is None:
-                known = "\n".join(read_text(other.before or b"") for other in changes)
-            if credential.value not in known and not is_binary(text):
-                # The name of a new note may have been made from the credential.
-                named = change.before is not None or not credentials.echoes(change.path, text)
-                where = f"{credentials.redact(change.path)}: line" if named else "the new note's line"
-                raise CredentialError(
-                    f"{where} {credential.line} looks like a credential ({credential.kind}), "
-                    "and history is permanent; nothing was saved. Remove it, or pass --allow-secrets"
-                )
-
-
-def _check_unchanged(root: Path, changes: Sequence[Change]) -> None:
-    case_moves = _case_moves(root, changes)
-    for change in changes:
-        try:
-            found = files.read_if_present(root / change.path)
-        except OSError as error:
-            raise MemtoolError(f"{explain(error)}; nothing was changed") from None
-        if found != change.before and change.path not in case_moves:
-            raise transaction.conflict(change.path, is_new=change.before is None)
-
-
-def _case_moves(root: Path, changes: Sequence[Change]) -> dict[str, str]:
-    """New path to old, for moves that change only letter case where the file system ignores it."""
-    deleted = {change.path.casefold(): change.path for change in changes if change.after is None}
-    pairs = ((c.path, deleted.get(c.path.casefold())) for c in changes if c.before is None)
-    return {
-        new: old for new, old in pairs if old and (root / new).exists() and (root / new).samefile(root / old)
-    }
+# Writing and committing
 
 
 def _refuse_amid_git_operation(ws: Workspace, paths: Sequence[str]) -> None:
@@ -219,16 +144,13 @@ def _refuse_amid_git_operation(ws: Workspace, paths: Sequence[str]) -> None:
         raise MemtoolError(f"nothing was changed, as git could discard it: {reason}")
 
 
-# Writing and committing
-
-
 def _replace_all(
     ws: Workspace, changes: Sequence[Change], to_commit: PendingCommit
 ) -> tuple[Transaction, set[str]]:
     """Returns the transaction, which the commit ends, and the files whose earlier text git may lack."""
     _end_interrupted_transaction(ws)  # an earlier write under the same lock may have failed to roll back
     folder = ws.state / transaction.FOLDER
-    begun = Transaction.begin(ws.root, folder, to_commit, changes, _case_moves(ws.root, changes))
+    begun = Transaction.begin(ws.root, folder, to_commit, changes, change_checks.case_moves(ws.root, changes))
     try:
         unsaved = _preserve_old_texts(ws, changes, commit=not to_commit.batched)
         begun.apply(ws.reporter)

@@ -15,16 +15,10 @@ from pathlib import Path, PurePosixPath
 
 from memtool import files
 from memtool.git import commits, local_files, merge_trees, screening
+from memtool.git.formats import SUBMODULE, Blob, Difference, blob_id, index_entries, split_fields
 from memtool.git.kinds import NewFiles
-from memtool.git.repository import (
-    SUBMODULE,
-    Blob,
-    Difference,
-    GitError,
-    Repository,
-    index_entries,
-    split_fields,
-)
+from memtool.git.process import GitError
+from memtool.git.repository import Repository
 from memtool.git.screening import is_per_machine
 from memtool.git.transaction import remove_empty_folders
 
@@ -178,7 +172,7 @@ def _matches(repository: Repository, name: str, blob: Blob | None, data: bytes |
     """Whether committing `data` under this name would give that blob. None stands for no file."""
     if blob is None or data is None:
         return blob is None and data is None
-    if commits.blob_id(data, blob.id) == blob.id:
+    if blob_id(data, blob.id) == blob.id:
         return True
     return repository.text("hash-object", "--stdin", f"--path={name}", feed=data) == blob.id
 

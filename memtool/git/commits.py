@@ -15,18 +15,17 @@ from datetime import datetime
 from pathlib import Path
 
 from memtool import credentials, files
-from memtool.git.repository import (
-    UNRESOLVED,
+from memtool.git.formats import (
     Edit,
-    GitError,
-    Repository,
     Status,
+    blob_id,
     index_entries,
     join_fields,
-    machine_name,
     parse_differences,
     split_fields,
 )
+from memtool.git.process import GitError
+from memtool.git.repository import UNRESOLVED, Repository
 from memtool.notes.note import note_id
 
 OPERATION, ACTOR, MACHINE = "Memtool-Operation", "Memtool-Actor", "Memtool-Machine"
@@ -149,6 +148,16 @@ def commit_hand_edits(
     return commit(repository, head, [edit.path for edit in edits], intent)
 
 
+def commit_tree(
+    repository: Repository, config: Mapping[str, str], tree: str, parents: Sequence[str], intent: Intent
+) -> str:
+    """Make a commit that no branch holds yet. It is signed if the user's commits are."""
+    is_signed = config.get("commit.gpgsign", "").lower() not in ("", "false", "no", "off", "0")
+    options = [*(["-S"] if is_signed else []), *(word for parent in parents for word in ("-p", parent))]
+    message = intent.text(repository.machine)
+    return repository.text("commit-tree", *options, tree, feed=message, env=authorship(config, intent))
+
+
 def finish_interrupted(repository: Repository) -> None:
     """Tidy up after a process that was killed while it committed."""
     markers, lock = list(repository.scratch.glob("commit-*")), repository.git_folder / "index.lock"
@@ -183,6 +192,14 @@ def advance_index(repository: Repository, old: str, new: str) -> None:
     _wait_for_index(repository)
     repository.run(*_CHECKSUM, "read-tree", "-m", "-i", old, new)
     repository.attempt(*_CHECKSUM, "update-index", "-q", "--refresh")
+
+
+def replace_head(repository: Repository, old: str, new: str) -> None:
+    """Put another commit in place of the last one. The index follows, and the files stay as they are."""
+    repository.scratch.mkdir(exist_ok=True)
+    (marker := repository.scratch / f"commit-{old}").touch()
+    repository.run("update-ref", "-m", "memtool sync", "HEAD", new, old)
+    _catch_up_index(repository, marker)
 
 
 @contextmanager
@@ -226,7 +243,7 @@ def _run_commit(repository: Repository, marker: Path, intent: Intent, env: Mappi
             import fcntl
 
             fcntl.flock(message, fcntl.LOCK_EX)
-        message.write(intent.text(machine_name(repository.state)))
+        message.write(intent.text(repository.machine))
         message.seek(0)
         outcome = repository.attempt(
             *quiet, *_CHECKSUM, "commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message, env=env
@@ -270,15 +287,6 @@ def _catch_up_index(repository: Repository, marker: Path) -> None:
             advance_index(repository, marker.name.removeprefix("commit-"), head)
         require_ready(repository)
     marker.unlink()
-
-
-def blob_id(data: bytes, like: str) -> str:
-    """The id that git gives to these bytes, in a repository whose ids look like `like`."""
-    import hashlib
-
-    return hashlib.new(
-        "sha1" if len(like) == 40 else "sha256", b"blob %d\0%b" % (len(data), data)
-    ).hexdigest()
 
 
 def find_moves(root: Path, edits: Sequence[Edit]) -> dict[str, str]:

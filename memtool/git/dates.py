@@ -106,23 +106,11 @@ def _replayed(
 ) -> _History:
     """A rename leaves a note's date as it is, and so does `move`, or its undoing, where it rewrites links."""
     from memtool.git import commits, log
-    from memtool.git.repository import parse_differences
 
-    options = (
-        "-z",
-        "--reverse",
-        "--date-order",
-        "--no-merges",
-        "--format=%x00%x00%at%x00%B ",
-        *log.PLAIN,
-        *log.RAW,
-    )
-    output = os.fsdecode(repository.run("log", *options, *revisions, *repository.pathspecs()))
-    for record in re.split(r"\0\0+(?=\d+\0)", output)[1:]:
-        seconds, message, *raw = record.rstrip("\0").split("\0")
-        operation = message.rpartition(f"\n{commits.OPERATION}: ")[2].partition("\n")[0].strip()
-        is_move = commits.is_move(operation, message)
-        for source, name, old, new in parse_differences(raw):
+    selection = ("--reverse", "--no-merges", *revisions, *repository.pathspecs())
+    for event, differences in log.read_with_blobs(repository, *log.RAW, *selection):
+        is_move, seconds = commits.is_move(event.operation, event.message), event.moment.timestamp()
+        for source, name, old, new in differences:
             if not new or name[-3:].lower() != ".md":
                 continue
             earlier = history.get(source.removeprefix(repository.prefix))

@@ -20,10 +20,7 @@ def merge_files(base: Path, ours: Path, theirs: Path, name: str) -> str | None:
     Git commits only this one file, and a rebase then drops the commit that held the other text. So where
     `sync` would keep clashing lines apart, here the note gets both, and the copy only flags the clash.
     """
-    from memtool.git import (
-        merge_text,
-        merge_trees,  # `sync` imports this module only to register it
-    )
+    from memtool.git import merge_text, merge_trees
 
     versions = (base.read_bytes() or None, ours.read_bytes(), theirs.read_bytes())
     merged = merge_text.merge(name, *versions)

@@ -1,4 +1,4 @@
-"""Files that were kept out of git on this machine, and must stay out when a sync would let them in.
+"""Files that were kept out of git on this machine, and must stay out when a sync or a move would let them in.
 
 A sync can bring a file of the same name as an ignored one, or lift the rule that ignored it. Each such
 file is listed with the versions that other machines gave its name. Any other version in the last commit
@@ -11,7 +11,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from memtool import files
-from memtool.git.repository import Edit, GitError, Repository, Status, join_fields
+from memtool.git.formats import Edit, Status, join_fields
+from memtool.git.process import GitError
+from memtool.git.repository import Repository
 
 Listed = dict[str, list[str]]  # a name, and the ids of those versions
 

@@ -13,11 +13,12 @@ from pathlib import Path
 from memtool import files, locations
 from memtool.errors import MemtoolError
 from memtool.git import commits
-from memtool.git.repository import Difference, Repository, parse_differences, split_fields
+from memtool.git.formats import Difference, parse_differences, split_fields
+from memtool.git.repository import Repository
 
 _FORMAT = "--format=%x00%x00%H%x00%P%x00%aI%x00%an %x00%B "
 # Each of these overrides a setting of the user's that would change what is printed.
-PLAIN = ("--no-show-signature", "--no-notes", "--no-color", "--no-follow", "--encoding=UTF-8", "--root")
+_PLAIN = ("--no-show-signature", "--no-notes", "--no-color", "--no-follow", "--encoding=UTF-8", "--root")
 RAW = ("--raw", "--no-abbrev", "--find-renames", "--no-relative")
 
 
@@ -57,18 +58,22 @@ class Event:
 
 def read(repository: Repository, *arguments: str, files: bool = True) -> list[Event]:
     """What `git log` selects with these arguments, newest first."""
-    options = RAW if files else ()
-    output = repository.run("log", "-z", "--date-order", _FORMAT, *PLAIN, *options, *arguments)
+    return [event for event, _ in read_with_blobs(repository, *(RAW if files else ()), *arguments)]
+
+
+def read_with_blobs(repository: Repository, *arguments: str) -> list[tuple[Event, list[Difference]]]:
+    """Each commit with the versions of its files, if the arguments hold RAW."""
+    output = repository.run("log", "-z", "--date-order", _FORMAT, *_PLAIN, *arguments)
     records = re.split(r"\0\0+(?=[0-9a-f]{40,64}\0)", os.fsdecode(output))[1:]
-    return [_event(record, repository.prefix) for record in records]
+    return [_parse(record, repository.prefix) for record in records]
 
 
-def _event(record: str, prefix: str) -> Event:
+def _parse(record: str, prefix: str) -> tuple[Event, list[Difference]]:
     commit, parents, time, author, message, *raw = record.rstrip("\0").split("\0")
     # Only the last paragraph counts, so that a note's title cannot pass itself off as a trailer.
     trailers = dict(re.findall(r"(?m)^(Memtool-\w+): (.*)$", message.strip().rpartition("\n\n")[2]))
     differences = parse_differences(raw) if raw and not raw[0].lstrip().startswith("::") else []
-    return Event(
+    event = Event(
         commit,
         time,
         message.strip().partition("\n")[0],
@@ -82,6 +87,7 @@ def _event(record: str, prefix: str) -> Event:
         tuple(_change(found, prefix) for found in differences if found.name.startswith(prefix)),
         trailers.get(commits.COMMAND),
     )
+    return event, differences
 
 
 def _change(difference: Difference, prefix: str) -> FileChange:

@@ -15,7 +15,10 @@ from pathlib import Path, PurePosixPath
 
 from memtool import files
 from memtool.git import commits
-from memtool.git.repository import SUBMODULE, Blob, Difference, GitError, Repository, index_entries
+from memtool.git.formats import SUBMODULE, Blob, Difference, index_entries
+from memtool.git.merge_lines import changed
+from memtool.git.process import GitError
+from memtool.git.repository import Repository
 from memtool.git.screening import is_per_machine
 
 _COPY = re.compile(r"(?s)(.*[^/])\.clash-([0-9a-f]{8})(?:(-deleted\.md)|(\.[^./]*)?)")
@@ -104,7 +107,7 @@ class _Merge:
     def _merge_file(self, name: str, base: Blob | None, ours: Blob, theirs: Blob) -> Blob:
         from memtool.git import merge_text  # which loads YAML
 
-        mode = merge_text.changed(base.mode if base else ours.mode, ours.mode, theirs.mode)
+        mode = changed(base.mode if base else ours.mode, ours.mode, theirs.mode)
         if ours == theirs or base in (ours, theirs):
             return theirs if ours == base else ours
         if not (ours.is_file and theirs.is_file):

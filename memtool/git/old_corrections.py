@@ -6,6 +6,7 @@ import re
 _CORRECTION = re.compile(r"(?:^|/)corrections/[^/]+-[0-9a-f]{4}\.md$")
 _PROPOSED_FROM = re.compile(r'(?m)^based_on: \[.*-[0-9a-f]{4}\]\]"')
 _HEADER = re.compile(r"(?s)---\r?\n.*?\n---")
+PATHSPECS = (":(glob)**/corrections/*", ":(glob)**/rules/*")
 REASON = (
     "memtool 0.1.0 overheard it, and nobody has accepted it; "
     "`memtool forget --delete` it, or commit it with git"

@@ -8,12 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from memtool import files
 from memtool.git import commits, screening
 from memtool.git.commits import Intent
-from memtool.git.repository import GitError, Repository
+from memtool.git.process import GitError
+from memtool.git.repository import Repository
 from memtool.git.screening import Held
 
 _QUEUE = "pending.json"
@@ -32,8 +33,7 @@ class PendingCommit:
         return cls(tuple(entry["paths"]), Intent(**entry["intent"]), entry["batched"], entry["allow_secrets"])
 
 
-@dataclass(frozen=True)
-class Committed:
+class Committed(NamedTuple):
     commit: str | None
     paths: tuple[str, ...]
     held: tuple[Held, ...] = ()

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memtool.errors import Reporter, UsageError
-from memtool.git.repository import GitError, Outcome, Repository, run_remote
+from memtool.git.process import GitError, Outcome, run_remote
+from memtool.git.repository import Repository
 
 NO_REMOTE = "no remote is set; `memtool sync --remote URL` sets one"
 _LOST_RACE = "fetch first|non-fast-forward|failed to update ref|cannot lock ref|incorrect old value|exists"

@@ -6,20 +6,19 @@ inside a larger repository. Git runs at the top, so what it is given and what it
 
 import os
 import re
-import shutil
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO
 
-from memtool import credentials, files
-from memtool.errors import MemtoolError
+from memtool import files
 from memtool.git import kinds
+from memtool.git.formats import Blob, Difference, Status, join_fields, parse_differences, parse_status
+from memtool.git.formats import split_fields as split_fields
+from memtool.git.process import NO_GIT, Outcome, git_installed
+from memtool.git.process import GitError as GitError
+from memtool.git.process import run as run
 
-NO_GIT = "git is not installed, or not on PATH"
 ENCLOSED = (
     "the vault is inside a larger git repository; `memtool config set git.enclosing true` commits there"
 )
@@ -28,10 +27,6 @@ SOURCE_CODE = (
     "commits there, your edits to its code too, and `sync` pushes its branch"
 )
 UNRESOLVED = "git has an unresolved conflict; see `git status`"
-SUBMODULE = "160000"  # its mode
-OLDEST_GIT = (2, 29)  # the first with `--object-format`
-SILENCE_SECONDS = 60.0
-_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
 # What git leaves in its folder while the user is in the middle of something.
 _UNFINISHED = {
     "rebase-merge": "rebase",
@@ -43,64 +38,6 @@ _UNFINISHED = {
 }
 _REFTABLE_HEAD = b"ref: refs/heads/.invalid"  # a stand-in: only git can read the real one
 _MOST_PATHSPECS = 40  # git matches every pathspec against every file; past this, asking for all is quicker
-
-
-class GitError(MemtoolError):
-    """Git failed, or cannot be used just now."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    status: int
-    output: bytes
-    errors: str
-
-    @property
-    def reason(self) -> str:
-        """Git's complaint as one line, without its hints, its progress or any password."""
-        lines = [line.rpartition("\r")[2].strip() for line in self.errors.replace("\r\n", "\n").split("\n")]
-        noise = ("hint:", "Enumerating", "Counting", "Delta ", "Compressing", "Writing", "Total", "Cloning")
-        kept = [line.removeprefix("fatal: ") for line in lines if line and not line.startswith(noise)]
-        return credentials.redact(" ".join(kept))[:600] or f"git exited with status {self.status}"
-
-
-class Blob(NamedTuple):
-    mode: str
-    id: str
-
-    @property
-    def is_file(self) -> bool:
-        """False for a symlink or a submodule."""
-        return self.mode.startswith("100")
-
-
-class Difference(NamedTuple):
-    """One file between two trees. `source` is its earlier name, which differs only for a rename."""
-
-    source: str
-    name: str
-    old: Blob | None
-    new: Blob | None
-
-
-@dataclass(frozen=True)
-class Edit:
-    """A file that is not as it was last committed."""
-
-    path: str
-    committed: Blob | None
-    staged: bool = False
-    ignored: bool = False
-    added: bool = False  # new, and staged just as it is on disk
-
-
-@dataclass(frozen=True)
-class Status:
-    head: str | None  # None before the first commit
-    branch: str | None
-    edits: tuple[Edit, ...]
-    unresolved: tuple[str, ...]
-    ignored: tuple[str, ...]  # a folder that is ignored as a whole stands for its files
 
 
 class Repository:
@@ -141,6 +78,12 @@ class Repository:
     @property
     def prefix(self) -> str:
         return "" if self.top == self.root else self.root.relative_to(self.top).as_posix() + "/"
+
+    @property
+    def machine(self) -> str:
+        """This clone's name in its commits. A team is told only its random part, and not the host's name."""
+        name = machine_name(self.state)
+        return name.rpartition("-")[2] if self.of_team else name
 
     def pathspecs(self, paths: Sequence[str] | None = None) -> list[str]:
         """Arguments that limit a command to these paths, taken literally, or else to the vault."""
@@ -283,32 +226,12 @@ class Repository:
         """
         options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"]
         options += ["--ignore-submodules=all", "--ignored" if ignored else "--ignored=matching"]
-        start, wanted = len(self.prefix), None if paths is None else set(paths)
-        about: dict[str, str] = {}
-        edits: dict[str, Edit] = {}
-        unresolved, ignored_paths = [], []
-        for record in split_fields(self.run("status", *options, *self.pathspecs(paths))):
-            kind, rest = record[0], record[2:]
-            if kind == "#":
-                key, _, about[key] = rest.partition(" ")
-            elif kind == "u":
-                unresolved.append(rest.split(" ", 9)[9][start:])
-            elif kind == "1":
-                change, _, mode, _, _, identifier, _, name = rest.split(" ", 7)
-                staged = change[0] != "." or change[1] == "A"
-                edits[name] = Edit(name[start:], blob(mode, identifier), staged, added=change == "A.")
-            elif kind == "!" and not ignored:
-                ignored_paths.append(rest.removeprefix(self.prefix))
-            else:
-                edits.setdefault(rest, Edit(rest[start:], None, ignored=kind == "!"))
-        head, branch = about["branch.oid"], about["branch.head"]
-        return Status(
-            None if head == "(initial)" else head,
-            None if branch == "(detached)" else branch,
-            tuple(edit for edit in edits.values() if wanted is None or edit.path in wanted),
-            tuple(unresolved),
-            tuple(ignored_paths),
-        )
+        output = self.run("status", *options, *self.pathspecs(paths))
+        status = parse_status(output, self.prefix, ignored_as_edits=ignored)
+        if paths is None:
+            return status
+        wanted = set(paths)
+        return status._replace(edits=tuple(edit for edit in status.edits if edit.path in wanted))
 
     def differences(self, old: str, new: str, *, renames: bool = False) -> list[Difference]:
         option = "--find-renames" if renames else "--no-renames"
@@ -334,22 +257,12 @@ class Repository:
         return None if value in ("unspecified", "unset") else value
 
     def read_blobs(self, identifiers: Iterable[str]) -> dict[str, bytes]:
-        """The contents of objects, each named by id or as `commit:name`. Missing ones are left out.
-
-        GitPython's own reader of objects fails in a SHA-256 repository.
-        """
-        wanted = [identifier for identifier in dict.fromkeys(identifiers) if "\n" not in identifier]
-        if not wanted:
+        """The contents of objects, each named by id or as `commit:name`. Missing ones are left out."""
+        if not (wanted := [each for each in dict.fromkeys(identifiers) if "\n" not in each]):
             return {}
-        output = self.run("cat-file", "--batch", feed=os.fsencode("\n".join(wanted) + "\n"))
-        found, position = {}, 0
-        for identifier in wanted:
-            end = output.index(b"\n", position)
-            size, position = output[position:end].rpartition(b" ")[2], end + 1
-            if size.isdigit():
-                found[identifier] = output[position : position + int(size)]
-                position += int(size) + 1
-        return found
+        from memtool.git import objects
+
+        return objects.read(self.top, self.environment(), wanted)
 
     def id_on_disk(self, path: str) -> str | None:
         """The id that a file would get if it were committed now; None if there is none to read."""
@@ -370,118 +283,6 @@ def why_absent() -> str:
     if not git_installed():
         return f"{NO_GIT}; once it is, `memtool init` gives the vault a history"
     return "the vault is not a git repository; `memtool init` makes it one"
-
-
-def git_installed() -> bool:
-    return shutil.which(os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git")) is not None
-
-
-def run(
-    folder: Path, arguments: Sequence[str], environment: Mapping[str, str], feed: bytes | IO[bytes] = b""
-) -> Outcome:
-    """Run a local git command to its end."""
-    from subprocess import PIPE
-
-    data, stream = (feed, PIPE) if isinstance(feed, bytes) else (None, feed)
-    process = _start(folder, arguments, environment, istream=stream)
-    try:
-        output, errors = process.communicate(data)
-    except BaseException:  # the caller is about to remove files that git is using
-        process.terminate()
-        process.proc.wait()
-        raise
-    return Outcome(process.returncode, output, errors.decode("utf-8", "replace"))
-
-
-def run_remote(
-    folder: Path, arguments: Sequence[str], environment: Mapping[str, str], *, interactive: bool
-) -> Outcome:
-    """Run a git command that uses the network, and that was given `--progress`.
-
-    Unless a person is there to answer, it gets no terminal to prompt on, and is ended when it falls silent.
-    """
-    if interactive:
-        return run(folder, arguments, environment)
-    from subprocess import TimeoutExpired
-
-    process = _start(folder, arguments, {**environment, **_NO_PROMPTS}, start_new_session=True)
-    heard = 0
-    try:
-        while True:
-            try:
-                output, errors = process.communicate(timeout=SILENCE_SECONDS)
-                return Outcome(process.returncode, output, errors.decode("utf-8", "replace"))
-            except TimeoutExpired as waiting:
-                # Windows hands over no partial output, so there a transfer gets ten periods in all.
-                progress = min(heard + 1, 9) if sys.platform == "win32" else len(waiting.stderr or b"")
-                if progress == heard:
-                    return Outcome(1, b"", f"no answer for {SILENCE_SECONDS:g} seconds")
-                heard = progress
-    finally:
-        if process.poll() is None:
-            with suppress(OSError):
-                if sys.platform == "win32":
-                    process.terminate()
-                else:
-                    os.killpg(process.pid, 15)  # with its ssh or HTTP helper
-
-
-def _start(folder: Path, arguments: Sequence[str], environment: Mapping[str, str], **options: Any) -> Any:
-    if "git" not in sys.modules and not git_installed():
-        raise GitError(NO_GIT)
-    try:
-        import git
-    except ImportError as error:
-        raise GitError(f"git cannot be run: {str(error).splitlines()[0]}") from None
-    if not os.access(folder, os.X_OK):  # GitPython would run in the current folder instead
-        raise GitError(f"{folder}: the folder is missing or cannot be entered")
-    command = [git.Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments]
-    wrapper: Any = git.Git(folder)
-    try:
-        _check_version()
-        return wrapper.execute(command, as_process=True, env=dict(environment), **options)
-    except git.GitCommandNotFound:
-        raise GitError(NO_GIT) from None
-
-
-@cache
-def _check_version() -> None:
-    import git
-
-    found = re.search(r"(\d+)\.(\d+)", git.Git(os.sep).version())
-    if found and (int(found[1]), int(found[2])) < OLDEST_GIT:
-        oldest = ".".join(map(str, OLDEST_GIT))
-        raise GitError(f"this is git {found[0]}, and memtool needs {oldest} or later; upgrade git")
-
-
-def blob(mode: str, identifier: str) -> Blob | None:
-    return Blob(mode, identifier) if mode.strip("0") else None
-
-
-def split_fields(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]
-
-
-def join_fields(fields: Iterable[str]) -> bytes:
-    return os.fsencode("".join(f"{field}\0" for field in fields))
-
-
-def parse_differences(fields: Iterable[str]) -> list[Difference]:
-    """Git's `--raw -z` output."""
-    found, stream = [], iter(fields)
-    for record in stream:
-        old_mode, new_mode, old_id, new_id, letter = record.lstrip("\n:").split(" ")
-        source = next(stream)
-        name = next(stream) if letter[0] in "RC" else source
-        found.append(Difference(source, name, blob(old_mode, old_id), blob(new_mode, new_id)))
-    return found
-
-
-def index_entries(entries: Mapping[str, Blob | None], like: str) -> bytes:
-    """Input for `update-index -z --index-info`, removals first. `like` is any id of the repository."""
-    gone = Blob("0", "0" * len(like))
-    ordered = sorted(entries.items(), key=lambda entry: entry[1] is not None)
-    return join_fields(f"{' '.join(found or gone)}\t{name}" for name, found in ordered)
 
 
 def machine_name(state: Path) -> str:

@@ -4,13 +4,15 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from memtool import credentials, policy
 from memtool.git import local_files, old_corrections
+from memtool.git.formats import SUBMODULE, Edit, Status, join_fields, split_fields
 from memtool.git.kinds import NewFiles, is_content
-from memtool.git.repository import SUBMODULE, Edit, GitError, Repository, Status, join_fields, split_fields
+from memtool.git.process import GitError
+from memtool.git.repository import Repository
 from memtool.text import is_binary, read_text
 
 LARGEST_FILE = 100 * 2**20  # hosts refuse more, and one such commit would block every later push
@@ -24,11 +26,15 @@ _PER_MACHINE = re.compile(
 )
 _NOT_WANTED = "it is no note, attachment or setting; `git add` it to back it up, or name it in .gitignore"
 _FOREIGN = "it holds dependencies or a program's files; `git add` what to back up, or name it in .gitignore"
-_UNIGNORED = "git ignored it until a sync changed that; `git add` it to back it up, or name it in .gitignore"
+_UNIGNORED = (
+    "git ignored it until a sync or a move changed that; `git add` and `git commit` it to back it up, "
+    "or name it in .gitignore"
+)
 _SHADOWING = (
     "it was kept out of git here, and another machine has a file of this name; move yours out of the "
     "vault and sync to get theirs, or `git commit` it to share yours"
 )
+_ALLOW_SECRETS = "or run `memtool sync --allow-secrets`"
 _FENCED = r"(?ms)^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)"
 
 
@@ -78,6 +84,9 @@ def screen(
             _committed_text(repository, [edit]).encode(errors="replace"), text.encode(errors="replace")
         ):
             held[edit.path] = Held(edit.path, "private", policy.NOT_FOR_TEAMS)
+        elif not (allow_secrets or edit.committed) and (named := credentials.find(edit.path)):
+            reason = f"its path looks like a credential ({named[0].kind}); rename it, {_ALLOW_SECRETS}"
+            held[edit.path] = Held(edit.path, "credential", reason)
         elif not allow_secrets and (found := credentials.find(text)):
             suspects[edit.path] = found
     # A credential that history already holds was let in on purpose, and may be edited around or moved.
@@ -85,7 +94,7 @@ def screen(
     for path, found in suspects.items():
         if new := next((credential for credential in found if credential.value not in known), None):
             reason = f"line {new.line} looks like a credential ({new.kind}); remove it"
-            held[path] = Held(path, "credential", f"{reason}, or run `memtool sync --allow-secrets`")
+            held[path] = Held(path, "credential", f"{reason}, {_ALLOW_SECRETS}")
     return [edit for edit in edits if edit.path not in held], [*held.values(), *unwanted]
 
 
@@ -101,7 +110,7 @@ def _sort_by_name(
         if local_files.stays_local(repository, listed, edit):
             held[path] = Held(path, "local", _SHADOWING if edit.committed else _UNIGNORED)
         elif edit.added and not repository.enclosing and not new_files.are_wanted(path):
-            wanted.append(replace(edit, staged=False))  # `git add` is how the user asks for it
+            wanted.append(edit._replace(staged=False))  # `git add` is how the user asks for it
         elif edit.committed or edit.staged or chosen or new_files.are_wanted(path):
             wanted.append(edit)
         elif folder := new_files.foreign_folder(path):
@@ -199,6 +208,17 @@ def ignored_among(repository: Repository, paths: Sequence[str]) -> list[Held]:
             reason = f"git ignores it, by line {line} of {source}"
             found.append(Held(name.removeprefix(f"./{prefix}"), "ignored" if is_own else "excluded", reason))
     return found
+
+
+def keep_local_when_moved(repository: Repository, old: Sequence[str], new: Sequence[str]) -> None:
+    """Before a move of one file or of a folder: a file that is kept out of git stays out under its new path."""
+    prefix, listed = repository.prefix, local_files.load(repository)
+    kept_out = {held.path for held in ignored_among(repository, old)}
+    kept_out |= {path for path in old if prefix + path in listed}
+    names = set(map(os.path.basename, kept_out))
+    moved = [path for path in new if kept_out and (len(new) == 1 or os.path.basename(path) in names)]
+    still_ignored = {held.path for held in ignored_among(repository, moved)}
+    local_files.add(repository, {prefix + path: [] for path in moved if path not in still_ignored})
 
 
 def _has_content(root: Path, new_files: NewFiles, path: str) -> bool:

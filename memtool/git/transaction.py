@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from memtool import files
 from memtool.errors import ConflictError, Reporter
@@ -34,8 +35,7 @@ class Change:
     after: bytes | None  # None: delete it
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     path: str
     before: _Span
     after: _Span
@@ -89,7 +89,7 @@ class Transaction:
                     texts.flush()
                 os.fsync(texts.fileno())
             for new, old in case_moves.items():
-                steps[new] = replace(steps[new], before=steps.pop(old).before, source=old)
+                steps[new] = steps[new]._replace(before=steps.pop(old).before, source=old)
             begun = cls(root, folder, commit, sorted(steps.values(), key=lambda step: step.after is None))
             begun.save()
         except BaseException as error:
@@ -100,8 +100,7 @@ class Transaction:
         return begun
 
     def save(self) -> None:
-        steps = [(step.path, step.before, step.after, step.source) for step in self.steps]
-        plan = {"commit": asdict(self.commit), "steps": steps, "refusal": self.refusal}
+        plan = {"commit": asdict(self.commit), "steps": self.steps, "refusal": self.refusal}
         files.write_json(self.folder / _PLAN, plan)
 
     def emptied(self, refusal: str) -> "Transaction":

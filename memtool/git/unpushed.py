@@ -1,9 +1,7 @@
 """A team clone's commits that the remote lacks. What was shared and taken back must not leave with them."""
 
-from dataclasses import replace
-
 from memtool.git import commits, log, merge_trees
-from memtool.git.repository import Repository, machine_name
+from memtool.git.repository import Repository
 
 
 def is_pushed(repository: Repository, commit: str) -> bool:
@@ -31,12 +29,9 @@ def drop_undone(repository: Repository, theirs: str | None) -> None:
         new = bases[0]
     else:
         left = [e for e in events if e.command and not e.undoes and undone.isdisjoint((e.commit, e.command))]
-        intent = commits.Intent("share", "Change the team's notes", "person", events[0].time, not left)
-        new = repository.text(
-            *("commit-tree", *(option for base in bases for option in ("-p", base)), tree),
-            feed=replace(intent, command=(left and left[0].command) or "").text(
-                machine_name(repository.state)
-            ),
-            env=commits.authorship(repository.config(), intent),
+        number = (left[0].command or "") if left else ""
+        intent = commits.Intent(
+            "share", "Change the team's notes", "person", events[0].time, automatic=not left, command=number
         )
+        new = commits.commit_tree(repository, repository.config(), tree, bases, intent)
     repository.run("update-ref", "HEAD", new, head)

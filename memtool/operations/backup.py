@@ -16,7 +16,9 @@ from typing import Any
 from memtool import files, policy, write
 from memtool.errors import explain
 from memtool.git import commits, local_files, pending, remotes, screening
-from memtool.git.repository import UNRESOLVED, Edit, GitError, Repository, Status
+from memtool.git.formats import Edit, Status
+from memtool.git.process import GitError
+from memtool.git.repository import UNRESOLVED, Repository
 from memtool.git.screening import Held, is_per_machine, screen
 from memtool.text import counted
 from memtool.workspace import PERSON, Workspace

@@ -14,7 +14,7 @@ from memtool import files, locations, policy
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.git import checkout, log
 from memtool.git.log import Event
-from memtool.git.merge_text import split_lines
+from memtool.git.merge_lines import split_lines
 from memtool.git.repository import why_absent
 from memtool.index.scan import is_note, scan
 from memtool.notes.dates import parse_moment

@@ -8,7 +8,8 @@ from pathlib import Path
 from memtool import files, locations, write
 from memtool.errors import MemtoolError, Reporter, UsageError
 from memtool.git import driver, remotes
-from memtool.git.repository import SOURCE_CODE, GitError, Repository, git_installed, run, run_remote
+from memtool.git.process import GitError, git_installed, require_recent_git, run, run_remote
+from memtool.git.repository import SOURCE_CODE, Repository
 from memtool.notes.names import stem
 from memtool.operations import obsidian_exclusions
 from memtool.operations.lookup import namesake, version_of
@@ -31,6 +32,7 @@ def prepare(ws: Workspace) -> Receipt:
     ws.root.mkdir(parents=True, exist_ok=True)
     with write.lock(ws):
         if git_installed():
+            require_recent_git(ws.root)
             _create_repository(ws.repository)
             if not ws.repository.unmanaged():
                 driver.register(ws.repository, ws.repository.config())

@@ -8,9 +8,11 @@ from functools import partial
 
 from memtool import files, policy, write
 from memtool.errors import MemtoolError, explain
-from memtool.git import commits, driver, local_files, pending, remotes
+from memtool.git import commits, driver, local_files, old_corrections, pending, remotes
+from memtool.git.formats import Status
+from memtool.git.process import GitError
 from memtool.git.remotes import RemoteError, Upstream
-from memtool.git.repository import GitError, Repository, machine_name
+from memtool.git.repository import Repository
 from memtool.git.screening import Held
 from memtool.operations import backup, obsidian_exclusions
 from memtool.operations.disclosure import masked
@@ -214,16 +216,46 @@ def _exchange(
             _refuse_teams_remote(ws, upstream.url, theirs if behind else None)
         if theirs and ahead:
             _refuse_if_rewritten(ws, upstream, theirs)
+        if ahead:
+            result = _withhold_overheard(ws, upstream, result)
         if theirs and behind:
             result = _receive(ws, config, upstream, theirs, result)
-            head = repository.resolve(f"refs/heads/{upstream.local}")
-            ahead = _distance(repository, head, theirs)[0]
+        if (latest := repository.resolve(f"refs/heads/{upstream.local}")) != head:
+            head, ahead = latest, _distance(repository, latest, theirs)[0]
         if not (head and ahead) or remotes.push(repository, upstream, head, interactive=interactive):
             if ahead and f"remote.{upstream.remote}.pushurl" in config:
                 _check_arrival(repository, upstream, head, interactive)
             return replace(result, commit=head, sent=ahead)
         time.sleep(attempt * 0.2 * os.urandom(1)[0] / 255)  # another machine pushed first
     raise RemoteError(f"the remote changed or stayed locked through {_ATTEMPTS} attempts to push; try again")
+
+
+def _withhold_overheard(ws: Workspace, upstream: Upstream, result: Synced) -> Synced:
+    """Keep back the corrections that 0.1.0 committed and never pushed."""
+    repository, branch = ws.repository, f"refs/heads/{upstream.local}"
+    unpushed = (branch, "--not", "--remotes")
+    if not repository.run("rev-list", "-1", "--full-history", *unpushed, "--", *old_corrections.PATHSPECS):
+        return result
+    from memtool.git import withholding
+
+    with write.lock(ws):
+        if not (found := withholding.find(repository, unpushed)).blobs:
+            return result
+        head = _require_branch(upstream, commits.ready_status(repository, None)).head or ""
+        kept = withholding.remove(repository, head, unpushed, found)
+        write.files_changed(ws)
+        held = backup.commit_now(ws)[0].held
+    ws.reporter.notice(
+        "commits that were never pushed held what memtool 0.1.0 overheard, so they were made again without "
+        f"it. The notes are still in the vault, and the earlier commits stay on this machine as {kept}"
+    )
+    return replace(result, held=held)
+
+
+def _require_branch(upstream: Upstream, status: Status) -> Status:
+    if status.branch != upstream.local:
+        raise GitError(f"git left the branch {upstream.local} in the meantime")
+    return status
 
 
 def _refuse_if_rewritten(ws: Workspace, upstream: Upstream, theirs: str) -> None:
@@ -269,8 +301,7 @@ def _receive(
     repository = ws.repository
     with write.lock(ws):
         late, status = backup.commit_now(ws)  # whatever was saved while the network was busy
-        if status.branch != upstream.local:
-            raise GitError(f"git left the branch {upstream.local} in the meantime")
+        _require_branch(upstream, status)
         head = late.commits[-1] if late.commits else status.head
         known = set(clashes.find_copies(ws))
         try:
@@ -308,9 +339,4 @@ def _merge_commit(ws: Workspace, config: Mapping[str, str], head: str, theirs: s
         f"Clash in {name}\n" for name in merged.clashes
     )
     intent = commits.Intent("sync", message, ws.actor, commits.timestamp(ws.clock()), automatic=True)
-    signed = config.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
-    return repository.text(
-        *("commit-tree", *(["-S"] if signed else []), "-p", head, "-p", theirs, merged.tree),
-        feed=intent.text(machine_name(ws.state)),
-        env=commits.authorship(config, intent),
-    )
+    return commits.commit_tree(repository, config, merged.tree, [head, theirs], intent)

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from memtool import files, policy, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
-from memtool.git import checkout, commands, commits, log, merge_text, merge_trees, pending
-from memtool.git.commands import Command
+from memtool.git import checkout, commands, commits, log, merge_text, merge_trees, pending, undoable
+from memtool.git.formats import Blob
 from memtool.git.log import Event
-from memtool.git.repository import Blob, GitError
+from memtool.git.process import GitError
 from memtool.git.transaction import Transaction
+from memtool.git.undoable import Command
 from memtool.notes import lifecycle
 from memtool.notes.note import note_id
 from memtool.notes.parse import journal_day
@@ -81,7 +82,7 @@ def undo(ws: Workspace, rev: str | None = None, *, dry_run: bool = False) -> Und
         if not receipt.paths:
             raise MemtoolError(f"nothing is left of {describe(event)} to undo{_offer_earlier(ws, event)}")
     if event.operation == "rules" and event.parents and not dry_run:
-        from memtool.learning.promotion import follow_undo
+        from memtool.learning.rules.promotion import follow_undo
 
         follow_undo(ws, event.commit)
     return Undone(event, receipt.paths, receipt.commit, dry_run)
@@ -96,7 +97,7 @@ def _team_to_undo_in(ws: Workspace, rev: str | None) -> Workspace | None:
             last = next(_own_commands(each), None)
             return int(last.event.command or 1) if last else 0
         return bool(
-            commands.numbered(repository, rev) or (not repository.unmanaged() and repository.resolve(rev))
+            undoable.numbered(repository, rev) or (not repository.unmanaged() and repository.resolve(rev))
         )
 
     chosen = max([ws, *(ws.of_team(team) for team in ws.settings.teams if team.is_present)], key=claim)
@@ -184,7 +185,7 @@ def _last_command(ws: Workspace) -> Command:
 
 def _named_command(ws: Workspace, revision: str) -> Command:
     repository = ws.repository
-    if command := commands.numbered(repository, revision):
+    if command := undoable.numbered(repository, revision):
         return command
     if reason := repository.unmanaged():
         raise MemtoolError(f"cannot undo: {reason}")
@@ -192,12 +193,12 @@ def _named_command(ws: Workspace, revision: str) -> Command:
     commit = repository.resolve(revision)
     if commit is None:
         raise NotFoundError(f"there is no commit {revision!r}; `memtool history` lists them")
-    return commands.of_commit(repository, log.read_one(repository, commit))
+    return undoable.of_commit(repository, log.read_one(repository, commit))
 
 
 def _own_commands(ws: Workspace) -> Iterator[Command]:
     """What this actor may undo without naming it, newest first."""
-    found = commands.undoable(ws.repository)
+    found = undoable.newest_first(ws.repository)
     return (command for command in found if not policy.is_agent(ws) or command.event.actor == ws.actor)
 
 

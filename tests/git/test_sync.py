@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import histories
 from memtool.errors import MemtoolError, NotFoundError
-from memtool.git import checkout, repository
+from memtool.git import checkout, process
 from memtool.operations import doctor
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs shell hooks, fork or symlinks")
@@ -437,7 +437,7 @@ def test_two_machines_sync_over_the_git_protocol_on_loopback(a, machine, remote)
 
 @posix
 def test_a_server_that_never_answers_is_given_up_on_and_its_password_is_not_shown(a, monkeypatch):
-    monkeypatch.setattr(repository, "SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr(process, "SILENCE_SECONDS", 0.3)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from memtool import MemtoolError, Vault, policy
-from memtool.git import repository, screening
+from memtool.git import process, screening
 from memtool.operations import init
 from memtool.recall import usage
 
@@ -253,7 +253,7 @@ def test_a_git_that_is_too_old_is_named(cli, tmp_path):
     (tmp_path / "git").write_text("#!/bin/sh\necho git version 2.25.1\n")
     (tmp_path / "git").chmod(0o755)
     errors = cli("init", env={"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}, code=1).stderr
-    assert "git 2.25" in errors and "{}.{}".format(*repository.OLDEST_GIT) in errors
+    assert "git 2.25" in errors and "{}.{}".format(*process.OLDEST_GIT) in errors
 
 
 def test_no_record_at_head_names_a_note_that_was_deleted_or_moved(a, b, tmp_path):

@@ -186,7 +186,7 @@ ws = Vault({str(a.root)!r}, actor="agent:claude").workspace
 for before, after in ((None, b"1"), (b"1", b"12")):
     change = write.Change("journal/2031-02-03.md", before, after)
     write.save(ws, [change], operation="jot", message="Jot", commit=False)
-assert "git" not in sys.modules
+assert "subprocess" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert a.vault.commit_edits(settle=60).unsettled
