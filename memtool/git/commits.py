@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import IO
 
 from memtool import credentials, files
 from memtool.git.formats import (
@@ -24,12 +25,14 @@ from memtool.git.formats import (
     parse_differences,
     split_fields,
 )
-from memtool.git.process import GitError
+from memtool.git.process import GitError, together
 from memtool.git.repository import UNRESOLVED, Repository
 from memtool.notes.note import note_id
 
 OPERATION, ACTOR, MACHINE = "Memtool-Operation", "Memtool-Actor", "Memtool-Machine"
 AUTOMATIC, UNDOES, COMMAND = "Memtool-Automatic", "Memtool-Undoes", "Memtool-Command"
+REFUSED = "git refused the commit"
+_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 # With `core.splitIndex`, an index that is written without its checksum loses its entries (git 2.56).
 _CHECKSUM = ("-c", "index.skipHash=false")
 _HASHINGS = ("--filters", "--no-filters")  # git leaves a file that was committed with CRLF as it is
@@ -110,33 +113,32 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
 
     `git commit --only` does the same, but in time that grows with the square of the number of files.
     """
-    prefix, old = repository.prefix, head or repository.empty_tree()
-    as_found = _signature(repository.git_folder / "index")
+    old, as_found = head or repository.empty_tree(), _signature(repository.git_folder / "index")
+    as_read = {path: _signature(repository.root / path) for path in paths}
     with _copy_of_index(repository) as spare:
         env = {"GIT_INDEX_FILE": str(spare)}
-        fields = split_fields(repository.run("diff-index", "--cached", "-z", old, "--", env=env))
-        if any(record.endswith(" U") for record in fields[::2]):
-            raise GitError(UNRESOLVED)
-        if staged := {difference.name: difference.old for difference in parse_differences(fields)}:
-            entries = index_entries(staged, old)
-            repository.run(*_CHECKSUM, "update-index", "-z", "--index-info", feed=entries, env=env)
-        names = join_fields(prefix + path for path in paths)
-        repository.run(
-            *_CHECKSUM, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=names, env=env
-        )
-        marker = repository.scratch / f"commit-{old}"
-        made = _run_commit(repository, marker, intent, env)
-        if made and (staged or not _adopt_index(repository, spare, as_found)):
-            with suppress(GitError):  # the marker stays, and the next write tries again
-                _catch_up_index(repository, marker)
-        else:
-            marker.unlink()
-    new = repository.resolve("HEAD") if made else None
+        had_staged, config = together(lambda: _unstage_all(repository, old, env), repository.config)
+        tree, taken = _write_tree(repository, old, paths, env)
+        has_hooks, new = _has_hooks(repository, config), None
+        if taken:
+            with _marked(repository, old, intent) as marker:
+                if has_hooks:
+                    new = _run_commit(repository, marker, {**env, **authorship(config, intent)})
+                else:  # `git commit` would first look at every file of the vault
+                    new = commit_tree(repository, config, tree, [head] if head else [], intent)
+                    reason = f"memtool {intent.operation}"
+                    repository.run("update-ref", "-m", reason, "HEAD", new, head or "", feed=marker)
+            if new and (had_staged or not _adopt_index(repository, spare, as_found)):
+                with suppress(GitError):  # the marker stays, and the next write tries again
+                    _catch_up_index(repository, _marker(repository, old))
+            else:
+                _marker(repository, old).unlink()
     # A hook or a damaged index can keep a file out, and git then still reports success or nothing to do.
-    taken = {difference.name for difference in repository.differences(old, new)} if new else set()
-    rest = [path for path in paths if prefix + path not in taken]
+    if has_hooks:
+        taken -= {edit.path for edit in repository.status(paths).edits}
+    rest = [p for p in paths if p not in taken and _signature(repository.root / p) == as_read[p]]
     if rest and (lacking := next(differing_from_head(repository, rest), None)):
-        raise GitError(f"git refused the commit: it left out {lacking}; see `git status`")
+        raise GitError(f"{REFUSED}: it left out {lacking}; see `git status`")
     return new
 
 
@@ -197,7 +199,7 @@ def advance_index(repository: Repository, old: str, new: str) -> None:
 def replace_head(repository: Repository, old: str, new: str) -> None:
     """Put another commit in place of the last one. The index follows, and the files stay as they are."""
     repository.scratch.mkdir(exist_ok=True)
-    (marker := repository.scratch / f"commit-{old}").touch()
+    (marker := _marker(repository, old)).touch()
     repository.run("update-ref", "-m", "memtool sync", "HEAD", new, old)
     _catch_up_index(repository, marker)
 
@@ -231,35 +233,77 @@ def _copy_of_index(repository: Repository) -> Iterator[Path]:
         spare.unlink(missing_ok=True)
 
 
-def _run_commit(repository: Repository, marker: Path, intent: Intent, env: Mapping[str, str]) -> bool:
-    """Run `git commit`. False if there was nothing to commit.
+def _unstage_all(repository: Repository, old: str, env: Mapping[str, str]) -> bool:
+    """Make our index hold just the last commit. False if it did already."""
+    fields = split_fields(repository.run("diff-index", "--cached", "-z", old, "--", env=env))
+    if any(record.endswith(" U") for record in fields[::2]):
+        raise GitError(UNRESOLVED)
+    if staged := {difference.name: difference.old for difference in parse_differences(fields)}:
+        entries = index_entries(staged, old)
+        repository.run(*_CHECKSUM, "update-index", "-z", "--index-info", feed=entries, env=env)
+    return bool(staged)
 
-    The marker holds the message and is git's input, so it stays locked while git runs, even if we are killed.
-    """
-    env = {**env, **authorship(repository.config(), intent)}
-    quiet = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")  # leave nothing running; sync tidies up
-    with open(marker, "w+b", buffering=0) as message:
-        if sys.platform != "win32":
-            import fcntl
 
-            fcntl.flock(message, fcntl.LOCK_EX)
-        message.write(intent.text(repository.machine))
-        message.seek(0)
-        outcome = repository.attempt(
-            *quiet, *_CHECKSUM, "commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message, env=env
-        )
-    if outcome.status == 0:
+def _write_tree(
+    repository: Repository, old: str, paths: Sequence[str], env: Mapping[str, str]
+) -> tuple[str, set[str]]:
+    """Put these files in our index. Returns its tree, and those of them that differ from the last commit."""
+    names = {repository.prefix + path: path for path in paths}
+    adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+    repository.run(*_CHECKSUM, *adding, feed=join_fields(names), env=env)
+    tree = repository.text(*_CHECKSUM, "write-tree", env=env)
+    changed = {difference.name for difference in repository.differences(old, tree)}
+    if dropped := [name for name in changed - names.keys() if os.path.isfile(repository.top / name)]:
+        raise GitError(f"{REFUSED}: its index has lost {min(dropped)}; `git read-tree HEAD` mends that")
+    return tree, {path for name, path in names.items() if name in changed}
+
+
+def _has_hooks(repository: Repository, config: Mapping[str, str]) -> bool:
+    """Whether `git commit` may have a hook to run. A linked worktree keeps its hooks elsewhere."""
+    folder = repository.git_folder
+    if "core.hookspath" in config or any(key.startswith("hook.") for key in config):
         return True
+    return any(os.path.lexists(folder / name) for name in ("commondir", *(f"hooks/{h}" for h in _HOOKS)))
+
+
+def _marker(repository: Repository, old: str) -> Path:
+    return repository.scratch / f"commit-{old}"
+
+
+@contextmanager
+def _marked(repository: Repository, old: str, intent: Intent) -> Iterator[IO[bytes]]:
+    """The marker, which holds the message. As git's input it stays locked even if we are killed."""
+    try:
+        with open(_marker(repository, old), "w+b", buffering=0) as marker:
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(marker, fcntl.LOCK_EX)
+            marker.write(intent.text(repository.machine))
+            marker.seek(0)
+            yield marker
+    except GitError as error:
+        _marker(repository, old).unlink()
+        raise GitError(f"{REFUSED}: {str(error).removeprefix('git: ')}") from None
+
+
+def _run_commit(repository: Repository, message: IO[bytes], env: Mapping[str, str]) -> str | None:
+    """Run `git commit`. None if a hook left nothing to commit."""
+    quiet = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")  # leave nothing running; sync tidies up
+    outcome = repository.attempt(
+        *quiet, *_CHECKSUM, "commit", "--quiet", "--cleanup=whitespace", "--file=-", feed=message, env=env
+    )
+    if outcome.status == 0:
+        return repository.resolve("HEAD")
     if b"nothing " in outcome.output or b"no changes added" in outcome.output:
-        return False
-    marker.unlink()
-    raise GitError(f"git refused the commit: {outcome.reason}")
+        return None
+    raise GitError(outcome.reason)
 
 
 def _signature(file: Path) -> tuple[int, int, int] | None:
     try:
         found = file.stat()
-    except FileNotFoundError:
+    except OSError:
         return None
     return found.st_ino, found.st_size, found.st_mtime_ns
 

@@ -7,10 +7,11 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple, TypeVar
 
 from memtool import credentials
 from memtool.errors import MemtoolError
@@ -24,6 +25,9 @@ SILENCE_SECONDS = 60.0
 _ENGLISH = {"LANGUAGE": "C", "LC_ALL": "C"}  # some of git's messages are matched
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
 _UNKNOWN_OPTION = 129  # git's exit status
+
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 
 class GitError(MemtoolError):
@@ -103,6 +107,28 @@ def run_remote(
                     process.terminate()
                 else:
                     os.killpg(process.pid, 15)  # with its ssh or HTTP helper
+
+
+def together(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """Ask git two things at once. The second may only read."""
+    results: list[Second] = []
+    errors: list[Exception] = []
+
+    def work() -> None:
+        try:
+            results.append(second())
+        except Exception as error:  # noqa: BLE001 - it is raised in the caller's thread
+            errors.append(error)
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    try:
+        result = first()
+    finally:
+        thread.join()
+    if errors:
+        raise errors[0]
+    return result, results[0]
 
 
 def _program() -> str:

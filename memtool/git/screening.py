@@ -211,7 +211,7 @@ def ignored_among(repository: Repository, paths: Sequence[str]) -> list[Held]:
 
 
 def keep_local_when_moved(repository: Repository, old: Sequence[str], new: Sequence[str]) -> None:
-    """Before a move of one file or of a folder: a file that is kept out of git stays out under its new path."""
+    """Before a file or a folder is moved: what is kept out of git stays out under its new path."""
     prefix, listed = repository.prefix, local_files.load(repository)
     kept_out = {held.path for held in ignored_among(repository, old)}
     kept_out |= {path for path in old if prefix + path in listed}

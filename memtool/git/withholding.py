@@ -35,22 +35,24 @@ def find(repository: Repository, unpushed: Sequence[str]) -> Overheard:
     options = (*log.RAW, "--no-renames", "--full-history", "--reverse")
     history = log.read_with_blobs(repository, *options, *unpushed, "--", *folders)
     contents = repository.read_blobs(d.new.id for _, changed in history for d in changed if d.new)
-    found = Overheard()
+    found, has_notes = Overheard(), False
     for event, changed in history:
         for _, name, old, new in changed:
             if not (new and name.startswith(repository.prefix)):
                 continue
             path, text = name.removeprefix(repository.prefix), read_text(contents.get(new.id, b""))
             if path.startswith(_COUNTS):
-                if found.blobs and ("corrections/" in text or "rules/" in text):
-                    found.blobs.add(new.id)
+                is_withheld = "corrections/" in text or "rules/" in text
             elif not old_corrections.is_overheard(path, text):  # as when a rule was approved
+                is_withheld = False
                 found.paths.discard(path)
-            elif path in found.paths or (not old and event.operation != "git"):
-                found.before = found.before if found.blobs else event.parents
+            elif is_withheld := path in found.paths or (not old and event.operation != "git"):
+                has_notes = True
                 found.paths.add(path)
+            if is_withheld:
+                found.before = found.before if found.blobs else event.parents
                 found.blobs.add(new.id)
-    return found
+    return found if has_notes else Overheard()
 
 
 def remove(repository: Repository, head: str, unpushed: Sequence[str], found: Overheard) -> str:

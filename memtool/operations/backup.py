@@ -6,18 +6,18 @@ The hooks call `backup_warning`, so what it does not need is imported late.
 import os
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from memtool import files, policy, write
 from memtool.errors import explain
 from memtool.git import commits, local_files, pending, remotes, screening
 from memtool.git.formats import Edit, Status
-from memtool.git.process import GitError
+from memtool.git.process import GitError, together
 from memtool.git.repository import UNRESOLVED, Repository
 from memtool.git.screening import Held, is_per_machine, screen
 from memtool.text import counted
@@ -29,6 +29,8 @@ _NAMED = 3  # files that a summary names
 _DAY = 86_400
 # Deleting "much of the vault": a fifth of its files and at least five, or a hundred whatever its size.
 _FEW, _SHARE, _MANY = 5, 0.2, 100
+
+Report = TypeVar("Report")
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,7 @@ class EditsCommitted:
     blocked: str | None = None  # why no commit could be made
 
 
-@dataclass(frozen=True)
-class LastAttempts:
+class LastAttempts(NamedTuple):
     """How the last sync and automatic commit went, so that a hook can warn without running git."""
 
     last_sync: str | None = None  # when a sync last succeeded, in ISO 8601
@@ -72,7 +73,6 @@ class LastAttempts:
 def backup_state(ws: Workspace) -> BackupState:
     """What is not backed up yet, and why. It does not use the network."""
     from memtool.operations import clashes
-    from memtool.operations.disclosure import masked
 
     known = last_attempts(ws.state)
     clashed = tuple(dict.fromkeys(map(clashes.path_of, clashes.find_copies(ws))))
@@ -94,13 +94,11 @@ def backup_warning(ws: Workspace) -> str | None:
     if repository.unmanaged():
         return None
     if known.error:
-        from memtool.operations.disclosure import masked
-
         return f"Backup is failing: {masked(ws, known.error)}"
     is_waiting = any(not entry.batched for entry in pending.queued(ws.state))
     if (is_waiting or known.blocked) and (reason := repository.obstacle()):
         return f"Backup is failing: {reason}"
-    if known.held or (known.blocked or "").startswith("git refused"):
+    if known.held or (known.blocked or "").startswith(commits.REFUSED):
         return "Backup is incomplete: some files are kept out of commits; `memtool status` says why"
     since = _unsent_since(repository)
     if since and (days := int((ws.clock() - since).total_seconds() / _DAY)) >= _OVERDUE_DAYS:
@@ -137,10 +135,13 @@ def commit_now(
     made = pending.commit_queued(
         repository, lambda entry: not entry.batched or all(map(is_settled, entry.paths))
     )
-    status = commits.ready_status(repository, None)
+    status, unseen = together(
+        lambda: commits.ready_status(repository, None), lambda: screening.unseen_work(repository)
+    )
     if local_files.release(repository, status):
         status = repository.status()
     free, held = sort_edits(repository, status, allow_secrets=allow_secrets, allow_deletions=allow_deletions)
+    held += unseen
     waiting = {path for entry in pending.queued(ws.state) for path in entry.paths}
     waiting |= {edit.path for edit in free if not is_settled(edit.path)}
     if waiting:  # both ends of a move go in one commit
@@ -148,22 +149,12 @@ def commit_now(
             end for move in commits.find_moves(ws.root, free).items() if waiting & {*move} for end in move
         }
     if due := [edit for edit in free if edit.path not in waiting]:
-        times = {edit.path: _changed_at(ws.root, edit.path) for edit in due}
         commit = commits.commit_hand_edits(repository, status.head, due, PERSON, ws.clock())
-        _check_committed(repository, times)
         made.append(pending.Committed(commit, tuple(edit.path for edit in due) if commit else ()))
     record(ws.state, blocked=None, held=tuple(entry.path for entry in held))
     ids = tuple(entry.commit for entry in made if entry.commit)
     paths = tuple(dict.fromkeys(path for entry in made for path in entry.paths))
     return EditsCommitted(ids, paths, tuple(held), unsettled=bool(waiting)), status
-
-
-def _check_committed(repository: Repository, times: Mapping[str, float]) -> None:
-    """Raise if a file that was to be committed, and has not been saved since, still differs from HEAD."""
-    listed = (edit.path for edit in repository.status(list(times)).edits)
-    unsaved = [path for path in listed if _changed_at(repository.root, path) == times[path]]
-    if unsaved and (path := next(commits.differing_from_head(repository, unsaved), None)):
-        raise GitError(f"git refused the commit of {path} and gave no reason; try `git commit` on it")
 
 
 def sort_edits(
@@ -178,7 +169,7 @@ def sort_edits(
         )
         held += [Held(path, "deletion", reason) for path in sorted(lost)]
         free = [edit for edit in free if edit.path not in lost]
-    return free, held + screening.unseen_work(repository)
+    return free, held
 
 
 def lost_files(root: Path, edits: Sequence[Edit]) -> set[str]:
@@ -222,6 +213,7 @@ def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> Bac
     repository = ws.repository
     status = repository.status()
     free, held = sort_edits(repository, status)
+    held += screening.unseen_work(repository)
     omitted = left_out(ws, status, held)
     upstream = remotes.find_upstream(repository.config(), status.branch or "")
     pushed = upstream and repository.resolve(upstream.tracking)
@@ -232,7 +224,7 @@ def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> Bac
     blocked = repository.obstacle() or (UNRESOLVED if status.unresolved else None)
     if checkout.is_interrupted(repository):
         blocked = blocked or "a sync was interrupted; `memtool sync` finishes it"
-    elif free and last_blocked and last_blocked.startswith("git refused"):  # by a hook, or for want of a key
+    elif free and last_blocked and last_blocked.startswith(commits.REFUSED):  # by a hook, or unsigned
         blocked = blocked or last_blocked
     return replace(
         state,
@@ -250,12 +242,21 @@ def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> Bac
 
 def left_out(ws: Workspace, status: Status, held: Sequence[Held]) -> tuple[Held, ...]:
     """Ignored notes and submodules. What the vault's .gitignore names does not exist for an agent."""
+    found = screening.left_out(ws.repository, status, held)
+    if not policy.is_agent(ws):
+        return tuple(found)
     from memtool.operations.disclosure import MASK
 
-    return tuple(
-        replace(entry, path=MASK) if entry.kind == "ignored" and policy.is_agent(ws) else entry
-        for entry in screening.left_out(ws.repository, status, held)
-    )
+    return tuple(replace(entry, path=MASK) if entry.kind == "ignored" else entry for entry in found)
+
+
+def masked(ws: Workspace, report: Report) -> Report:
+    """Without the paths of private files, if an agent asked. For a person that module is not loaded."""
+    if not policy.is_agent(ws):
+        return report
+    from memtool.operations import disclosure
+
+    return disclosure.masked(ws, report)
 
 
 def _excluded(omitted: Sequence[Held]) -> list[Held]:
@@ -337,11 +338,11 @@ def _recent_moves(logs: Iterable[Path]) -> list[tuple[bytes, int]]:
 
 def last_attempts(state: Path) -> LastAttempts:
     found = files.read_json(state / _ATTEMPTS, lambda stored: LastAttempts(**stored)) or LastAttempts()
-    return replace(found, held=tuple(found.held or ()))
+    return found._replace(held=tuple(found.held or ()))
 
 
 def record(state: Path, **values: Any) -> None:
     old = last_attempts(state)
-    if (new := replace(old, **values)) != old:
+    if (new := old._replace(**values)) != old:
         with suppress(OSError):
-            files.write_json(state / _ATTEMPTS, asdict(new))
+            files.write_json(state / _ATTEMPTS, new._asdict())

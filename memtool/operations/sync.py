@@ -13,9 +13,8 @@ from memtool.git.formats import Status
 from memtool.git.process import GitError
 from memtool.git.remotes import RemoteError, Upstream
 from memtool.git.repository import Repository
-from memtool.git.screening import Held
+from memtool.git.screening import Held, unseen_work
 from memtool.operations import backup, obsidian_exclusions
-from memtool.operations.disclosure import masked
 from memtool.operations.import_ledger import convert_import_ledgers
 from memtool.recall import projects, usage
 from memtool.workspace import Workspace
@@ -160,10 +159,10 @@ def _sync_one(
             if reason != remotes.NO_REMOTE and (url is None or not isinstance(error, RemoteError)):
                 backup.record(ws.state, error=reason)
             kind = RemoteError if isinstance(error, RemoteError) else MemtoolError
-            raise kind(f"not synced: {masked(ws, reason)}") from None
+            raise kind(f"not synced: {backup.masked(ws, reason)}") from None
         synced = f"{result.commit} {upstream.tracking}" if result.commit else ""
         backup.record(ws.state, error=None, last_sync=commits.timestamp(ws.clock()), synced=synced)
-        return masked(ws, result)
+        return backup.masked(ws, result)
 
 
 def commit_batched(ws: Workspace) -> None:
@@ -314,7 +313,7 @@ def _receive(
             _remove_names(ws)
         held = late.held
         if local_files.load(repository):  # the merge may have added to these
-            held = tuple(backup.sort_edits(repository, repository.status())[1])
+            held = (*backup.sort_edits(repository, repository.status())[1], *unseen_work(repository))
         clashed = [clashes.path_of(copy) for copy in clashes.find_copies(ws) if copy not in known]
     prefix = repository.prefix
     received = [d.name.removeprefix(prefix) for d in differences if d.name.startswith(prefix)]

@@ -470,7 +470,7 @@ def test_sync_loads_neither_the_index_nor_numpy(a, b):
 import sys
 from memtool.cli import main
 assert main(["sync", "--vault", {str(a.root)!r}]) == 0
-assert not {{"numpy", "whoosh", "yaml", "markdown_it"}} & set(sys.modules)
+assert not {{"numpy", "whoosh", "yaml", "markdown_it", "git"}} & set(sys.modules)
 """
     a.save("new.md", "text\n")
     subprocess.run([sys.executable, "-c", script], check=True)

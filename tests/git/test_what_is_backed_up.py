@@ -242,10 +242,13 @@ def test_a_sha256_vault_syncs_to_an_empty_folder(machine, tmp_path):
     (tmp_path / "disk").mkdir()
     a.vault.sync(str(tmp_path / "disk"))
     b = machine("b", tmp_path / "disk")
-    a.save("one.md", "1\n")
     b.save("two.md", "2\n")
+    a.save("one.md", "1\nfrom a\n")
+    b.save("one.md", "1\n")
     sync(a, b, a)
     assert a.tree() == b.tree()
+    assert a.read("one.md") == "1\nfrom a\n"
+    assert a.ws.repository.read_blobs(["HEAD:no such.md", "HEAD:two.md"]) == {"HEAD:two.md": b"2\n"}
 
 
 @posix
@@ -350,3 +353,47 @@ def test_a_renamed_project_folder_is_reported_in_a_vault_without_history(machine
     assert "git config memtool.project" in a.notices
     code.git("config", "memtool.project", "store")
     assert vault.scope().scope == "projects/store"
+
+
+@pytest.mark.parametrize("shadowed", [False, True])
+def test_a_note_that_is_kept_out_of_git_stays_out_when_it_is_moved(a, b, remote, shadowed):
+    b.save(".git/info/exclude", "scratch.md\n")
+    b.save("scratch.md", "My diary\n")
+    if shadowed:
+        a.save("scratch.md", "Shopping\n")
+        sync(a, b)
+    b.vault.move("scratch", "diary")
+    assert [held.path for held in b.vault.sync().held] == ["diary.md"]
+    assert "My diary" not in b.git("log", "--all", "--patch")
+    assert ("scratch.md" in b.tracked()) == shadowed
+
+
+def test_a_credential_in_a_path_is_refused_or_held(a, token):
+    a.save("plain.md", "text\n")
+    with pytest.raises(MemtoolError, match="path looks like a credential") as refusal:
+        a.vault.move("plain", token)
+    assert token not in str(refusal.value)
+    a.save(f"{token}/note.md", "text\n")
+    assert [held.kind for held in a.vault.commit_edits().held] == ["credential"]
+
+
+@posix
+def test_a_sync_fails_if_a_hook_commits_another_text_than_the_files(a, b):
+    a.hook(
+        "pre-commit", "git update-index --cacheinfo 100644,$(echo other | git hash-object -w --stdin),new.md"
+    )
+    a.save("new.md", "text\n")
+    with pytest.raises(MemtoolError, match=r"left out new\.md"):
+        a.vault.sync()
+
+
+@posix
+@pytest.mark.parametrize("hook", ["commit-msg", "post-commit"])
+@pytest.mark.parametrize("folder", [".git/hooks", ".git/elsewhere"])
+def test_any_commit_hook_runs_wherever_it_is_kept(a, hook, folder):
+    a.hook(hook, "touch .git/ran")
+    if folder != ".git/hooks":
+        (a.root / ".git/hooks").rename(a.root / folder)
+        a.git("config", "core.hooksPath", folder)
+    assert a.write("one.md", "1\n").commit == a.git("rev-parse", "HEAD").strip()
+    assert (a.root / ".git/ran").exists()
