@@ -109,5 +109,5 @@ def blob_id(data: bytes, like: str) -> str:
     import hashlib
 
     return hashlib.new(
-        "sha1" if len(like) == 40 else "sha256", b"_blob %d\0%b" % (len(data), data)
+        "sha1" if len(like) == 40 else "sha256", b"blob %d\0%b" % (len(data), data)
     ).hexdigest()

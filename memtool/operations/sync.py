@@ -15,7 +15,6 @@ from memtool.git.remotes import RemoteError, Upstream
 from memtool.git.repository import Repository
 from memtool.git.screening import Held, unseen_work
 from memtool.operations import backup, obsidian_exclusions
-from memtool.operations.import_ledger import convert_import_ledgers
 from memtool.recall import projects, usage
 from memtool.workspace import Workspace
 
@@ -181,7 +180,11 @@ def _update_records(ws: Workspace) -> None:
 
 def _remove_names(ws: Workspace) -> None:
     """Recall counts and import ledgers hold digests. Convert those of 0.1.0, which hold names."""
-    wanted = [*usage.convert_shared(ws), *convert_import_ledgers(ws.root)]
+    wanted = usage.convert_shared(ws)
+    if (ws.root / ".memtool/imports").exists():
+        from memtool.exchange.ledger import convert_import_ledgers
+
+        wanted += convert_import_ledgers(ws.root)
     write.save(ws, wanted, operation="usage", message="Take note names out of records", automatic=True)
 
 

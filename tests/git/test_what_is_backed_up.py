@@ -379,9 +379,8 @@ def test_a_credential_in_a_path_is_refused_or_held(a, token):
 
 @posix
 def test_a_sync_fails_if_a_hook_commits_another_text_than_the_files(a, b):
-    a.hook(
-        "pre-commit", "git update-index --cacheinfo 100644,$(echo other | git hash-object -w --stdin),new.md"
-    )
+    blob = "$(echo other | git hash-object -w --stdin)"
+    a.hook("pre-commit", f"git update-index --cacheinfo 100644,{blob},new.md")
     a.save("new.md", "text\n")
     with pytest.raises(MemtoolError, match=r"left out new\.md"):
         a.vault.sync()

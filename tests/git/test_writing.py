@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 from memtool import files
-from memtool.errors import ConflictError, MemtoolError, UsageError
+from memtool.errors import ConflictError, CredentialError, MemtoolError, UsageError
 from memtool.git.repository import machine_name
+from memtool.notes.note import LARGEST_NOTE
 from memtool.operations import init
-from memtool.write import LARGEST_NOTE, Change, CommitError, CredentialError, Receipt, lock, save
+from memtool.write import Change, CommitError, Receipt, lock, save
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs shell hooks, signals or symlinks")
 
