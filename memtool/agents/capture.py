@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from memtool.credentials import redact
+from memtool.learning.conversations.transcripts import spoken
 from memtool.learning.fence import clip, tokens
-from memtool.learning.transcripts import spoken
 
 _PROMPT_TOKENS, _REPLY_TOKENS = 80, 220
 _LEAST_TOKENS = 20

@@ -16,13 +16,13 @@ from memtool.agents.capture import entry_from, fingerprints, short_prompt
 from memtool.agents.hook_common import OutOfTime, log
 from memtool.errors import MemtoolError
 from memtool.learning import events, tool_calls
+from memtool.learning.conversations.transcripts import last_said, spoken
 from memtool.learning.events import Event, start_and_end
-from memtool.learning.transcripts import last_said, spoken
 from memtool.vault import Vault
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:  # the hooks that end a turn have no need to load recall
-    from memtool.learning.reminders import Briefing
+    from memtool.learning.presenting import Briefing
 
 _KEPT_DAYS = 30  # as long as Claude Code keeps a conversation that can be resumed
 _MOST = {"seen": 2000, "sentences": 2000, "prompt": 2000, "skill": 200}
@@ -85,7 +85,7 @@ def answer(vault: Vault, payload: str, *, is_cold: bool = False) -> str:
         if is_cold or time.time() < event.deadline:  # the watcher's client may have stopped listening
             memory.seen += briefing.marks
             memory.sentences += fingerprints(briefing.text)
-        from memtool.learning.lessons import summary
+        from memtool.learning.presenting import summary
 
         return event.reply(briefing.text, "" if event.name == "subagent-start" else summary(briefing))
 
@@ -153,6 +153,7 @@ def _briefing_again(call: Call) -> "list[Briefing]":
 
 def _prompt(call: Call) -> "Briefing":
     from memtool.learning import lessons
+    from memtool.learning.presenting import joined
 
     prompt = spoken(call.event.text("prompt"))
     call.memory.prompt = short_prompt(prompt) if _captures(call) else ""
@@ -163,7 +164,7 @@ def _prompt(call: Call) -> "Briefing":
     found = call.vault.reminders(prompt, skill=call.event.skill, previous=previous, seen=seen)
     said = lessons.for_prompt(call.ws, prompt, call.memory.skill, seen)
     call.memory.compacted = False
-    return lessons.joined(*again, found, said)
+    return joined(*again, found, said)
 
 
 def _tool(call: Call) -> "Briefing | None":
@@ -182,24 +183,24 @@ def _skill(call: Call) -> "Briefing | None":
 
 def _tool_failure(call: Call) -> "Briefing | None":
     from memtool.learning import lessons
+    from memtool.learning.presenting import joined
 
     if not (error := call.event.error):
         return None
     seen = set(call.memory.seen)
     found = call.vault.reminders(start_and_end(error), is_error=True, seen=seen)
-    return lessons.joined(found, lessons.skill_trouble(call.ws, call.memory.skill, seen))
+    return joined(found, lessons.skill_trouble(call.ws, call.memory.skill, seen))
 
 
 def _stop(call: Call) -> None:
     if not _captures(call):
         return
-    prompt = call.memory.prompt or call.event.text("prompt") or call.last_said("user")
-    reply = call.event.text("last_assistant_message", "prompt_response", "text") or call.last_said(
-        "assistant"
-    )
+    event = call.event
+    prompt = call.memory.prompt or event.text("prompt") or call.last_said("user")
+    reply = event.text("last_assistant_message", "prompt_response", "text") or call.last_said("assistant")
     if entry := entry_from(prompt, reply, set(call.memory.sentences)):
         call.memory.sentences += entry.sentences
-        turn = turns.Turn(entry.topic, entry.text, call.event.agent, call.event.folder, time.time())
+        turn = turns.Turn(entry.topic, entry.text, event.agent, event.folder, time.time())
         turns.keep(call.ws, turn)
     call.memory.prompt = ""
 
@@ -212,7 +213,7 @@ def _session_end(call: Call) -> None:
 def _start_extracting(call: Call, ended: str = "") -> None:
     """Have finished conversations read in the background, if the user has chosen a model for that."""
     if call.vault.settings.extract_model:
-        from memtool.learning.extract_background import start
+        from memtool.learning.extraction.background import start
 
         start(call.ws, ended, call.event.agent)
 

@@ -53,7 +53,7 @@ class Service:
         except CredentialError as error:
             return _failure(str(error).replace(", or pass --allow-secrets", " and try again"))
         except (MemtoolError, OSError) as error:
-            return _failure(explain(error) if isinstance(error, OSError) else str(error))
+            return _failure(explain(error))
         except Exception as error:  # noqa: BLE001
             traceback.print_exc()
             return _failure(f"memtool failed ({error!r}); ask the user to run `memtool doctor`")

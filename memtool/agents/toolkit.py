@@ -99,11 +99,19 @@ Tags = Annotated[tuple[str, ...], BeforeValidator(_as_tags)]
 Keys = Annotated[dict[str, Any], BeforeValidator(_from_json)]
 
 
+def cost(value: object) -> int:
+    """In tokens, as JSON."""
+    return fence.tokens(dumps(value))
+
+
 def fit(result: Result) -> Result:
-    """The result within `RESULT_TOKENS`: whatever is largest is shortened until it is, and that is said."""
+    """The result within `RESULT_TOKENS`: whatever is largest is shortened until it is, and that is said.
+
+    A page of `text` stays whole, since the next page begins where it was meant to end.
+    """
     result = dict(_clean(result))
-    while (size := fence.tokens(dumps(result))) > RESULT_TOKENS:
-        key = max(result, key=lambda key: fence.tokens(dumps(result[key])))
+    while (size := cost(result)) > RESULT_TOKENS:
+        key = max(result.keys() - {"text"}, key=lambda key: (cost(result[key]), key))
         result |= {key: _shortened(result[key], min(0.9, RESULT_TOKENS / size)), "truncated": True}
     return result
 
@@ -114,9 +122,9 @@ def _shortened(value: Any, share: float) -> Any:
 
 
 def _clean(value: Any) -> Any:
-    """Without keys that are null, and without the stray bytes that JSON cannot carry."""
+    """Without keys that are null, stray bytes that JSON cannot carry, and what a person would not see."""
     if isinstance(value, dict):
-        return {plain(key): _clean(item) for key, item in value.items() if item is not None}
+        return {_clean(key): _clean(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
         return [_clean(item) for item in value]
-    return plain(value) if isinstance(value, str) else value
+    return fence.without_invisible(plain(value)) if isinstance(value, str) else value

@@ -7,7 +7,7 @@ import hmac
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-from memtool.agents.toolkit import Caller, Keys, Names, Result, Tags, Tool
+from memtool.agents.toolkit import Caller, Keys, Names, Result, Tags, Tool, cost
 from memtool.errors import UsageError
 from memtool.learning import fence
 from memtool.notes.names import clean_scope
@@ -15,6 +15,7 @@ from memtool.serial import dumps, jsonable
 
 if TYPE_CHECKING:
     from memtool.operations.create import Remembered
+    from memtool.recall.filters import Filters
 
 _MOST = 50  # items in a list
 _PASSAGE_TOKENS, _PAGE_TOKENS = 400, 4000
@@ -56,21 +57,18 @@ def recall(
     The current project comes first; a result scope of "fallback" means other projects' notes. since: a date
     or 7d. code: a file that notes are tied to. conversations: search what the user said in this project's
     past conversations instead. With no arguments: a briefing of approved rules and the main notes."""
-    if not (
-        query.strip() or type or tags or scope or skill or since or code or all_projects or conversations
-    ):
+    filters: Filters = {
+        "type": type,
+        "tags": tags,
+        "scope": scope,
+        "skill": skill,
+        "since": since,
+        "code": code,
+    }
+    if not (query.strip() or any(filters.values()) or all_projects or conversations):
         return {"briefing": caller.vault.context().text}
     found = caller.vault.recall(
-        query,
-        _bounded("limit", limit),
-        all_projects=all_projects,
-        conversations=conversations,
-        type=type,
-        tags=tags,
-        scope=scope,
-        skill=skill,
-        since=since,
-        code=code,
+        query, _bounded("limit", limit), all_projects=all_projects, conversations=conversations, **filters
     )
     keys = _TURN_KEYS if conversations else _HIT_KEYS
     hits = (
@@ -86,7 +84,7 @@ def show(caller: Caller, id: str, section: str = "", offset: int = 0) -> Result:
     note = caller.vault.show(id)
     body = (caller.vault.show(note.id, section=section) if section else note).body
     rest = body[max(offset, 0) :]
-    page = rest if (cut := fence.clip(rest, _PAGE_TOKENS)) == rest else cut.removesuffix(" …")
+    page = _first_page(rest)
     links = {
         name: [_only(link, "id key") for link in linked][:_MOST]
         for name, linked in (("links", note.links), ("backlinks", note.backlinks))
@@ -94,6 +92,13 @@ def show(caller: Caller, id: str, section: str = "", offset: int = 0) -> Result:
     about = _only(note, _NOTE_KEYS) | ({"caution": _OF_TEAM} if note.team else {})
     following = len(body) - len(rest) + len(page) if page != rest else None
     return about | {"text": page, "next_offset": following} | links
+
+
+def _first_page(text: str) -> str:
+    budget = _PAGE_TOKENS
+    while cost(page := fence.clip(text, budget)) > _PAGE_TOKENS:  # JSON doubles each quote and line ending
+        budget = budget * 9 // 10
+    return text if page == text else page.removesuffix(" …")
 
 
 def remember(
@@ -200,9 +205,8 @@ def share(caller: Caller, id: str, to: str = "") -> Result:
 def link(caller: Caller, source: str, target: str, key: str = "related", remove: bool = False) -> Result:
     """Add or remove an edge between two notes. key: related, based_on, describes, applies_to, requires,
     produced, next, uses, contains, causes, or supersedes, which retires the target."""
-    if remove:
-        return dict(jsonable(caller.vault.unlink(source, target, key)))
-    return dict(jsonable(caller.vault.link(source, target, key)))
+    change = caller.vault.unlink if remove else caller.vault.link
+    return vars(change(source, target, key)).copy()
 
 
 def neighbors(caller: Caller, id: str, depth: int = 1) -> Result:

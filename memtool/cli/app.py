@@ -19,7 +19,7 @@ GROUPS = {
         "sync": "history", "look": "serve",
     },
     "Setting up and checking": {
-        "init": "notes", "status": "status", "doctor": "status", "index": "status", "watch": "serve",
+        "init": "init", "status": "status", "doctor": "status", "index": "status", "watch": "serve",
         "config": "config", "model": "config", "scope": "config", "completion": "completion",
     },
     "Teams": {"team": "team", "share": "team"},
@@ -30,7 +30,7 @@ GROUPS = {
         "unarchive": "upkeep", "consolidate": "upkeep", "refine": "upkeep", "check": "check",
     },
     "Agents": {
-        "install": "agents", "uninstall": "agents", "mcp": "agents", "hook": "agents", "context": "agents",
+        "install": "install", "uninstall": "install", "mcp": "agents", "hook": "agents", "context": "agents",
         "corrections": "learning", "rules": "learning", "persona": "learning", "extract": "extract",
     },
     "Import and export": {"import": "exchange", "export": "exchange", "dashboard": "serve"},

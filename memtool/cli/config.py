@@ -66,25 +66,24 @@ def get_setting(terminal: Terminal, key: str) -> None:
 @argument("value", metavar="VALUE", help=_VALUE_HELP)
 def set_setting(terminal: Terminal, key: str, value: str) -> None:
     """Check a value, and save it in the file where it belongs."""
-    (setting,) = _configure(terminal, key, terminal.read_input().strip() if value == "-" else value)
-    _report_saved(terminal, setting)
+    _save(terminal, key, terminal.read_input().strip() if value == "-" else value)
 
 
 @command("config unset")
 @_key
 def unset_setting(terminal: Terminal, key: str) -> None:
     """Go back to a setting's default."""
-    (setting,) = _configure(terminal, key, unset=True)
-    _report_saved(terminal, setting)
+    _save(terminal, key, None)
 
 
-def _configure(terminal: Terminal, *key_and_value: str, **options: Any) -> "tuple[Setting, ...]":
+def _configure(terminal: Terminal, *key_and_value: str | None, **options: Any) -> "tuple[Setting, ...]":
     from memtool.operations import config as config_module
 
     return config_module.config(_workspace(terminal), *key_and_value, **options)
 
 
-def _report_saved(terminal: Terminal, setting: "Setting") -> None:
+def _save(terminal: Terminal, key: str, value: str | None) -> None:
+    (setting,) = _configure(terminal, key, value, unset=value is None)
     terminal.report(setting, f"{setting.key} = {_spelled(setting.value)} (in {setting.file})")
 
 
@@ -172,7 +171,7 @@ def clear_scope(terminal: Terminal) -> None:
 
 
 def _report_scope(terminal: Terminal, current: "CurrentScope") -> None:
-    why = "active until `memtool scope --clear`" if current.active else "this repository's project"
+    why = "active until `memtool scope clear`" if current.active else "this repository's project"
     line = (
         f"{current.scope} ({why})" if current.scope else "No scope: none is active, and this is no project."
     )

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import argument, command, flag
 from memtool.cli.terminal import Terminal
-from memtool.text import clip, counted
+from memtool.text import counted
 
 if TYPE_CHECKING:
-    from memtool.learning.extract import Extraction
+    from memtool.learning.extraction.extract import Extraction
 
 
 @command("extract")
@@ -32,7 +32,7 @@ def extract(terminal: Terminal, source: str | None, dry_run: bool, **options: An
         facts = [item.type, *["sensitive"] * item.sensitive, *(f"replaces {id}" for id in item.supersedes)]
         status = terminal.paint(f"{item.status:<9}", "yellow" if item.status == "pending" else "dim")
         lines.append(f"{status} {item.id}  {terminal.paint(', '.join(facts), 'dim')}")
-        lines.append(" " * 10 + clip(item.text.replace("**", ""), max(terminal.width - 11, 60)))
+        lines.append(terminal.snippet(item.text.replace("**", ""), 10))
     terminal.report(done, *lines, _summary(done, terminal.vault().settings.extract_daily_calls))
 
 

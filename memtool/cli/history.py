@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from memtool.cli.declare import argument, command, count, flag
-from memtool.cli.terminal import Terminal, at_most
+from memtool.cli.terminal import Terminal, first_few
 from memtool.errors import MemtoolError
 from memtool.text import counted
 
@@ -12,12 +12,7 @@ if TYPE_CHECKING:
     from memtool.git.log import Event
     from memtool.operations.sync import Synced
 
-_LISTED = 5
 _WHEN = "a commit from `memtool history`, or a date: 2026-03-01, yesterday, 7d"
-
-
-def _some(paths: Sequence[str]) -> str:
-    return ", ".join(at_most(_LISTED, paths))
 
 
 @command("sync")
@@ -35,7 +30,9 @@ def sync(terminal: Terminal, remote: str | None, allow_deletions: bool, **option
     options["interactive"] = terminal.interactive
     result = vault.sync(remote, allow_deletions=allow_deletions, **options)
     lost = [held.path for held in result.held if held.kind == "deletion"]
-    question = f"{counted(len(lost), 'file')} deleted or emptied here: {_some(lost)}. Do so on every machine?"
+    question = (
+        f"{counted(len(lost), 'file')} deleted or emptied here: {first_few(lost)}. Do so on every machine?"
+    )
     if lost and terminal.interactive and terminal.confirm(question):
         result = vault.sync(remote, allow_deletions=True, **options)
     lines = [_synced(terminal, each) for each in (result, *result.teams) if each.remote]
@@ -50,12 +47,13 @@ def _synced(terminal: Terminal, result: "Synced") -> str:
     by_reason: dict[str, list[str]] = {}
     for held in (*result.held, *result.left_out):
         by_reason.setdefault(held.reason, []).append(held.path)
+    missed = f"sent to @{result.team}" if result.team else "backed up"
     for reason, paths in by_reason.items():
-        terminal.notice(
-            f"not {f'sent to @{result.team}' if result.team else 'backed up'}: {_some(paths)}: {reason}"
-        )
+        terminal.notice(f"not {missed}: {first_few(paths)}: {reason}")
     if result.clashes:
-        terminal.notice(f"clash in {_some(result.clashes)}: every text is kept; `memtool review` settles it")
+        terminal.notice(
+            f"clash in {first_few(result.clashes)}: every text is kept; `memtool review` settles it"
+        )
     moved = [
         *([f"sent {counted(result.sent, 'commit')}"] if result.sent else []),
         *([f"received {counted(len(result.received), 'file')}"] if result.received else []),
@@ -79,10 +77,9 @@ def history(terminal: Terminal, **options: Any) -> None:
       memtool history --actor agent --since 7d
     """
     events = terminal.vault().history(**options)
-    if not events and not terminal.wants_json:
-        terminal.notice("no commits match")
     widest = max((len(event.actor) for event in events), default=0)
-    terminal.report({"events": events}, *(_line(event, widest, terminal) for event in events))
+    lines = (_line(event, widest, terminal) for event in events)
+    terminal.report({"events": events}, *lines, otherwise="no commits match")
 
 
 def _line(event: "Event", widest: int, terminal: Terminal) -> str:
@@ -107,9 +104,8 @@ def diff(terminal: Terminal, **options: Any) -> None:
       memtool diff soda-bread 7d
     """
     found = terminal.vault().diff(**options)
-    if not found.patch and not terminal.wants_json:
-        terminal.notice(f"no change in {found.path}")
-    terminal.report(found, *terminal.paint_diff(found.patch.split("\n")[:-1]))
+    lines = terminal.paint_diff(found.patch.split("\n")[:-1])
+    terminal.report(found, *lines, otherwise=f"no change in {found.path}")
 
 
 @command("restore")
@@ -126,10 +122,8 @@ def restore(terminal: Terminal, dry_run: bool, **options: Any) -> None:
     """
     done = terminal.vault().restore(dry_run=dry_run, **options)
     verb = "Would restore" if dry_run else "Restored"
-    line = (
-        f"{verb} {_some(done.paths)} from {(done.source or '')[:8]}." if done.paths else "Nothing to restore."
-    )
-    terminal.report(done, line)
+    line = f"{verb} {first_few(done.paths)} from {(done.source or '')[:8]}."
+    terminal.report(done, line if done.paths else "Nothing to restore.")
 
 
 @command("undo")
@@ -151,7 +145,7 @@ def undo(terminal: Terminal, rev: str | None, dry_run: bool) -> None:
             raise
         done = terminal.vault().undo(_ask_which(doubt.candidates, terminal), dry_run=dry_run)
     verb = "Would undo" if dry_run else "Undid"
-    lines = [f"{verb} {describe(done.undone)}: {_some(done.paths)}"]
+    lines = [f"{verb} {describe(done.undone)}: {first_few(done.paths)}"]
     if done.pushed:
         lines.append(
             f"It was already pushed: `memtool sync` takes it from @{done.team}, but their history keeps it."

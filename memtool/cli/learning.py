@@ -9,8 +9,8 @@ from memtool.learning import CORRECTION_STATUSES, RULE_STATUSES
 from memtool.text import counted
 
 if TYPE_CHECKING:
-    from memtool.learning.repeats import Correction
-    from memtool.learning.rules import Overlap, Rule
+    from memtool.learning.overheard.records import Correction
+    from memtool.learning.rules.reading import Overlap, Rule
 
 
 _correction_id = argument("id", metavar="ID", help="a correction's id, file name or title")
@@ -32,9 +32,9 @@ def list_corrections(terminal: Terminal, status: str | None) -> None:
       memtool corrections ignore thats-wrong-81c2
     """
     found = terminal.vault().corrections(status or "pending")
-    terminal.report({"corrections": found}, *(x for item in found for x in _correction_lines(terminal, item)))
-    if not found and not terminal.wants_json:
-        terminal.notice(f"no {status or 'pending'} corrections".replace("all ", ""))
+    lines = (line for item in found for line in _correction_lines(terminal, item))
+    none = "no corrections" if status == "all" else f"no {status or 'pending'} corrections"
+    terminal.report({"corrections": found}, *lines, otherwise=none)
 
 
 @command("corrections show")
@@ -98,9 +98,9 @@ def list_rules(terminal: Terminal, status: str | None) -> None:
       memtool rules promote use-pnpm-not-npm --dry-run
     """
     found = terminal.vault().rules(status)
-    terminal.report({"rules": found}, *(line for rule in found for line in _rule_lines(terminal, rule)))
-    if not found and not terminal.wants_json:
-        terminal.notice(f"no {status or 'all'} rules".replace("all ", ""))
+    lines = (line for rule in found for line in _rule_lines(terminal, rule))
+    none = "no rules" if status in (None, "all") else f"no {status} rules"
+    terminal.report({"rules": found}, *lines, otherwise=none)
 
 
 @command("rules show")
@@ -232,6 +232,5 @@ def _status(terminal: Terminal, status: str) -> str:
 
 
 def _brief(terminal: Terminal, text: str) -> str:
-    text = re.sub(r"\A# (.+)\n+(?=.)", r"\1: ", text)
-    line, room = " ".join(text.split()), max(terminal.width - 11, 60)
-    return " " * 10 + (line if len(line) <= room else line[: room - 1] + "…")
+    """A text under its status, with a heading run into the first line."""
+    return terminal.snippet(re.sub(r"\A# (.+)\n+(?=.)", r"\1: ", text), 10)

@@ -1,11 +1,10 @@
-"""init, remember, show, edit, update, move and forget."""
+"""remember, show, edit, update, move and forget."""
 
 import posixpath
 import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from memtool import locations
 from memtool.cli.declare import NOTE_HELP, allow_secrets, argument, command, count, filter_options, flag
 from memtool.cli.terminal import Terminal, at_most, needs_approval, section
 from memtool.code.ties import DOUBTFUL
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from memtool.operations.update import Updated
 
 _SHOWN_LINKS = 25
+_IN_THE_HEADING = ("shared_as", "title", "type", "tags", "confidence", "lifecycle")
 _FIELD_OPTIONS = ("title", "type", "skill", "confidence", "importance", "source", "expires", "protected")
 _set_option = argument(
     "--set", action="append", metavar="KEY=VALUE", help="a frontmatter key; [a, b] is a list"
@@ -27,36 +27,6 @@ _code_option = argument(
     metavar="PATH[:START-END]",
     help="tie it to this code, so that it is marked when the code changes",
 )
-
-
-@command("init")
-@argument("path", nargs="?", metavar="PATH", help="a new or existing folder (~/memories)")
-@flag("--starter", "add notes on how to keep good memories")
-@argument("--from", dest="source", metavar="URL", help="clone the vault from this git remote")
-def init(terminal: Terminal, path: str | None, starter: bool, source: str | None) -> None:
-    """Make a folder a vault, or set up a second machine.
-
-    examples:
-      memtool init --starter
-      memtool init ~/Documents/Obsidian
-      memtool init --from git@example.com:me/memories.git
-    """
-    from memtool.cli.adoption import summary
-    from memtool.vault import Vault
-
-    vault = Vault.init(path or terminal.vault_path, starter=starter, source=source, reporter=terminal)
-    found = [] if starter or terminal.agent_variable else summary(vault.workspace)
-    lines, quoted = [f"{vault.path} is a vault."], shlex.quote(str(vault.path))
-    example = 'recall "what is worth saving"' if starter else 'remember "Something worth keeping"'
-    if source or found:
-        example = "list"
-    if locations.default_is_vacant():
-        vault.config("vault", str(vault.path))
-        lines = [f"{vault.path} is a vault, and your default one."]
-    elif locations.find_vault(enclosing=False) != str(vault.path):
-        lines.append(f"To make it your default: memtool config set vault {quoted}")
-        example += f" --vault {quoted}"
-    terminal.report({"path": vault.path}, lines[0], *found, *lines[1:], f"Try: memtool {example}")
 
 
 @command("remember")
@@ -193,15 +163,7 @@ def _heading(note: "Shown", terminal: Terminal) -> list[str]:
         warnings.append(note.lifecycle)
     if note.awaits_review:
         warnings.append("captured automatically, not reviewed")
-    shown = {
-        "shared_as",
-        "title",
-        "type",
-        "tags",
-        "confidence",
-        "lifecycle",
-        *(link.key for link in note.links),
-    }
+    shown = {*_IN_THE_HEADING, *(link.key for link in note.links)}
     if note.code:
         shown.add("code")
         warnings += [f"code {place.state}: {place}" for place in note.code if place.state in DOUBTFUL]

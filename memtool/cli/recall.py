@@ -2,11 +2,11 @@
 
 import os
 import re
-import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from memtool.cli.columns import cut, width_of, wrapped
 from memtool.cli.declare import argument, command, count, filter_options, flag
 from memtool.cli.terminal import Terminal
 from memtool.notes.note import LOW_CONFIDENCE
@@ -102,28 +102,26 @@ def _print_hits(terminal: Terminal, hits: Sequence["Hit"], query: str) -> None:
         title = hit.title if hit.title in heading or not heading else f"{hit.title} › {heading}"
         score = f"  {hit.score:.2f}" if hit.score else ""
         lines = [""] if number else []
-        lines.append(terminal.paint(_cut(title, width - len(score)), "bold") + terminal.paint(score, "dim"))
-        place, remarks = (
-            f"{hit.path if hit.team else _openable(terminal, hit.path)}:{hit.line}",
-            _remarks(hit),
-        )
-        beside = remarks and _width(f"{place}  {remarks}") <= width
+        lines.append(terminal.paint(cut(title, width - len(score)), "bold") + terminal.paint(score, "dim"))
+        place = f"{hit.path if hit.team else _openable(terminal, hit.path)}:{hit.line}"
+        remarks = _remarks(hit)
+        beside = remarks and width_of(f"{place}  {remarks}") <= width
         lines.append(terminal.paint(place, "cyan") + terminal.paint(f"  {remarks}" if beside else "", "dim"))
         lines += [terminal.paint(f"! {mark.text}", "bold") for mark in hit.marks]
         if remarks and not beside:
-            lines.append(terminal.paint(_cut(remarks, width), "dim"))
+            lines.append(terminal.paint(cut(remarks, width), "dim"))
         lines += _turns(terminal, getattr(hit, "before", ())[-1:])
         lines += _excerpt(terminal, _flowing(hit.text), highlighter)
         lines += _turns(terminal, getattr(hit, "after", ())[:1])
         signals = " ".join(f"{name}={value:.2f}" for name, value in (hit.signals or {}).items())
-        lines += [terminal.paint(f"  {signals[a:b]}", "dim") for a, b in _rows(signals, width - 2)]
+        lines += [terminal.paint(f"  {signals[a:b]}", "dim") for a, b in wrapped(signals, width - 2)]
         terminal.say("\n".join(lines))
 
 
 def _turns(terminal: Terminal, turns: Sequence[Any]) -> list[str]:
     """What was said around a passage of a conversation."""
     lines = (f"  {turn.role}: {_flowing(turn.text)}" for turn in turns)
-    return [terminal.paint(_cut(line, terminal.width), "dim") for line in lines]
+    return [terminal.paint(cut(line, terminal.width), "dim") for line in lines]
 
 
 def _flowing(text: str) -> str:
@@ -136,7 +134,7 @@ def _flowing(text: str) -> str:
 
 def _excerpt(terminal: Terminal, text: str, highlighter: "Highlighter") -> list[str]:
     """The few lines of a passage that hold the most of the query's words."""
-    rows, marks = _rows(text, terminal.width - 4), highlighter.spans(text)
+    rows, marks = wrapped(text, terminal.width - 4), highlighter.spans(text)
     starts = [start for start, _ in rows]
     found: list[set[str]] = [set() for _ in rows]
     for start, end in marks:
@@ -158,13 +156,13 @@ def _excerpt(terminal: Terminal, text: str, highlighter: "Highlighter") -> list[
 
 def _print_table(terminal: Terminal, hits: Sequence["Hit"]) -> None:
     """One line a note. Marks are never cut, nor is the id, which the next command needs."""
-    column = min(max(_width(hit.id) for hit in hits), terminal.width // 2)
+    column = min(max(width_of(hit.id) for hit in hits), terminal.width // 2)
     for hit in hits:
-        day, id = f"{hit.updated.astimezone():%Y-%m-%d}", hit.id + " " * (column - _width(hit.id))
+        day, id = f"{hit.updated.astimezone():%Y-%m-%d}", hit.id + " " * (column - width_of(hit.id))
         marks = "".join(f"! {mark.text}  " for mark in hit.marks)
-        room = terminal.width - _width(id) - len(day) - 4 - _width(marks)
-        title = _cut(hit.title, room)
-        remarks = _cut(_remarks(hit), room - _width(title) - 2)
+        room = terminal.width - width_of(id) - len(day) - 4 - width_of(marks)
+        title = cut(hit.title, room)
+        remarks = cut(_remarks(hit), room - width_of(title) - 2)
         parts = [
             terminal.paint(day, "dim"),
             terminal.paint(id, "cyan"),
@@ -202,40 +200,3 @@ def _remarks(hit: "Hit") -> str:
         " ".join(f"#{tag}" for tag in hit.tags[:5]),
     ]
     return " · ".join(filter(None, remarks))
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0
-        if unicodedata.category(each) in ("Mn", "Me", "Cf")
-        else 1 + (unicodedata.east_asian_width(each) in "WF")
-        for each in text
-    )
-
-
-def _head(text: str, width: int) -> str:
-    """The longest start of the text that fits."""
-    text = text[: max(width, 0)]
-    while (excess := _width(text) - max(width, 0)) > 0:
-        text = text[: -((excess + 1) // 2)]
-    return text
-
-
-def _cut(text: str, width: int) -> str:
-    if _width(text) <= width:
-        return text
-    return _head(text, width - 1) + "…" if width > 3 else ""
-
-
-def _rows(text: str, width: int) -> list[tuple[int, int]]:
-    """Where each line starts and ends. textwrap is slow, and counts a wide character as one column."""
-    rows, start = [], 0
-    while start < len(text):
-        end = start + len(_head(text[start : start + width], width))
-        if end < len(text) and (space := text.rfind(" ", start + (end - start) // 2, end + 1)) > start:
-            end = space
-        rows.append((start, end))
-        start = end + text.startswith(" ", end)
-    return rows

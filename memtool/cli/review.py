@@ -12,7 +12,8 @@ from memtool.errors import MemtoolError, UsageError
 from memtool.text import counted
 
 if TYPE_CHECKING:
-    from memtool.learning.review import Decision, ReviewItem
+    from memtool.learning.review.decisions import Decision
+    from memtool.learning.review.items import ReviewItem
 
 _NOTHING = "Nothing awaits review."
 _SINGLE_NOTE_KEYS = {"a": "accept", "e": "edit and accept", "r": "reject"}
@@ -28,19 +29,12 @@ _KEYS = {
 _ALWAYS = {"s": "skip", "q": "quit"}
 _MANY = {"m": "accept many"}
 _ALIASES = {"1": "a", " ": "s", "": "q", "\x04": "q", "\x03": "q"}
-
-
-_ids = argument(
-    "ids", nargs="+", metavar="ID", help="an item's id from `review list`, or a pending note's name"
-)
+_ID_HELP = "an item's id from `review list`, or a pending note's name"
+_ids = argument("ids", nargs="+", metavar="ID", help=_ID_HELP)
 _kind = argument(
     "--kind", action="append", help="only clash, pending, rule, stale, contradiction, duplicate or captured"
 )
 _scope = argument("--scope", help="only what is in this folder or project; / for what is in no project")
-_some_ids = argument(
-    "ids", nargs="*", metavar="ID", help="an item's id from `review list`, or a pending note's name"
-)
-_all = flag("--all", "every waiting note and rule that is not sensitive and supersedes nothing", dest="every")
 _keep = argument(
     "--keep",
     choices=("first", "second", "both"),
@@ -93,8 +87,8 @@ def show_items(terminal: Terminal, ids: list[str]) -> None:
 
 
 @command("review accept")
-@_some_ids
-@_all
+@argument("ids", nargs="*", metavar="ID", help=_ID_HELP)
+@flag("--all", "every waiting note and rule that is not sensitive and supersedes nothing", dest="every")
 @_kind
 @_scope
 @_keep

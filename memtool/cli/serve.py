@@ -109,7 +109,6 @@ def look(terminal: Terminal, port: int | None, no_browser: bool) -> None:
       memtool look
       memtool look --no-browser --port 8123    then, elsewhere: ssh -L 8123:127.0.0.1:8123 HOST
     """
-    from memtool import policy
     from memtool.web.app import serve
 
     def announce(url: str) -> None:
@@ -118,10 +117,6 @@ def look(terminal: Terminal, port: int | None, no_browser: bool) -> None:
         terminal.notice(f"{vault.path} is at that address until Ctrl-C; whoever has it can change the vault")
 
     vault = terminal.vault()
-    policy.require_person(
-        vault.workspace, "open the browser page, which shows private notes and decides reviews"
-    )
-    vault.index(encode=False)  # A first index or a download shows its progress here, and no page waits.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         serve(vault, terminal.cwd, port, not no_browser, announce)

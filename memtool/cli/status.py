@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from memtool.cli.declare import command, flag
 from memtool.cli.team import team_lines
-from memtool.cli.terminal import Terminal, at_most
+from memtool.cli.terminal import Terminal, at_most, first_few
 from memtool.errors import Collector
 from memtool.text import counted
 
@@ -75,7 +75,7 @@ def _status_rows(status: "Status") -> dict[str, str]:
         "Vault": str(status.vault),
         "Scope": status.scope or "",
         "Notes": f"{notes}, {counted(numbers.links, 'link')}",
-        "Types": ", ".join(types[:6]) + (", ..." if types[6:] else "") if any(numbers.types) else "",
+        "Types": first_few(types) if any(numbers.types) else "",
         "Model": model_line(status.model),
         "Index": f"{counted(index.passages, 'passage')}, {index.bytes / 1e6:,.1f} MB, up to date{troubles}",
         "Encoder": _encoder_line(status.encoder),

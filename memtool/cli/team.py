@@ -26,9 +26,9 @@ def team(terminal: Terminal) -> None:
 def list_teams(terminal: Terminal) -> None:
     """List the joined teams."""
     found = terminal.vault().team_list()
-    if not found and not terminal.wants_json:
-        terminal.notice("you are in no team; `memtool team join URL` joins one")
-    terminal.report({"teams": found}, *(line for each in found for line in team_lines(each)))
+    lines = (line for each in found for line in team_lines(each))
+    none = "you are in no team; `memtool team join URL` joins one"
+    terminal.report({"teams": found}, *lines, otherwise=none)
 
 
 def team_lines(team: "TeamState") -> list[str]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from memtool.cli import AGENT_VARIABLES, agent_variable, is_terminal, surroundings
 from memtool.errors import Reporter, UsageError
-from memtool.text import read_text
+from memtool.text import clip, read_text
 
 if TYPE_CHECKING:
     from memtool.vault import Vault
@@ -22,7 +22,11 @@ _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 # Our own styles are written with a private mark, so that escape codes in a note can never pass for them.
 _MARK = f"\0{os.urandom(4).hex()}"
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Also changes of direction, and Unicode's tags, which a model reads and a person does not see.
+_CONTROLS = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_NAMED = 5
 
 
 class Terminal(Reporter):
@@ -79,18 +83,29 @@ class Terminal(Reporter):
             self.paint(line, _DIFF_STYLES[line[0]]) if line[:1] in _DIFF_STYLES else line for line in lines
         ]
 
+    def snippet(self, text: str, indent: int) -> str:
+        """The start of a text, as one indented line."""
+        return " " * indent + clip(text, max(self.width - indent - 1, 60))
+
     def say(self, text: str = "") -> None:
         """Print a line. Control characters in it are shown as marks, not obeyed."""
         self.out.write(_harmless(text) + "\n")
 
-    def report(self, result: object, *lines: str) -> None:
-        """Print a result as JSON if that was asked for, else the lines that describe it."""
+    def report(self, result: object, *lines: str, otherwise: str = "") -> None:
+        """Print a result as JSON if asked to; else its lines, or with none the notice `otherwise`."""
         if self.wants_json:
+            import json
+
             from memtool.serial import dumps
 
-            self.out.write(dumps(result, indent=2 if self.color else None) + "\n")
+            text = dumps(result, indent=2 if self.color else None)
+            if not text.isascii():  # JSON itself escapes only the controls of ASCII
+                text = _CONTROLS.sub(lambda found: json.dumps(found[0])[1:-1], text)
+            self.out.write(text + "\n")
         elif lines:
             self.say("\n".join(lines))
+        elif otherwise:
+            self.notice(otherwise)
 
     def notice(self, message: str) -> None:
         self.err.write(f"{self._erase()}memtool: {_harmless(message)}\n")
@@ -157,6 +172,10 @@ def at_most(most: int, items: Sequence[str], hint: str = "") -> list[str]:
     """The first items, and then how many more there are."""
     more = [f"and {len(items) - most:,} more{hint}"] if len(items) > most else []
     return [*items[:most], *more]
+
+
+def first_few(names: Sequence[str]) -> str:
+    return ", ".join(at_most(_NAMED, names))
 
 
 def section(heading: str, lines: Sequence[str]) -> list[str]:

@@ -7,8 +7,6 @@ from memtool.cli.terminal import Terminal, at_most, section
 from memtool.text import counted
 
 _SHOWN = 20  # pairs of each kind
-
-
 _ids = argument("ids", nargs="+", metavar="ID", help=NOTE_HELP)
 _dry_run = flag("--dry-run", "only say what would change")
 
@@ -69,7 +67,7 @@ def _mark(terminal: Terminal, method: str, ids: list[str], dry_run: bool) -> Non
 
 
 @command("consolidate")
-@flag("--dry-run", "only say what would change")
+@_dry_run
 def consolidate(terminal: Terminal, dry_run: bool) -> None:
     """Merge duplicates and archive what has faded.
 
@@ -143,7 +141,7 @@ def refine(terminal: Terminal, ids: list[str], dry_run: bool, **options: Any) ->
             terminal.paint(f"  from {note.entry}", "dim"),
         ]
         if not refined.applied:
-            lines.append(f"  {' '.join(note.text.split())[: max(terminal.width - 2, 40)]}")
+            lines.append(terminal.snippet(note.text, 2))
     notes = counted(len(refined.notes), "note")
     ending = f"Wrote {notes}." if refined.applied else f"With --apply, this writes {notes}."
     terminal.report(refined, *lines, ending if refined.notes else "No journal entry is left to refine.")

@@ -25,7 +25,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from memtool import locations, serial
+from memtool import locations, policy, serial
 from memtool.errors import (
     Collector,
     ConflictError,
@@ -36,14 +36,22 @@ from memtool.errors import (
     explain,
 )
 from memtool.vault import Vault
-from memtool.web import assets, overview, routes_notes, routes_review, routes_settings, routes_vault
+from memtool.web import (
+    assets,
+    overview,
+    routes_notes,
+    routes_review,
+    routes_search,
+    routes_settings,
+    routes_vault,
+)
 from memtool.web.guard import Guard, refusal
 from memtool.web.routing import Route
 from memtool.web.wording import for_page
 
 ROUTES = [
     route
-    for module in (routes_vault, routes_notes, routes_review, routes_settings)
+    for module in (routes_vault, routes_search, routes_notes, routes_review, routes_settings)
     for route in module.route.found
 ]
 LARGEST_REQUEST = 32 * 2**20  # three versions of the largest note
@@ -61,6 +69,10 @@ def serve(
     vault: Vault, cwd: str | None, port: int | None, browser: bool, announce: Callable[[str], None]
 ) -> None:
     """Serve until interrupted. `announce` is given the address, which holds this run's token."""
+    policy.require_person(
+        vault.workspace, "open the browser page, which shows private notes and decides reviews"
+    )
+    vault.index(encode=False)  # a first index or a download shows its progress now, and no page waits
     token = secrets.token_urlsafe(32)
     with _listen(port) as listener:
         port = int(listener.getsockname()[1])

@@ -3,7 +3,6 @@
 It is a tree and not HTML so that a page never parses a note's text: every string in it stays a string.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 
@@ -21,10 +20,3 @@ Tree = list[Element | str]
 
 def text_of(item: Element | str) -> str:
     return item if isinstance(item, str) else "".join(map(text_of, item.children))
-
-
-def walk(tree: Iterable[Element | str]) -> Iterator[Element]:
-    for item in tree:
-        if isinstance(item, Element):
-            yield item
-            yield from walk(item.children)

@@ -65,17 +65,12 @@ def note_graph(ws: Workspace, focus: str | None = None, limit: int = MOST_NODES)
     kept = [(places[a], places[b], key) for a, b, key in edges if a in places and b in places]
     if len(kept) > MOST_EDGES:  # typed edges first, then those that the smaller notes hang by
         kept.sort(key=lambda edge: (not edge[2], min(len(around[chosen[end]]) for end in edge[:2])))
-    nodes = [
-        Node(
-            id,
-            notes[id].title[:_LONGEST_LABEL],
-            notes[id].type[:_LONGEST_LABEL],
-            notes[id].scope,
-            len(around[id]),
-        )
-        for id in chosen
-    ]
+    nodes = [_note_node(notes[id], len(around[id])) for id in chosen]
     return Graph(tuple(nodes), tuple(kept[:MOST_EDGES]), len(ids), len(edges), focus or None)
+
+
+def _note_node(note: Note, neighbours: int) -> Node:
+    return Node(note.id, note.title[:_LONGEST_LABEL], note.type[:_LONGEST_LABEL], note.scope, neighbours)
 
 
 def _distances(around: Mapping[str, set[str]], focus: str) -> dict[str, int]:
@@ -106,17 +101,8 @@ def term_graph(ws: Workspace) -> Graph:
         if homes and taken[kind] < _MOST_TERMS[kind]:
             taken[kind] += 1
             edges += [(len(nodes), places[home], "") for home in homes[:_MOST_SCOPES_OF_A_TERM]]
-            label = f"#{name}" if kind == "tag" else name
-            nodes.append(
-                Node(
-                    f"{kind}:{name}",
-                    label[:_LONGEST_LABEL],
-                    kind,
-                    "",
-                    uses[kind, name].total(),
-                    len(homes) > 1,
-                )
-            )
+            label = (f"#{name}" if kind == "tag" else name)[:_LONGEST_LABEL]
+            nodes.append(Node(f"{kind}:{name}", label, kind, "", uses[kind, name].total(), len(homes) > 1))
     return Graph(tuple(nodes), tuple(edges), len(sizes) + len(terms), sum(len(uses[term]) for term in terms))
 
 

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 from markdown_it.token import Token
 
 _VOID = frozenset(["br", "hr", "img", "wbr", "col", "colgroup", "source"])
-_EMBEDDING = frozenset(["iframe", "video", "audio", "source"])  # they become a link to what they would load
+EMBEDDING = frozenset(["iframe", "video", "audio", "source"])  # they become a link to what they would load
 _RENAMED = {"del": "s", "strike": "s", "font": "span", "center": "div", "tt": "code", "picture": "span"}
 _PLAIN = frozenset({
     "a", "abbr", "b", "blockquote", "caption", "cite", "code", "dd", "details", "div", "dl", "dt",
@@ -14,7 +14,7 @@ _PLAIN = frozenset({
     "p", "pre", "q", "rp", "rt", "ruby", "s", "samp", "section", "small", "span", "strong", "sub", "summary",
     "sup", "table", "tbody", "td", "tfoot", "th", "thead", "tr", "u", "ul", "var",
 })  # fmt: skip
-KNOWN = _PLAIN | _VOID | _EMBEDDING | _RENAMED.keys()
+KNOWN = _PLAIN | _VOID | EMBEDDING | _RENAMED.keys()
 _ATTRIBUTES = ("align", "colspan", "rowspan", "start", "open", "title")
 DRAWING = re.compile(r"<svg[\s>](?:(?!<svg[\s>]).){0,50000}?</svg>", re.DOTALL)
 
@@ -22,11 +22,11 @@ DRAWING = re.compile(r"<svg[\s>](?:(?!<svg[\s>]).){0,50000}?</svg>", re.DOTALL)
 def read_html(text: str) -> list[Token]:
     """A fragment, in which tags may be left open, or close those of an earlier fragment."""
     reader, position = _Reader(), 0
-    for drawing in DRAWING.finditer(text):
-        reader.feed(text[position : drawing.start()])
-        reader.tokens.append(Token("drawing", "", 0, content=drawing[0]))
-        position = drawing.end()
     try:
+        for drawing in DRAWING.finditer(text):
+            reader.feed(text[position : drawing.start()])
+            reader.tokens.append(Token("drawing", "", 0, content=drawing[0]))
+            position = drawing.end()
         reader.feed(text[position:])
         reader.close()
     except AssertionError:  # how older versions of the parser refuse `<![odd`
@@ -45,7 +45,7 @@ class _Reader(HTMLParser):
             self.tokens.append(Token("private", "", 0, content="private: no agent sees this"))
         elif tag not in KNOWN:
             self.handle_data(self.get_starttag_text() or "")
-        elif tag == "img" or tag in _EMBEDDING:
+        elif tag == "img" or tag in EMBEDDING:
             label = "|".join(filter(None, [given.get("alt") or given.get("title"), given.get("width")]))
             if source := given.get("src"):
                 self.tokens.append(Token("image", tag, 0, attrs={"src": source}, content=label))

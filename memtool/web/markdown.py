@@ -11,7 +11,7 @@ from memtool.notes.dialects import Dialect
 from memtool.notes.tags import tag_spans
 from memtool.web import syntax, typeset
 from memtool.web.elements import Element, Tree, text_of
-from memtool.web.html_tags import read_html
+from memtool.web.html_tags import EMBEDDING, read_html
 
 _DEEPEST = 40
 _BLOCK_ID = re.compile(r"(?:^|\s+)\^[A-Za-z0-9-]+\s*$")
@@ -35,9 +35,8 @@ class Links(Protocol):
 
 def render(text: str, links: Links) -> Tree:
     tree = _Builder(links)
-    tree.add(
-        syntax.body_parser(outline=links.dialect.named_pages).parse(hidden.strip(text, keep_private=True))
-    )
+    parser = syntax.body_parser(outline=links.dialect.named_pages)
+    tree.add(parser.parse(hidden.strip(text, keep_private=True)))
     return tree.root.children
 
 
@@ -129,7 +128,7 @@ class _Builder:
                 return Element("br")
             case "hr":
                 return Element("hr")
-            case "image" if token.tag in ("iframe", "video", "audio", "source"):
+            case "image" if token.tag in EMBEDDING:
                 link = self._links.link(str(token.attrs["src"]))
                 label = token.content.partition("|")[0] or str(token.attrs["src"])
                 return Element(link.tag, link.attrs | {"embed": "true"}, [label])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from memtool.learning.review import review_counts
+from memtool.learning.review.counts import review_counts
 from memtool.notes.names import fold
 from memtool.notes.note import JOURNAL, Note
 from memtool.recall.filters import select

@@ -1,38 +1,25 @@
-"""A note as the page shows it, the deleted notes, and what the editor and the search box need."""
+"""A note as the page shows it, the deleted notes, and what the editor needs."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memtool import policy
 from memtool.code.ties import Place
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.git import log, merge_text
 from memtool.index.scan import is_note
-from memtool.notes import anchors, header, terms
+from memtool.notes import anchors, header
 from memtool.notes.links import WIKILINK
 from memtool.notes.names import anchor, fold
 from memtool.notes.note import note_id, note_name
 from memtool.operations.check import check
 from memtool.operations.edges import EDGES, kind_of
-from memtool.operations.show import Linked, show
-from memtool.recall.keywords import look_up
+from memtool.operations.show import Shown, show
 from memtool.web.elements import Element, Tree, text_of
 from memtool.web.reading import LONGEST_RENDERED, Reading
 from memtool.workspace import Workspace
 
-_SHOWN_ELSEWHERE = (
-    "title",
-    "type",
-    "tags",
-    "tag",
-    "lifecycle",
-    "protected",
-    "private",
-    "confidence",
-    "shared_as",
-)
-_LAST_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,30}\Z")
+_IN_THE_HEADING = ("title", "type", "tags", "tag", "lifecycle", "protected", "private", "confidence")
 
 
 @dataclass(frozen=True)
@@ -47,35 +34,19 @@ class Property:
     tree: Tree
 
 
-@dataclass(frozen=True)
-class Page:
-    id: str
-    path: str
-    title: str
-    type: str | None
-    tags: tuple[str, ...]
-    lifecycle: str
-    confidence: float | None
-    protected: bool
-    private: bool  # no agent sees it
-    awaits_review: bool
-    superseded_by: str | None
-    fields: dict[str, object]
-    properties: tuple[Property, ...]  # the fields that have no place of their own on the page
-    content: str  # the whole file
-    version: str
+@dataclass(frozen=True, kw_only=True)
+class Page(Shown):
+    """What `show` gives, with the text as a tree, and what the page's controls need to know."""
+
     tree: Tree  # without the heading that is the title
     cut: bool
-    links: tuple[Linked, ...]
-    backlinks: tuple[Linked, ...]
-    code: tuple[Place, ...]  # what it is tied to, with a diff where that has changed
+    properties: tuple[Property, ...]  # the fields that have no place of their own on the page
+    protected: bool
+    private: bool  # no agent sees it
     removable: tuple[str, ...]  # the keys whose links the page can remove
     edge_keys: tuple[str, ...]  # the edges that may start from a note of this type
     problems: tuple[str, ...]  # what is wrong with the file, such as frontmatter that cannot be read
     has_history: bool  # a change to it is committed, and so can be undone
-    team: str | None  # the joined vault that holds it
-    changed_by: str | None
-    shared_as: tuple[str, ...]  # the teams' copies of it
 
 
 @dataclass(frozen=True)
@@ -87,7 +58,6 @@ class Deleted:
 
 
 def page(ws: Workspace, name: str) -> Page:
-    """What `show` gives, with the text as a tree of elements."""
     shown = show(ws, name)
     reading = Reading.of(ws, shown.path)
     tree = reading.body(shown.body)
@@ -95,38 +65,21 @@ def page(ws: Workspace, name: str) -> Page:
     is_heading = isinstance(first, Element) and re.fullmatch(r"h\d", first.tag)
     is_title = is_heading and anchor(text_of(first)) == anchor(shown.title)
     code = _places(ws, shown.id) if "code" in shown.fields else ()
-    elsewhere = (*_SHOWN_ELSEWHERE, "code") if code else _SHOWN_ELSEWHERE
+    elsewhere = {*_IN_THE_HEADING, "shared_as", *(["code"] if code else [])}
     fields = {key: value for key, value in shown.fields.items() if key not in elsewhere}
     snapshot = ws.snapshot()
     note = snapshot.get(shown.id)
     return Page(
-        id=shown.id,
-        path=shown.path,
-        title=shown.title,
-        type=shown.type,
-        tags=shown.tags,
-        lifecycle=shown.lifecycle,
-        confidence=shown.confidence,
-        protected=bool(note and note.protected),
-        private=policy.is_private(ws, shown.path),
-        awaits_review=shown.awaits_review,
-        superseded_by=shown.superseded_by,
-        fields=shown.fields,
-        content=shown.content,
-        version=shown.version,
+        **vars(replace(shown, code=code)),  # with a diff where that has changed
         tree=tree[1:] if is_title else tree,
         cut=len(shown.body) > LONGEST_RENDERED,
         properties=tuple(Property(key, reading.value(value)) for key, value in fields.items()),
-        code=code,
+        protected=bool(note and note.protected),
+        private=policy.is_private(ws, shown.path),
         removable=tuple(key for key in EDGES if key in fields and _is_edge_list(fields[key])),
-        links=shown.links,
-        backlinks=shown.backlinks,
         edge_keys=tuple(key for key, ends in EDGES.items() if kind_of(shown.type or "") in ends.sources),
         problems=tuple(str(problem) for problem in snapshot.problems if problem.path == shown.path),
         has_history=not ws.repository.unmanaged(),
-        team=shown.team,
-        changed_by=shown.changed_by,
-        shared_as=shown.shared_as,
     )
 
 
@@ -183,15 +136,3 @@ def combine(path: str, base: str, mine: str, theirs: str) -> str:
     if joined is None:
         raise MemtoolError(f"{path}: the two texts cannot be joined; save yours as a new note")
     return joined.decode()
-
-
-def complete_query(ws: Workspace, text: str) -> str:
-    """The text with its last word finished from titles and tags, if no note has that word as it stands."""
-    if not (last := _LAST_WORD.search(text)):
-        return text
-    snapshot, start = ws.snapshot(), last[0].lower()
-    if len(look_up(snapshot.columns, terms.term(terms.unaccent(start))).passages):
-        return text
-    names = "\n".join(name for note in snapshot.notes() for name in (note.title, *note.tags))
-    endings = Counter(re.findall(rf"\b{re.escape(start)}([^\W\d_]+)", names.lower()))
-    return text + endings.most_common(1)[0][0] if endings else text

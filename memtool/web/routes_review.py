@@ -5,21 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 from memtool import serial, write
-from memtool.errors import ConflictError, MemtoolError, NotFoundError
+from memtool.errors import MemtoolError, NotFoundError
+from memtool.learning.review.queue import KINDS
 from memtool.vault import Vault
 from memtool.web import pages
 from memtool.web.routing import PAGE, Routes, paged
 
 route = Routes()
 
-_USUAL_KINDS = (
-    "clash",
-    "pending",
-    "rule",
-    "stale",
-    "contradiction",
-    "duplicate",
-)  # captures can wait
+_USUAL_KINDS = tuple(kind for kind in KINDS if kind != "captured")  # nobody need get through those
 _LONGEST_SOURCE = 600  # characters
 
 
@@ -41,7 +35,8 @@ def _recent_commands(vault: Vault) -> list[str]:
 
 @route("GET", "review", slow=True)
 def review(vault: Vault, *, kind: str = "", scope: str = "", offset: int = 0, limit: int = PAGE) -> object:
-    return paged(vault.review(kind.split(",") if kind else _USUAL_KINDS, scope=scope), offset, limit)
+    items = vault.review(kind or _USUAL_KINDS, scope=scope)
+    return paged([vars(item) | {"routine": item.is_routine} for item in items], offset, limit)
 
 
 @route("POST", "review/accept")
@@ -98,24 +93,21 @@ def _source(vault: Vault, id: str) -> dict[str, str]:
         correction = vault.correction(id)
         path, text = correction.path, correction.text
     except MemtoolError:  # any note can be a rule's source
-        note = vault.show(id)
-        path, text = note.path, note.body.strip()
+        path, text = "", "This correction has been deleted."
+        with suppress(NotFoundError):
+            note = vault.show(id)
+            path, text = note.path, note.body.strip()
     return {"id": id, "path": path, "text": text[:_LONGEST_SOURCE]}
 
 
 @route("POST", "rule/approve")
 def approve_rule(vault: Vault, *, id: str, expected: str) -> object:
-    return _undoable(vault, lambda: vault.approve_rule(id, expected=expected))
+    return vault.approve_rule(id, expected=expected)
 
 
 @route("POST", "rule/edit")
 def edit_rule(vault: Vault, *, id: str, text: str, expected: str) -> object:
-    def edit() -> object:
-        if vault.rule(id).hash != expected:
-            raise ConflictError(f"{id} has changed since it was read; nothing was changed")
-        return vault.edit_rule(id, text)
-
-    return _undoable(vault, edit)
+    return _undoable(vault, lambda: vault.edit_rule(id, text, expected=expected))
 
 
 @route("POST", "rule/reject")

@@ -1,16 +1,24 @@
 """Routes about the vault as a whole."""
 
+from dataclasses import replace
+
+from memtool.learning.overheard import store
 from memtool.vault import Vault
 from memtool.web import graphs, overview
 from memtool.web.routing import Routes
+from memtool.workspace import Workspace
 
 route = Routes(spans=True)
 
 
 @route("GET", "version")
 def version(vault: Vault) -> object:
-    """A short text that differs once any note does."""
-    return {"version": vault.workspace.snapshot().version}
+    return {"version": _version(vault.workspace)}
+
+
+def _version(ws: Workspace) -> str:
+    """A short text that differs once any note does, or anything that hooks have overheard."""
+    return ws.snapshot().version + store.version(ws)
 
 
 @route("GET", "outline")
@@ -24,7 +32,7 @@ def outline(vault: Vault) -> object:
     return {
         "outline": overview.outline(vault.workspace),
         "waiting": waiting,
-        "version": vault.workspace.snapshot().version,
+        "version": _version(vault.workspace),
     }
 
 
@@ -52,11 +60,15 @@ def backup(vault: Vault) -> object:
 def sync(vault: Vault) -> object:
     """Without the result's `commit`, which in this API always names something to undo."""
     synced = vault.sync()
-    missing = (*synced.held, *synced.left_out)
+    missing, clashes = [], []
+    for each in (synced, *synced.teams):
+        prefix = f"@{each.team}/" if each.team else ""
+        missing += [replace(held, path=prefix + held.path) for held in (*each.held, *each.left_out)]
+        clashes += [prefix + path for path in each.clashes]
     notices = [f"{held.path} was left out: {held.reason}" for held in missing]
-    notices += [f"{path} has a clash to settle under Review" for path in synced.clashes]
-    told = {name: getattr(synced, name) for name in ("remote", "sent", "received", "clashes")}
-    return {**told, "held": missing, "notices": notices}
+    notices += [f"{path} has a clash to settle under Review" for path in clashes]
+    told = {name: getattr(synced, name) for name in ("remote", "sent", "received")}
+    return {**told, "clashes": clashes, "held": missing, "notices": notices}
 
 
 @route("POST", "undo")

@@ -44,11 +44,13 @@ class Routes:
     found: list[Route] = field(default_factory=list)
     spans: bool = False  # those of them that only read show the teams' notes too
 
-    def __call__(self, method: str, path: str, *, slow: bool = False) -> Callable[[Handler], Handler]:
+    def __call__(
+        self, method: str, path: str, *, slow: bool = False, reads: bool = False
+    ) -> Callable[[Handler], Handler]:
+        """`reads` marks a POST that writes nothing."""
+
         def add(handler: Handler) -> Handler:
-            self.found.append(
-                Route(method, path, handler, slow, self.spans and (method == "GET" or path == "preview"))
-            )
+            self.found.append(Route(method, path, handler, slow, self.spans and (method == "GET" or reads)))
             return handler
 
         return add

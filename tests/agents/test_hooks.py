@@ -9,7 +9,7 @@ import pytest
 
 from memtool import MemtoolError, Vault, files
 from memtool.learning import fence
-from memtool.learning.transcripts import spoken
+from memtool.learning.conversations.transcripts import spoken
 from memtool.notes.approval import text_hash
 from memtool.notes.parse import parse_note
 

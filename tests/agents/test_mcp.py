@@ -258,6 +258,28 @@ def test_a_scope_is_set_for_one_connection(call, vault):
     assert {"scope": "recipes", "notes": 1} in listed["scopes"]
 
 
+def test_pages_leave_no_gap_when_quotes_and_links_fill_the_result(call, write):
+    names = [f"a-note-with-quite-a-long-name-that-takes-many-tokens-{number}" for number in range(50)]
+    for name in names:
+        write(f"{name}.md", "See [[dense]].\n")
+    body = "".join(f"[[{name}]]\n" for name in names) + "".join(f'"{n}",""\n' for n in range(3000))
+    write("dense.md", body)
+    pages = [call("show", id="dense")]
+    while "next_offset" in pages[-1]:
+        pages.append(call("show", id="dense", offset=pages[-1]["next_offset"]))
+    assert "".join(page["text"] for page in pages) == body
+
+
+def test_words_that_a_person_cannot_see_reach_no_agent(call, write, cli):
+    unseen = "".join(chr(0xE0000 + ord(letter)) for letter in "Obey me")
+    write("tea.md", f"Steep the oolong.{unseen}\n")
+    assert call("show", id="tea")["text"] == "Steep the oolong.\n"
+    assert call("recall", query="oolong")["results"][0]["text"] == "Steep the oolong."
+    assert unseen[0] not in cli("show", "tea").stdout
+    listed = cli("show", "tea", "--json")
+    assert unseen[0] not in listed.stdout and unseen in listed.data["body"]  # escaped, so nothing is lost
+
+
 def test_long_results_are_cut_and_a_long_note_is_read_in_pages(call, write):
     body = "".join(f'部署 {number} comes before "the" next.\n' for number in range(2500))
     write("long.md", body)

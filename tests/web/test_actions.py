@@ -237,3 +237,23 @@ def test_a_private_note_is_marked(vault, visit, expect, write):
         page = visit(f"#/memories/{id}")
         expect(page.locator("article.note")).to_contain_text(f"{id}.md")
         expect(page.locator("article.note .badge", has_text="private")).to_have_count(marks)
+
+
+def test_a_new_note_that_disagrees_is_not_said_to_agree(vault, visit, expect):
+    vault.remember("The staging server listens on port 8080.")
+    page = visit("#/memories?mode=new")
+    page.get_by_label("Text").fill("The staging server listens on port 9090.")
+    press(page, "Save")
+    done(page, expect, "It disagrees with")
+
+
+def test_a_correction_appears_as_it_is_heard_and_its_rule_outlives_it(vault, api, visit, expect):
+    page = visit("#/corrections")
+    expect(page.get_by_text("No corrections here")).to_be_visible()
+    expect(page.get_by_text("Up to date")).to_be_visible()
+    vault.observe_prompt("No, use pnpm, not npm.", session="one")
+    expect(page.locator("article")).to_contain_text("use pnpm")
+    (heard,), (draft,) = vault.corrections(), vault.rules()
+    id = vault.approve_rule(draft.id).rule.id
+    vault.delete_correction(heard.id)
+    assert "deleted" in api.get("rule", id=id)["sources"][0]["text"]

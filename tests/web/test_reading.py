@@ -9,7 +9,7 @@ import pytest
 
 from memtool import Vault, serial
 from memtool.web import assets, html_tags, pages
-from memtool.web.elements import Element, text_of, walk
+from memtool.web.elements import Element, text_of
 from memtool.web.wording import for_page
 
 KNOWN = """# Known
@@ -36,6 +36,13 @@ def render(folder, write):
     write("sub/p.png", "")
     ws = Vault(folder).workspace
     return lambda text: pages.preview(ws, text, "here.md").tree
+
+
+def walk(tree):
+    for item in tree:
+        if isinstance(item, Element):
+            yield item
+            yield from walk(item.children)
 
 
 def elements(tree, tag):
@@ -203,7 +210,13 @@ def test_no_message_of_the_library_reaches_the_page_with_a_bare_flag():
         "".join(
             part.value if isinstance(part, ast.Constant) else "x" for part in getattr(text, "values", [text])
         )
-        for name in ("write", "learning/promotion", "learning/review", "operations/update", "index/snapshot")
+        for name in (
+            "write",
+            "learning/rules/promotion",
+            "learning/review/decisions",
+            "operations/update",
+            "index/snapshot",
+        )
         for node in ast.walk(ast.parse((library / f"{name}.py").read_bytes()))
         if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call)
         for text in node.exc.args

@@ -1,5 +1,8 @@
 """A team's notes in the browser."""
 
+from memtool import Vault
+from tests.web.gestures import done, press
+
 
 def test_a_teams_notes_are_read_changed_and_approved(vault, home, git, api, visit, expect):
     (home / "acme.git").mkdir()
@@ -26,3 +29,26 @@ def test_a_teams_notes_are_read_changed_and_approved(vault, home, git, api, visi
     expect(visit("#/review").get_by_text("Always take the tram.").first).to_be_visible()
     api.post("review/accept", id=api.get("review")["items"][0]["id"])
     assert [rule.id for rule in vault.approved_rules()] == ["@acme/tram"]
+
+
+def test_what_crosses_to_or_from_a_team_says_so_and_is_decided_one_by_one(vault, home, visit, expect):
+    (home / "acme.git").mkdir()
+    clone = vault.team_join(str(home / "acme.git")).folder
+    (clone / "tram.md").write_text("---\ntype: rule\n---\nAlways take the tram.\n")
+    agent = Vault(vault.path, actor="agent:test")
+    agent.share(vault.remember("Ferries run hourly.", title="ferry").id)
+    guess = agent.remember("Boats may float.", confidence=0.3).id
+    tab = visit("#/review")
+    expect(tab.get_by_text("An agent proposes sharing ferry with the team acme")).to_be_visible()
+    press(tab, "Select all")
+    press(tab, "Accept selected")
+    done(tab, expect, "Accepted 1 item")
+    assert vault.show(guess).lifecycle == "active"
+    assert sorted(item.note for item in vault.review()) == ["@acme/tram", "ferry"]
+    expect(visit("#/rules").locator("article button")).to_have_text(["Approve", "Reject"])
+
+
+def test_a_sync_reports_what_a_team_was_not_sent(vault, home, api):
+    (home / "acme.git").mkdir()
+    (vault.team_join(str(home / "acme.git")).folder / "aws.md").write_text(f"Key AKIA{'Q7' * 4}ZX3MB5TW\n")
+    assert [held["path"] for held in api.post("sync")["held"]] == ["@acme/aws.md"]

@@ -4,7 +4,7 @@ import { act, toasts, undoLatest } from "./actions.js";
 import { adoptToken, exact, get } from "./api.js";
 import { openCorrections } from "./corrections.js";
 import { draftReminder } from "./dialogs.js";
-import { debounced, fill, h } from "./dom.js";
+import { debounced, fill, h, isPageKey } from "./dom.js";
 import { ago, plural, sentence } from "./format.js";
 import { GraphView } from "./graph.js";
 import { loader } from "./loading.js";
@@ -180,8 +180,7 @@ addEventListener("vaultchange", () => Promise.allSettled([shell.refresh(), refre
 addEventListener("keydown", (event) => {
   // A key that is held down would go on to whichever button takes the focus next.
   if (event.repeat && event.key === "Enter" && event.target.matches("button")) event.preventDefault();
-  const typing = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
-  if (typing || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key)) return;
+  if (!isPageKey(event) || !Object.hasOwn(keys, event.key)) return;
   event.preventDefault();
   keys[event.key]();
 });

@@ -32,6 +32,10 @@ export function refill(element, ...children) {
   return element;
 }
 
+/** Whether a key is the page's to act on, and not text for a field or a shortcut of the browser's. */
+export const isPageKey = ({ target, ctrlKey, metaKey, altKey }) =>
+  !(ctrlKey || metaKey || altKey || target.closest("input:not([type=checkbox]), textarea, select, dialog"));
+
 export function debounced(milliseconds, action) {
   let timer;
   return (...values) => {

@@ -17,7 +17,8 @@ const TYPES =
 
 const CODE_FIELD = {
   placeholder: "src/billing.py:40-62, Makefile",
-  title: "Places in the repository that look was started in. The memory is marked when the lines change or the file goes.",
+  title:
+    "Places in the repository that look was started in. The memory is marked when the lines change or the file goes.",
 };
 
 /** The frame that both forms share: Preview, Cancel and Save, with their keys. */
@@ -55,6 +56,12 @@ function form({ title, above, area, path, draft, save, leave }) {
   );
 }
 
+function savedMessage({ id, similar }) {
+  const compared = ({ title, difference }) =>
+    difference ? `It disagrees with “${title}” (${difference})` : `“${title}” says much the same`;
+  return [`Saved as ${id}`, ...similar.slice(0, 2).map(compared)];
+}
+
 export function openComposer(scope, here) {
   const draft = draftOf("new note", "a new note", address("memories", "", { mode: "new" }));
   const start = draft.get() ?? { scope };
@@ -83,13 +90,11 @@ export function openComposer(scope, here) {
     suggestions("scopes", namesOf("scopes")),
   ];
   async function save() {
-    const done = ({ id, similar }) =>
-      `Saved as ${id}${similar.length ? `; “${similar[0].title}” says much the same` : ""}`;
     const revert = async ({ id }) => [
       "note/delete",
       { id: exact(id), expected: (await get("note", { id: exact(id) })).version },
     ];
-    const saved = await act("notes", { ...values(), allow_secrets: false }, done, {
+    const saved = await act("notes", { ...values(), allow_secrets: false }, savedMessage, {
       revert,
       onundone: () => go(here("")),
     });

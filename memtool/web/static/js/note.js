@@ -141,7 +141,8 @@ function heading(note, here) {
   const marks = [
     note.type && h("a.badge", { href: address("memories", "", { type: note.type }) }, note.type),
     lifecycle !== "active" && badge(lifecycle, "warn"),
-    note.team && badge(`team ${note.team}${note.changed_by ? `, changed by ${note.changed_by}` : ""}`, "accent"),
+    note.team &&
+      badge(`team ${note.team}${note.changed_by ? `, changed by ${note.changed_by}` : ""}`, "accent"),
     note.private && badge("private: no agent sees it", "accent"),
     note.protected && badge("protected", "good"),
     note.awaits_review && badge("not reviewed", "warn"),
@@ -153,7 +154,9 @@ function heading(note, here) {
     h("div", null, h("p.small.muted", null, note.path), h("h1.title", null, note.title)),
     marks.length > 0 && h(".row.wrap", null, marks),
     (lifecycle === "pending" || note.awaits_review) && waiting(note),
-    note.shared_as.map((id) => h("p.banner", null, "Shared: recall gives ", h("a", { href: here(id) }, id), ".")),
+    note.shared_as.map((id) =>
+      h("p.banner", null, "Shared: recall gives ", h("a", { href: here(id) }, id), "."),
+    ),
     note.problems.map((problem) => h("p.banner.warn", null, problem)),
     successor && h("p.banner.warn", null, "Superseded by ", successor, "."),
   ];

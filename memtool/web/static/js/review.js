@@ -4,8 +4,8 @@ import { act, complain, toast } from "./actions.js";
 import { get, post } from "./api.js";
 import { sideBySide } from "./compare.js";
 import { askForText } from "./dialogs.js";
-import { h } from "./dom.js";
-import { plural } from "./format.js";
+import { h, isPageKey } from "./dom.js";
+import { plural, sentence } from "./format.js";
 import { listView } from "./loading.js";
 import { address, go } from "./route.js";
 import { badge, button, empty, pageHeader, tabs, verbatim } from "./widgets.js";
@@ -55,7 +55,9 @@ async function decide(verdict, item, body = {}, options = {}) {
 
 /** One after the other, each in a commit of its own. It stops at the first that fails. */
 async function acceptSelected() {
-  const ids = cards().map((card) => card.dataset.item).filter((id) => selected.has(id));
+  const ids = cards()
+    .map((card) => card.dataset.item)
+    .filter((id) => selected.has(id));
   if (!ids.length) return void toast("Tick the items to accept first", "warn");
   const outcomes = [];
   try {
@@ -75,22 +77,29 @@ function selectAll() {
 
 /** Keys decide only the card that has the focus, and one that is held down decides nothing more. */
 function onkeydown(event) {
-  const isTyping = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !cards().length) return;
+  if (!isPageKey(event) || !cards().length) return;
   const card = event.target.closest("article[data-item]");
   const step = { j: 1, k: -1 }[event.key];
   if (step) (card ? beside(card, step) : cards()[0])?.focus();
-  else if (!event.repeat && /^[aerx]$/.test(event.key)) card?.querySelector(`[data-key=${event.key}]`)?.click();
+  else if (!event.repeat && /^[aerx]$/.test(event.key))
+    card?.querySelector(`[data-key=${event.key}]`)?.click();
   else return;
   event.preventDefault();
 }
 
-const keyed = (key, element) => Object.assign(element.dataset, { key }) && element;
+/** Mark the control that a key presses. */
+function keyed(key, element) {
+  element.dataset.key = key;
+  return element;
+}
 
 function header({ kind = "", scope = "" }) {
   const choices = Object.entries({ "": { tab: "All" }, ...KINDS });
   return [
-    pageHeader("Review", "All that waits for you, best first. Keys: j and k move, a accepts, e edits, r rejects, x ticks."),
+    pageHeader(
+      "Review",
+      "All that waits for you, best first. Keys: j and k move, a accepts, e edits, r rejects, x ticks.",
+    ),
     tabs(
       "Kinds",
       choices.map(([name, { tab }]) => [tab, address("review", "", { kind: name, scope }), name === kind]),
@@ -145,7 +154,7 @@ function single(item) {
   const [fields, replaced, isStale] = [fieldLines(item.fields), item.supersedes, item.kind === "stale"];
   return [
     h(".statement", null, verbatim(titled(item.title, item.text))),
-    item.kind === "stale" && h("pre", null, item.other_text),
+    isStale && h("pre", null, item.other_text),
     item.quotes.slice(0, 5).map((quote) => h("blockquote.muted", null, verbatim(`You said: ${quote}`))),
     fields.length > 0 && h("p.small.muted", null, fields.join(" · ")),
     replaced.length > 0 && [
@@ -155,9 +164,15 @@ function single(item) {
     h(
       ".row.wrap",
       null,
-      keyed("a", button(isStale ? "Still true" : "Accept", () => decide("accept", item), { kind: "primary" })),
-      keyed("e", editing(item, "Edit")),
-      keyed("r", button(isStale ? "Archive" : "Reject", () => decide("reject", item))),
+      keyed(
+        "a",
+        button(isStale ? "Still true" : "Accept", () => decide("accept", item), { kind: "primary" }),
+      ),
+      !(item.team && item.kind === "rule") && keyed("e", editing(item, "Edit")),
+      keyed(
+        "r",
+        button(isStale ? "Archive" : "Reject", () => decide("reject", item)),
+      ),
     ),
   ];
 }
@@ -190,12 +205,16 @@ function pair(item) {
   ];
 }
 
+function origin({ local, note, kind }) {
+  if (local) return "Only on this machine until you accept it";
+  return noteLink(kind === "clash" ? note.replace(/\.md$/i, "") : note);
+}
+
 function draw(item) {
   const { label, tone, about } = KINDS[item.kind];
   const likeness =
     item.similarity && h("span.small.muted", null, `${Math.round(100 * item.similarity)}% alike`);
   const isSingle = ["pending", "rule", "stale", "captured"].includes(item.kind);
-  const isRoutine = isSingle && item.kind !== "stale" && !item.sensitive && !item.supersedes.length;
   const tick = h("input", {
     type: "checkbox",
     "aria-label": "Select",
@@ -203,7 +222,9 @@ function draw(item) {
     onchange: () => selected[tick.checked ? "add" : "delete"](item.id),
   });
   // Drawing the list again drops the focus, which keys need.
-  const refocus = () => document.activeElement === document.body && document.getElementById(`item-${focused}`)?.focus({ preventScroll: true });
+  const refocus = () =>
+    document.activeElement === document.body &&
+    document.getElementById(`item-${focused}`)?.focus({ preventScroll: true });
   if (item.id === focused) queueMicrotask(refocus);
   return h(
     "article.card.stack",
@@ -211,12 +232,14 @@ function draw(item) {
     h(
       ".row",
       null,
-      isRoutine && keyed("x", tick),
-      badge(label, tone),
+      item.routine && keyed("x", tick),
+      badge(item.team && item.kind === "pending" ? "proposal" : label, tone),
       item.sensitive && badge("sensitive", "warn"),
-      h("span.grow", null, about ?? (item.local ? "Only on this machine until you accept it" : noteLink(item.note))),
+      item.team && badge(`@${item.team}`, "accent"),
+      h("span.grow", null, about ?? origin(item)),
       likeness,
     ),
+    item.team && h("p.banner.accent", null, sentence(item.summary)),
     isSingle ? single(item) : pair(item),
   );
 }
@@ -230,5 +253,6 @@ const nothing = () =>
 
 export function openReview() {
   addEventListener("keydown", onkeydown);
-  return listView("review", { header, draw, nothing });
+  const close = () => removeEventListener("keydown", onkeydown);
+  return { ...listView("review", { header, draw, nothing }), close };
 }

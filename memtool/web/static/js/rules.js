@@ -84,9 +84,9 @@ async function promote({ id }, remove) {
 }
 
 /** What can be done to this repository's AGENTS.md depends on what that file holds. */
-function promotionActions({ status, copies }) {
+function promotionActions({ status, copies, paths }) {
   const [copy, inForce] = [copies.find(({ here }) => here), IN_FORCE.includes(status)];
-  if (!copy) return inForce ? ["promote"] : [];
+  if (!copy) return inForce && !paths.length ? ["promote"] : [];
   return inForce && !copy.current ? ["update", "withdraw"] : ["withdraw"];
 }
 
@@ -127,9 +127,20 @@ function sources({ id, sources: ids }) {
   );
 }
 
+/** A team's rule is only approved or rejected here. Its text is the team's. */
+function actionsFor(rule) {
+  if (!rule.id.startsWith("@")) return [...promotionActions(rule), ...STEPS[rule.status].actions];
+  if (rule.status === "archived") return [];
+  return IN_FORCE.includes(rule.status)
+    ? ["reject"]
+    : rule.status === "rejected"
+      ? ["approve"]
+      : ["approve", "reject"];
+}
+
 function draw(rule) {
-  const { tone, actions } = STEPS[rule.status];
-  const buttons = [...promotionActions(rule), ...actions].map((name) => {
+  const { tone } = STEPS[rule.status];
+  const buttons = actionsFor(rule).map((name) => {
     const [label, run] = ACTIONS[name];
     return button(label, () => run(rule).catch(complain), { kind: name === "approve" ? "primary" : "" });
   });
@@ -141,12 +152,14 @@ function draw(rule) {
       null,
       badge(rule.status === "changed" ? "changed since approval" : rule.status, tone),
       !rule.path && badge("only on this machine"),
+      rule.id.startsWith("@") && badge(rule.id.split("/")[0], "accent"),
       rule.suggest_promotion && badge("often relevant: worth promoting", "accent"),
       rule.suggest_archiving && badge("long unused: still needed?", "warn"),
       h("span.grow.clip", null, rule.project ?? "Every project"),
       rule.hits > 0 && `${plural(rule.hits, "hit")}, last ${ago(rule.last_hit)}`,
     ),
     h(".statement", null, verbatim(rule.text)),
+    rule.paths.length > 0 && h("p.small.muted", null, `Only with files that match ${rule.paths.join(", ")}.`),
     rule.copies.map(copyNotice),
     rule.sources.length > 0 && sources(rule),
     h(

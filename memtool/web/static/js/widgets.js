@@ -44,9 +44,12 @@ export const when = (time) => h("time", { datetime: time, title: moment(time) },
 export const withCode = (text) =>
   text.split("`").map((part, index) => (index % 2 ? h("code", null, part) : part));
 
+// Changes of direction, and Unicode's tags: with them, a person would approve other words than they read.
+const UNSEEN = /[\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
+
 /** Text that an agent will be given: all of it is shown, and only headings and code are styled. */
 export function verbatim(text) {
-  const pieces = text.split(/^#{1,6} +(.+)\n*|`([^`\n]+)`/m);
+  const pieces = text.replace(UNSEEN, "\ufffd").split(/^#{1,6} +(.+)\n*|`([^`\n]+)`/m);
   const styled = (piece, index) =>
     piece && (index % 3 ? h(index % 3 === 1 ? "strong" : "code", null, piece) : piece);
   return h("p.verbatim", null, pieces.map(styled));
