@@ -13,7 +13,8 @@ from memtool.notes.note import LARGEST_NOTE
 from memtool.text import counted, read_text
 
 if TYPE_CHECKING:
-    from memtool.operations.graph import Edge, Neighbor, Neighborhood
+    from memtool.operations.edges import Edge
+    from memtool.operations.graph import Neighbor, Neighborhood
     from memtool.operations.patch import Applied
 
 

@@ -12,6 +12,9 @@ from memtool.text import counted
 if TYPE_CHECKING:
     from memtool.workspace import Workspace
 
+_MANY_NOTES = 100  # the passages of fewer are soon encoded, a few by each command
+_ENCODING = "           `memtool index` improves search by meaning, and may take some minutes."
+
 
 @command("init")
 @argument("path", nargs="?", metavar="PATH", help="a new or existing folder (~/memories)")
@@ -31,7 +34,7 @@ def init(terminal: Terminal, path: str | None, starter: bool, source: str | None
     found = [] if starter or terminal.agent_variable else _found_in(vault.workspace)
     lines, quoted = [f"{vault.path} is a vault."], shlex.quote(str(vault.path))
     example = 'recall "what is worth saving"' if starter else 'remember "Something worth keeping"'
-    if source or found:
+    if source:
         example = "list"
     if locations.default_is_vacant():
         vault.config("vault", str(vault.path))
@@ -39,7 +42,8 @@ def init(terminal: Terminal, path: str | None, starter: bool, source: str | None
     elif locations.find_vault(enclosing=False) != str(vault.path):
         lines.append(f"To make it your default: memtool config set vault {quoted}")
         example += f" --vault {quoted}"
-    terminal.report({"path": vault.path}, lines[0], *found, *lines[1:], f"Try: memtool {example}")
+    lines += [] if found else [f"Try: memtool {example}"]
+    terminal.report({"path": vault.path}, lines[0], *found, *lines[1:])
 
 
 def _found_in(ws: "Workspace") -> list[str]:
@@ -67,6 +71,7 @@ def _found_in(ws: "Workspace") -> list[str]:
         f"           To keep a folder from them: memtool config set private {shlex.quote(patterns)}",
         "  Next:    `memtool doctor` checks the notes, `memtool sync` backs them up, "
         "and `memtool install` connects agents.",
+        *([_ENCODING] if len(found.paths) > _MANY_NOTES else []),
     ]
 
 
@@ -85,7 +90,7 @@ def _in_git(ws: "Workspace") -> str:
         parts.append(f"{len(held)} held back ({first_few([each.path for each in held])})")
     if status.ignored:
         parts.append(f"{len(status.ignored)} ignored ({first_few(status.ignored)})")
-    return "; ".join(parts) + "."
+    return "; ".join(parts) + (". `memtool status` says why." if held else ".")
 
 
 def _for_agents(ws: "Workspace", paths: list[str]) -> str:

@@ -97,7 +97,7 @@ def _what_hooks_do(vault: "Vault", capture: str | None, width: int) -> str:
     else:
         corrections = errors = nothing
     hooks = {
-        "session-start": f"Gives the rules, the persona and the main notes. {nothing}",
+        "session-start": f"Gives the briefing: rules, preferences and the main memories. {nothing}",
         "subagent-start": f"Gives a subagent the same, in brief. {nothing}",
         "prompt": f"Gives up to three passages. {corrections}",
         "tool": f"Gives the memories about a file that is read or edited. {nothing}",

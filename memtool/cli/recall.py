@@ -12,7 +12,8 @@ from memtool.cli.terminal import Terminal
 from memtool.notes.note import LOW_CONFIDENCE
 
 if TYPE_CHECKING:
-    from memtool.recall.results import Highlighter, Hit, Results
+    from memtool.recall.highlight import Highlighter
+    from memtool.recall.results import Hit, Results
 
 _LINES = 3  # of a passage
 _paths_option = flag("--paths", "print only the files' full paths")
@@ -94,7 +95,7 @@ def _print_for_programs(
 
 
 def _print_hits(terminal: Terminal, hits: Sequence["Hit"], query: str) -> None:
-    from memtool.recall.results import Highlighter
+    from memtool.recall.highlight import Highlighter
 
     highlighter, width = Highlighter(query), terminal.width
     for number, hit in enumerate(hits):

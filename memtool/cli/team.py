@@ -88,7 +88,7 @@ def share(terminal: Terminal, ids: list[str], to: str | None, dry_run: bool, yes
         line = f"@{done.team} has this already."
     else:
         line = f"Shared {counted(changed, 'note')} with @{done.team}"
-        line += "; `memtool sync` sends it." if done.commit else "."
+        line += f"; `memtool sync` sends {'it' if changed == 1 else 'them'}." if done.commit else "."
     terminal.report(done, line)
     return 0
 

@@ -1,13 +1,12 @@
 """Routes for the few settings that the page offers. A stored key is never sent to the page."""
 
-import re
 import secrets
 from collections.abc import Mapping
 from typing import Any
 
 from memtool import settings
 from memtool.errors import ConflictError, UsageError
-from memtool.operations.config import ENDPOINTS, HIDDEN, SettingsEdit
+from memtool.operations.config import ENDPOINTS, HIDDEN, SettingsEdit, without_credentials
 from memtool.vault import Vault
 from memtool.web.routing import Routes
 
@@ -30,8 +29,6 @@ OFFERED = (
 _MOST_UNDOABLE = 20
 # The latest saves, by the token that undoes each. They stay here since they hold keys and whole addresses.
 _saves: dict[str, tuple[SettingsEdit, ...]] = {}
-# A user and password end at the host. Where no host and port begin the address, they end at the last `@`.
-_USER = re.compile(r"(?<=//)(?:[^/?#]*|(?![^/?#:]*(?::\d+)?[/?#]).*)@")
 
 
 @route("GET", "settings")
@@ -56,8 +53,8 @@ def write(vault: Vault, *, values: dict[str, Any] | None = None, undo: str | Non
 
 
 def _shown(key: settings.Key, value: Any) -> dict[str, object]:
-    if key.name.endswith(".url"):  # some services take their key in the address
-        value = re.sub(r"\?.*", f"?{HIDDEN}", _USER.sub(f"{HIDDEN}@", value, count=1))
+    if key.name.endswith(".url"):
+        value = without_credentials(value)
     shown = None if key.secret else value
     return {"name": key.name, "value": shown, "secret": key.secret, "is_set": bool(value), "about": key.about}
 
