@@ -20,7 +20,7 @@ from memtool.index.snapshot import Snapshot
 from memtool.notes.names import Files, fold
 from memtool.notes.note import LARGEST_NOTE
 from memtool.operations import journal
-from memtool.operations.lookup import NewPaths
+from memtool.operations.new_paths import NewPaths
 from memtool.text import read_text
 from memtool.workspace import Workspace
 from memtool.write import Change

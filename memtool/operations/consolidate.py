@@ -17,14 +17,14 @@ from memtool.learning.rules.reading import stale_rules
 from memtool.notes import lifecycle
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
-from memtool.operations import pairs
+from memtool.operations import pair_search
 from memtool.operations.disputes import dismissed
 from memtool.operations.merging import MERGED_FROM, MERGED_INTO, find_groups, merge
 from memtool.operations.pairs import Pair
 from memtool.operations.texts import NoteTexts
 from memtool.recall import usage
+from memtool.recall.decay import Decay
 from memtool.recall.duplicates import living
-from memtool.recall.usage import Decay
 from memtool.workspace import UPKEEP, Workspace
 from memtool.write import Change
 
@@ -64,7 +64,7 @@ def consolidate(ws: Workspace, *, dry_run: bool = False) -> Consolidated:
     """Archive what has faded, merge duplicates and share recall counts, in one commit."""
     plan = _Plan(ws, ws.snapshot())
     archived, merged = tuple(plan.archive_faded()), tuple(plan.merge_duplicates())
-    found = pairs.open_pairs(ws, plan.snapshot, plan.texts)
+    found = pair_search.open_pairs(ws, plan.snapshot, plan.texts)
     reported = [pair for pair in found if plan.gone.isdisjoint((pair.first, pair.second))]
     message = f"Consolidate: merge {len(merged)}, archive {len(archived)}"
     with write.lock(ws):
@@ -118,7 +118,7 @@ class _Plan:
         return Faded(note.id, confidence) if confidence is not None and confidence < FADED_BELOW else None
 
     def merge_duplicates(self) -> Iterator[Merge]:
-        twins = pairs.survey(self.ws, self.snapshot, self.texts).twins
+        twins = pair_search.survey(self.ws, self.snapshot, self.texts).twins
         groups = [self._changeable(map(self.snapshot.find, sorted(ids))) for ids in twins]
         distinct = dismissed(self.ws)
         unmerged = _unmerged(self.ws, [note for group in groups for note in group])

@@ -15,8 +15,6 @@ from memtool.errors import NotFoundError, UsageError
 from memtool.notes.names import fold
 from memtool.notes.note import Note
 from memtool.operations.edges import Edge as Edge
-from memtool.operations.linking import link as link
-from memtool.operations.linking import unlink as unlink
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:

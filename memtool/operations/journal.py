@@ -14,7 +14,7 @@ from memtool.notes.blocks import find_blocks
 from memtool.notes.names import clean_scope, clean_tags
 from memtool.notes.note import Note, note_id, note_name
 from memtool.notes.parse import FIELD, Entry, find_entries, parse_note
-from memtool.operations.lookup import spelt_as_on_disk
+from memtool.operations.new_paths import spelt_as_on_disk
 from memtool.recall import projects
 from memtool.text import plain, read_text
 from memtool.workspace import Workspace

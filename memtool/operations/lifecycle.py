@@ -15,8 +15,8 @@ from memtool.operations import journal, lookup
 from memtool.operations.create import superseding
 from memtool.operations.texts import NoteTexts
 from memtool.recall import usage
+from memtool.recall.decay import Decay
 from memtool.recall.filters import Filters, select
-from memtool.recall.usage import Decay
 from memtool.workspace import Workspace
 from memtool.write import Change
 

@@ -19,6 +19,7 @@ from memtool.notes.note import LARGEST_NOTE, Problem, note_id
 from memtool.notes.parse import parse_file, parse_note
 from memtool.notes.relinking import Relinker
 from memtool.operations import lookup
+from memtool.operations.new_paths import namesake, spelt_as_on_disk
 from memtool.recall import usage
 from memtool.text import read_text
 from memtool.workspace import Workspace
@@ -42,6 +43,8 @@ def move(ws: Workspace, id: str, destination: str, *, dry_run: bool = False) -> 
     """Rename a note, an attachment or a folder, or with a trailing `/` put it in a folder. Links follow."""
     with write.lock(ws), ws.one_scan():
         old = _source(ws, id)
+        if files.inside(ws.root, old).resolve() != ws.root / old:  # its target would be copied
+            raise UsageError(f"{old} is a symlink, or lies behind one; nothing was changed")
         new = _destination(ws, old, destination)
         moves = _folder_moves(ws, old, new) if (ws.root / old).is_dir() else {old: new}
         snapshot, visible = ws.snapshot(whole=True), list(lookup.visible_files(ws.root))
@@ -95,13 +98,11 @@ def _source(ws: Workspace, name: str) -> str:
         return path
     path = name.strip().replace("\\", "/").removeprefix("./").rstrip("/")
     is_other = path and path == note_id(path) and not any(part[:1] in ("", ".") for part in path.split("/"))
-    if is_other and not policy.is_agent(ws) and lookup.namesake(ws.root, path) == path:
+    if is_other and not policy.is_agent(ws) and namesake(ws.root, path) == path:
         with suppress(NotFoundError):
             if "/" not in name and (note := lookup.locate(ws, name)) and (ws.root / path).is_dir():
                 ws.reporter.notice(f"{name} is taken to mean the note {note_id(note)}; the folder is {path}/")
                 return note
-        if files.inside(ws.root, path).resolve() != ws.root / path:
-            raise UsageError(f"{path} is a symlink, or lies behind one; nothing was changed")
         return path
     if name.endswith("/"):
         policy.require_person(ws, "move a folder")
@@ -114,7 +115,8 @@ def _destination(ws: Workspace, old: str, destination: str) -> str:
         raise UsageError("give it a new name, or a folder that ends with /")
     folder, name = posixpath.split(text)
     is_folder = (ws.root / old).is_dir()
-    if name in ("", ".") or ((ws.root / clean_scope(text)).is_dir() and fold(text) != fold(old)):
+    names_folder = name in ("", ".") or text[0] in "/~"  # `clean_scope` refuses a path outside the vault
+    if names_folder or (os.path.isdir(ws.root / clean_scope(folder) / name) and fold(text) != fold(old)):
         folder, name = text, posixpath.basename(old)
     ending = "" if is_folder else posixpath.splitext(old)[1].lower()
     name = name if name.lower().endswith(ending) else name + ending
@@ -122,12 +124,12 @@ def _destination(ws: Workspace, old: str, destination: str) -> str:
         raise UsageError(f"{name!r} cannot be its name: {reason}")
     if name.startswith("."):
         raise UsageError(f"{name!r} cannot be its name: it would be hidden")
-    new = posixpath.join(lookup.spelt_as_on_disk(ws.root, clean_scope(folder)), name)
+    new = posixpath.join(spelt_as_on_disk(ws.root, clean_scope(folder)), name)
     if new == old:
         raise UsageError(f"{old} is there already")
     if fold(new).startswith(f"{fold(old)}/"):
         raise UsageError(f"{old} cannot be moved into itself")
-    if (taken := lookup.namesake(ws.root, new)) and taken != old:
+    if (taken := namesake(ws.root, new)) and taken != old:
         raise ConflictError(f"{taken} already exists; nothing was changed")
     return new
 

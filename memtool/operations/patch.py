@@ -18,6 +18,7 @@ from memtool.notes.parse import parse_note
 from memtool.operations import create, lookup
 from memtool.operations.edges import Edge, kind_of
 from memtool.operations.linking import EditedNotes
+from memtool.operations.new_paths import NewPaths
 from memtool.operations.patch_format import Faults, Patch, PatchNode, read_patch, split_id
 from memtool.operations.update import revised
 from memtool.recall.projects import claim_scope
@@ -136,7 +137,7 @@ class _NodePaths:
         self._ws, self._snapshot, self._scope = ws, snapshot, scope
         self.paths: dict[str, str] = {}  # by folded id
         self.new: list[str] = []
-        self._new_paths = lookup.NewPaths(ws.root, snapshot)
+        self._new_paths = NewPaths(ws.root, snapshot)
         self.waiting: set[str] = set()  # what an agent applied before, and cannot read until it is reviewed
         self._owners: dict[str, str] = {}  # the id that each path has
         self._by_alias: dict[str, list[Note]] = defaultdict(list)

@@ -12,6 +12,7 @@ from memtool.notes.edits import compose
 from memtool.notes.names import Files, slug
 from memtool.notes.note import JOURNAL, Note, note_id
 from memtool.operations import journal, lookup
+from memtool.operations.new_paths import NewPaths
 from memtool.operations.texts import NoteTexts
 from memtool.recall.filters import Filters, select
 from memtool.workspace import PERSON, Workspace
@@ -87,7 +88,7 @@ def _chosen_entries(ws: Workspace, names: Sequence[str], filters: Filters) -> li
 def _promotions(
     ws: Workspace, snapshot: Snapshot, texts: NoteTexts, entries: Sequence[Note]
 ) -> Iterator[tuple[Note, Promotion]]:
-    paths = lookup.NewPaths(ws.root, snapshot)
+    paths = NewPaths(ws.root, snapshot)
     for entry in entries:
         text, scope, skill = texts.body(entry), posixpath.dirname(entry.scope), entry.text("skill")
         title = entry.title if any(map(str.isalpha, entry.title)) else ""

@@ -66,8 +66,8 @@ def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None =
         return _describe(
             path, data, policy.Visible(read_text(data), parse_file(path, data)[0]), None, section
         )
-    from memtool.recall import usage
     from memtool.recall.code import places
+    from memtool.recall.decay import Decay
 
     with ws.one_scan(), ws.spanning():
         snapshot = ws.snapshot()
@@ -93,7 +93,7 @@ def show(ws: Workspace, id: str, *, section: str | None = None, at: str | None =
         return replace(
             shown,
             saved_by=policy.saved_by(ws, note),
-            confidence=usage.confidence(ws, snapshot, note),
+            confidence=Decay(ws, snapshot).confidence(note),
             code=places(ws, note),
             links=links,
             backlinks=backlinks,

@@ -7,6 +7,7 @@ import pytest
 from memtool import Vault
 from memtool.errors import MemtoolError
 from memtool.recall import usage
+from memtool.recall.decay import Decay
 
 OVEN = "The small oven runs hot, so lower the temperature for cakes."
 
@@ -19,7 +20,7 @@ def note(note):
 
 def confidence(vault, id):
     snapshot = vault.workspace.snapshot()
-    return usage.confidence(vault.workspace, snapshot, snapshot.get(id))
+    return Decay(vault.workspace, snapshot).confidence(snapshot.get(id))
 
 
 def ids(results):
@@ -267,6 +268,8 @@ def test_the_real_model_finds_no_pair_in_the_starter_vault(folder, real_models, 
     monkeypatch.delenv("MEMTOOL_MODEL")
     monkeypatch.setenv("MEMTOOL_MODEL_CACHE", str(real_models))
     vault = Vault.init(folder, starter=True)
+    for file in folder.rglob("*.md"):
+        file.write_text(file.read_text("utf-8").replace("memory: false\n", ""), "utf-8")
     if vault.workspace.snapshot(semantic=True).model is None:
         pytest.skip("the model cannot be fetched")
     assert not vault.review("duplicate,contradiction")

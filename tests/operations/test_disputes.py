@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from memtool import Vault
-from memtool.operations import pairs
+from memtool.operations import pair_search
 
 OLD, NEW = "Staging listens on port 8080", "The staging server now listens on port 9090"
 
@@ -72,8 +72,8 @@ def test_only_what_changed_is_judged_again(plain, note, folder, monkeypatch):
     for name, text in {"a": OLD, "b": NEW, "c": "Ferries leave at 9", "d": "Trams are yellow"}.items():
         note(name, text, memory="true")
     assert len(first := plain.review("contradiction")) == 1
-    judged, judge = [], pairs._judged
-    monkeypatch.setattr(pairs, "_judged", lambda *given: judged.append(given[2:4]) or judge(*given))
+    judged, judge = [], pair_search._judged
+    monkeypatch.setattr(pair_search, "_judged", lambda *given: judged.append(given[2:4]) or judge(*given))
     assert Vault(folder).review("contradiction") == first and not judged
     note("d", "Ferries leave at 10", memory="true")
     assert len(plain.review("contradiction")) == 2

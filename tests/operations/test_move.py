@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import posixpath
 import random
 from collections import Counter
@@ -235,3 +236,11 @@ def test_a_name_that_would_break_a_header_is_refused(plain, write):
     with pytest.raises(MemtoolError, match=r"b\.md"):
         plain.move("a", "it's")
     assert file.read_text() == text
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+def test_a_symlink_is_not_made_a_copy_of_its_target(plain, write, folder):
+    (folder / "link.md").symlink_to(write("People/dana.md", "Pay.\n"))
+    with pytest.raises(MemtoolError, match="symlink"):
+        plain.move("link", "open")
+    assert (folder / "link.md").is_symlink() and not (folder / "open.md").exists()

@@ -1,4 +1,4 @@
-from memtool.operations.lookup import NewPaths
+from memtool.operations.new_paths import NewPaths
 
 
 def test_new_paths_differ_from_files_and_from_each_other_in_any_letter_case(folder, write):
