@@ -19,6 +19,7 @@ from memtool.notes.names import Files, clean_scope
 from memtool.notes.note import LARGEST_NOTE, Note, note_id, strings
 from memtool.notes.parse import Parsed, parse_note
 from memtool.operations import lookup, templates
+from memtool.operations.new_paths import NewPaths
 from memtool.operations.tying import tied
 from memtool.recall.projects import claim_scope
 from memtool.text import is_binary, plain
@@ -127,7 +128,7 @@ def _plan(
 ) -> tuple[Note, list[Change], list[Change]]:
     """The note as it will be saved, the changes that add it, and those that retire what it supersedes."""
     scope, claims = claim_scope(ws) if scope is None else (scope, [])
-    path = lookup.NewPaths(ws.root, snapshot).take(scope, titles.for_file_name(parsed.note.title))
+    path = NewPaths(ws.root, snapshot).take(scope, titles.for_file_name(parsed.note.title))
     data = tied(ws, path, None, data, code)
     note = parse_note(path, policy.as_saved(ws, path, None, data)).note
     retired = []
