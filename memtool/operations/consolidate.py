@@ -11,7 +11,7 @@ import numpy as np
 from memtool import policy, write
 from memtool.errors import ConflictError, MemtoolError
 from memtool.git import commits, log, merge_trees
-from memtool.git.repository import GitError
+from memtool.git.process import GitError
 from memtool.index.snapshot import Snapshot
 from memtool.learning.rules.reading import stale_rules
 from memtool.notes import lifecycle

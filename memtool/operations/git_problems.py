@@ -5,7 +5,9 @@ import shlex
 from collections.abc import Iterator
 
 from memtool.git import checkout, driver, remotes
-from memtool.git.repository import GitError, Repository, split_fields
+from memtool.git.formats import split_fields
+from memtool.git.process import GitError
+from memtool.git.repository import Repository
 from memtool.git.screening import has_conflict_markers, is_per_machine
 from memtool.notes.note import Problem
 from memtool.operations import backup, clashes
