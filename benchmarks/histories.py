@@ -31,6 +31,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -62,7 +63,8 @@ _hooked = False
 
 
 def _hear(event: str, arguments: tuple) -> None:
-    if _listeners and event in ("subprocess.Popen", "os.rename", "os.remove", "os.link"):
+    is_step = _listeners and event in ("subprocess.Popen", "os.rename", "os.remove", "os.link")
+    if is_step and threading.current_thread() is threading.main_thread():  # the others only read
         _listeners[-1](event, arguments)
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from memtool.git.repository import Repository
+
 # 0.1.0 ended a correction's name with four hex digits. An imported one may end so too, but has a `source`.
 _CORRECTION = re.compile(r"(?:^|/)corrections/[^/]+-[0-9a-f]{4}\.md$")
 _PROPOSED_FROM = re.compile(r'(?m)^based_on: \[.*-[0-9a-f]{4}\]\]"')
@@ -11,6 +13,12 @@ REASON = (
     "memtool 0.1.0 overheard it, and nobody has accepted it; "
     "`memtool forget --delete` it, or commit it with git"
 )
+
+
+def may_be_unpushed(repository: Repository) -> bool:
+    """Whether a commit that no remote holds touches a folder in which 0.1.0 put them."""
+    unpushed = ("--ignore-missing", "HEAD", "--not", "--remotes")
+    return bool(repository.run("rev-list", "-1", "--full-history", *unpushed, "--", *PATHSPECS))
 
 
 def is_overheard(path: str, text: str) -> bool:

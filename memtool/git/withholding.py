@@ -8,7 +8,7 @@ import io
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,11 +29,11 @@ class Overheard:
     before: tuple[str, ...] = ()  # the parents of the first commit with any
 
 
-def find(repository: Repository, unpushed: Sequence[str]) -> Overheard:
-    """What memtool added in these commits. A note that a person added with git is their choice."""
+def find(repository: Repository) -> Overheard:
+    """What memtool added in those commits. A note that a person added with git is their choice."""
     folders = (*old_corrections.PATHSPECS, f":(glob)**/{_COUNTS}*")
     options = (*log.RAW, "--no-renames", "--full-history", "--reverse")
-    history = log.read_with_blobs(repository, *options, *unpushed, "--", *folders)
+    history = log.read_with_blobs(repository, *options, "HEAD", "--not", "--remotes", "--", *folders)
     contents = repository.read_blobs(d.new.id for _, changed in history for d in changed if d.new)
     found, has_notes = Overheard(), False
     for event, changed in history:
@@ -55,12 +55,12 @@ def find(repository: Repository, unpushed: Sequence[str]) -> Overheard:
     return found if has_notes else Overheard()
 
 
-def remove(repository: Repository, head: str, unpushed: Sequence[str], found: Overheard) -> str:
+def remove(repository: Repository, head: str, found: Overheard) -> str:
     """Rewrite the branch without it, under the write lock. Returns the ref that keeps the old commits."""
     kept = f"refs/memtool/overheard/{head[:8]}"
     repository.run("update-ref", kept, head)
     options = ("--no-data", "--reencode=no", "--show-original-ids", "--reference-excluded-parents")
-    selection = (kept, *(f"^{parent}" for parent in found.before), *unpushed[1:], "--")
+    selection = (kept, *(f"^{parent}" for parent in found.before), "--not", "--remotes", "--")
     exported = repository.run("fast-export", *options, f"--refspec={kept}:{_REWRITTEN}", *selection)
     repository.run("update-ref", "-d", _REWRITTEN)
     new = _import(repository, _without(found, exported))[head]

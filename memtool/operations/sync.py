@@ -10,7 +10,7 @@ from memtool import files, policy, write
 from memtool.errors import MemtoolError, explain
 from memtool.git import commits, driver, local_files, old_corrections, pending, remotes
 from memtool.git.formats import Status
-from memtool.git.process import GitError
+from memtool.git.process import GitError, together
 from memtool.git.remotes import RemoteError, Upstream
 from memtool.git.repository import Repository
 from memtool.git.screening import Held, unseen_work
@@ -135,17 +135,12 @@ def _sync_one(
     # The write lock is held only for local work, so that a slow network never delays a `remember`.
     with files.locked(ws.state / "sync.lock", _WAIT_FOR_OTHER_SYNC):
         try:
-            with write.lock(ws):
-                commits.require_ready(repository)
-                if not ws.team:  # no recall count or other record of this user's goes to a team
-                    obsidian_exclusions.make_private(ws)
-                    _update_records(ws)
-                local, status = backup.commit_now(
-                    ws, allow_secrets=allow_secrets, allow_deletions=allow_deletions
-                )
-            config, branch = repository.config(), status.branch or ""
+            committed, config = together(
+                lambda: _commit_everything(ws, allow_secrets, allow_deletions), repository.config
+            )
+            local, status = committed
             driver.register(repository, config)
-            upstream = _upstream(ws, config, branch, url, interactive)
+            upstream = _upstream(ws, config, status.branch or "", url, interactive)
             result = Synced(remotes.shown(upstream.url), upstream.branch, None, local.paths, held=local.held)
             if url:
                 backup.record(ws.state, synced="")
@@ -171,11 +166,18 @@ def commit_batched(ws: Workspace) -> None:
             pending.commit_queued(ws.repository, lambda entry: True)
 
 
-def _update_records(ws: Workspace) -> None:
-    write.save(ws, usage.flush(ws), operation="usage", message="Share recall counts", automatic=True)
-    message = "Follow the folders of projects"
-    write.save(ws, projects.follow_folders(ws), operation="sync", message=message, automatic=True)
-    _remove_names(ws)
+def _commit_everything(
+    ws: Workspace, allow_secrets: bool, allow_deletions: bool
+) -> tuple[backup.EditsCommitted, Status]:
+    with write.lock(ws):
+        commits.require_ready(ws.repository)
+        if not ws.team:  # no recall count or other record of this user's goes to a team
+            obsidian_exclusions.make_private(ws)
+            write.save(ws, usage.flush(ws), operation="usage", message="Share recall counts", automatic=True)
+            message = "Follow the folders of projects"
+            write.save(ws, projects.follow_folders(ws), operation="sync", message=message, automatic=True)
+            _remove_names(ws)
+        return backup.commit_now(ws, allow_secrets=allow_secrets, allow_deletions=allow_deletions)
 
 
 def _remove_names(ws: Workspace) -> None:
@@ -206,7 +208,10 @@ def _exchange(
     """Fetch, merge and push, again and again until the push wins."""
     repository = ws.repository
     for attempt in range(_ATTEMPTS):
-        theirs = remotes.fetch(repository, upstream, interactive=interactive)
+        theirs, may_leak = together(
+            lambda: remotes.fetch(repository, upstream, interactive=interactive),
+            lambda: old_corrections.may_be_unpushed(repository),
+        )
         if ws.team:
             from memtool.git import unpushed
 
@@ -218,7 +223,7 @@ def _exchange(
             _refuse_teams_remote(ws, upstream.url, theirs if behind else None)
         if theirs and ahead:
             _refuse_if_rewritten(ws, upstream, theirs)
-        if ahead:
+        if ahead and may_leak:
             result = _withhold_overheard(ws, upstream, result)
         if theirs and behind:
             result = _receive(ws, config, upstream, theirs, result)
@@ -234,17 +239,14 @@ def _exchange(
 
 def _withhold_overheard(ws: Workspace, upstream: Upstream, result: Synced) -> Synced:
     """Keep back the corrections that 0.1.0 committed and never pushed."""
-    repository, branch = ws.repository, f"refs/heads/{upstream.local}"
-    unpushed = (branch, "--not", "--remotes")
-    if not repository.run("rev-list", "-1", "--full-history", *unpushed, "--", *old_corrections.PATHSPECS):
-        return result
     from memtool.git import withholding
 
+    repository = ws.repository
     with write.lock(ws):
-        if not (found := withholding.find(repository, unpushed)).blobs:
+        if not (found := withholding.find(repository)).blobs:
             return result
         head = _require_branch(upstream, commits.ready_status(repository, None)).head or ""
-        kept = withholding.remove(repository, head, unpushed, found)
+        kept = withholding.remove(repository, head, found)
         write.files_changed(ws)
         held = backup.commit_now(ws)[0].held
     ws.reporter.notice(

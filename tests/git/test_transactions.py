@@ -282,3 +282,12 @@ def test_a_commit_that_leaves_the_file_out_is_a_failure(a):
     assert (done.returncode, done.stdout) == (1, "")
     assert "one.md is saved, but not committed: git refused the commit: it left out one.md" in done.stderr
     assert "left out one.md" in Vault(a.root).commit_edits().blocked
+
+
+@posix
+def test_no_commit_is_made_from_an_index_that_has_lost_other_files(a):
+    a.hook("post-index-change", 'rm "$0"; git update-index --force-remove memtool.toml')
+    with pytest.raises(MemtoolError, match=r"its index has lost memtool\.toml"):
+        a.write("one.md", "1\n")
+    a.vault.commit_edits()
+    assert {"one.md", "memtool.toml"} <= a.tracked()

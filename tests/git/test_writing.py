@@ -318,3 +318,10 @@ def test_commits_and_merges_are_signed_if_the_user_signs(a, b, tmp_path):
     a.vault.sync()
     for commit in (b.write("two.md", "2\n").commit, b.vault.sync().commit):
         assert "gpgsig" in b.git("cat-file", "commit", commit)
+
+
+def test_a_team_is_not_told_the_name_of_the_host(a):
+    (a.ws.state / "machine").write_text("annas-laptop-3fa9c1\n")
+    a.ws.repository.of_team = True
+    save(a.ws, [Change("one.md", None, b"1\n")], operation="share", message="Share one")
+    assert "Memtool-Machine: 3fa9c1\n" in a.git("log", "-1", "--format=%B")
