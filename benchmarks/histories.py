@@ -406,7 +406,7 @@ class History:
 
     def kill(self, ws: Workspace, actor: str, action: Callable[[Vault], object]) -> Write | None:
         """Kill a command at a random step of its write, and perhaps the next command too."""
-        step = self.random.randint(1, 14)
+        step = self.random.randint(1, 18)
 
         def arm(write: Write) -> None:
             self.told.write_bytes(pickle.dumps(write))

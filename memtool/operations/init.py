@@ -12,7 +12,8 @@ from memtool.git.process import GitError, git_installed, require_recent_git, run
 from memtool.git.repository import SOURCE_CODE, Repository
 from memtool.notes.names import stem
 from memtool.operations import obsidian_exclusions
-from memtool.operations.lookup import namesake, version_of
+from memtool.operations.lookup import version_of
+from memtool.operations.new_paths import namesake
 from memtool.text import decode
 from memtool.workspace import Workspace
 from memtool.write import Change, Receipt
