@@ -150,9 +150,9 @@ def _arguments(name, first):
 
 
 class _Recorder(Terminal):
-    def report(self, result, *lines):
+    def report(self, result, *lines, **options):
         self.result = result
-        super().report(result, *lines)
+        super().report(result, *lines, **options)
 
 
 def _json(folder):
