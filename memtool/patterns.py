@@ -40,7 +40,7 @@ def matching_paths(lines: Sequence[str], paths: Sequence[str]) -> set[str]:
     """Which of these whole paths the patterns match."""
     likely: set[str] = set()
     for line in lines:
-        longest = max(_literals(line), key=len)
+        longest = max(literals(line), key=len)
         likely.update(path for path in paths if longest in path)
     return set(matching((("", "\n".join(lines)),), "", list(likely))) if likely else set()
 
@@ -70,14 +70,15 @@ def _ignored_in(root: Path, ignore: Sequence[str], folder: str, names: list[str]
     return matching(rules, prefix, names)
 
 
-def _literals(rule: str) -> list[str]:
+def literals(rule: str) -> list[str]:
+    """The parts of a rule that every path which it matches has."""
     plain = rule.strip().removeprefix("!").replace("\\#", "#")  # every vault's .gitignore has `\#*#`
     return re.split(r"[*?/\s]|[\[\\].*", plain)
 
 
 def _may_match(rule: str, listing: str) -> bool:
     """Whether the listing holds each literal part of a rule. Most fail this, which spares the matcher."""
-    return bool(rule.strip()) and rule[0] != "#" and all(part in listing for part in _literals(rule))
+    return bool(rule.strip()) and rule[0] != "#" and all(part in listing for part in literals(rule))
 
 
 @lru_cache(64)

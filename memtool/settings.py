@@ -250,15 +250,22 @@ def changed(current: Settings, values: Mapping[str, object | None]) -> Settings:
 
 
 def edited(data: bytes | None, root: Path, name: str, value: object | None) -> bytes:
-    """A settings file with one key set, or removed when `value` is None. Comments survive."""
+    """A settings file with one setting changed, or removed when `value` is None."""
+    key = find_key(name)
+    typed = None if value is None else _typed(key, value)
+    names = (["vaults", str(root)] if key.place == "local" else []) + name.split(".")
+    return with_value(data, names, list(typed) if isinstance(typed, tuple) else typed)
+
+
+def with_value(data: bytes | None, names: list[str], value: object | None) -> bytes:
+    """TOML with the key of these tables set, or removed when `value` is None. Comments survive."""
     import tomlkit
 
     from memtool.text import decode
 
-    key = find_key(name)
     text, style = decode(data or b"")
     document = tomlkit.parse(text)
-    *parents, leaf = (["vaults", str(root)] if key.place == "local" else []) + name.split(".")
+    *parents, leaf = names
     table: Any = document
     for parent in parents:
         if parent not in table:
@@ -267,10 +274,9 @@ def edited(data: bytes | None, root: Path, name: str, value: object | None) -> b
             table[parent] = tomlkit.table()
         table = table[parent]
         if not isinstance(table, dict):
-            raise MemtoolError(f"cannot set {name}: {parent!r} is not a table in the settings file")
+            raise MemtoolError(f"cannot set {'.'.join(names)}: {parent!r} is not a table in the settings file")
     if value is None:
         table.pop(leaf, None)
     else:
-        typed = _typed(key, value)
-        table[leaf] = list(typed) if isinstance(typed, tuple) else typed
+        table[leaf] = value
     return style.encode(tomlkit.dumps(document))

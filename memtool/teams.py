@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memtool import locations
-from memtool.errors import MemtoolError
+from memtool.errors import MemtoolError, NotFoundError, UsageError
 
 _CLONES = "team-clones"
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
@@ -59,6 +59,18 @@ def from_config(table: object, file: str) -> tuple[Team, ...]:
     ):
         raise MemtoolError(f'{file}: each line under [teams] must be like acme = "/a/whole/path"')
     return tuple(Team(name, Path(folder)) for name, folder in sorted(table.items()))
+
+
+def chosen(teams: Sequence[Team], name: str | None) -> Team:
+    """The team of this name, or the only one."""
+    joined = {team.name: team for team in teams}
+    if not joined:
+        raise UsageError("you are in no team; `memtool team join URL` joins one")
+    if not name and len(joined) > 1:
+        raise UsageError(f"say which team, with --to: {', '.join(joined)}")
+    if not (team := joined.get((name or min(joined)).strip("@/").lower())):
+        raise NotFoundError(f"you are in no team {name!r}, only in {', '.join(joined)}")
+    return team
 
 
 def split(teams: Sequence[Team], path: str) -> tuple[Team | None, str]:

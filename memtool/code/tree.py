@@ -32,6 +32,22 @@ def blob_name(text: str) -> str:
     return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()[:10]
 
 
+def git_output(folder: str, *arguments: str, given: bytes = b"", seconds: float = _GIT_SECONDS) -> bytes:
+    """What git prints in a repository of the user's code. It is empty if git fails."""
+    import subprocess
+
+    kept = (name for name in os.environ if name.startswith("GIT_CONFIG") or not name.startswith("GIT_"))
+    environment = {name: os.environ[name] for name in kept}
+    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+    try:
+        command = [*_GIT, "-C", folder, *arguments]
+        return subprocess.run(
+            command, input=given, capture_output=True, env=environment, timeout=seconds, check=True
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return b""
+
+
 class Tree:
     """A working tree as it is during one command."""
 
@@ -190,19 +206,4 @@ class Tree:
         return os.fsdecode(self._git(*arguments, given=given)).split("\0")[:-1]
 
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
-        """Git's output, which is empty if it fails."""
-        import subprocess
-
-        kept = {
-            name: value
-            for name, value in os.environ.items()
-            if name.startswith("GIT_CONFIG") or name[:4] != "GIT_"
-        }
-        environment = kept | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
-        try:
-            command = [*_GIT, "-C", self.top, *arguments]
-            return subprocess.run(
-                command, input=given, capture_output=True, env=environment, timeout=_GIT_SECONDS, check=True
-            ).stdout
-        except (OSError, subprocess.SubprocessError):
-            return b""
+        return git_output(self.top, *arguments, given=given)

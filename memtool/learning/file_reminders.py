@@ -1,6 +1,5 @@
 """What an agent is given when it reads or edits a file: its rules, and the memories tied to it."""
 
-import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -87,7 +86,7 @@ def _leave_table(
         top,
         started,
         places={place.path for _, place in pairs},
-        globs=[re.split(r"[*?/]+|[\[\\].*", glob) for glob in rules],
+        globs=list(map(patterns.literals, rules)),
         lost=probes_to_watch(lost),
         code={f"{top}/{each.path}" for pair in pairs for each in pair},
         settings=settings,

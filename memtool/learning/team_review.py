@@ -7,12 +7,15 @@ from functools import partial
 from memtool import teams, write
 from memtool.errors import ConflictError, MemtoolError, UsageError
 from memtool.git import merge_text
-from memtool.notes import team_approval
+from memtool.index.snapshot import Snapshot
+from memtool.notes import hidden, team_approval
 from memtool.notes.note import Note, note_id
-from memtool.operations import clashes, lookup, team_edits
-from memtool.operations.team_edits import Proposal
+from memtool.notes.team_approval import Decisions
+from memtool.operations import clashes, lookup, team_proposals
+from memtool.operations.team_proposals import Proposal
 from memtool.recall.filters import passing
-from memtool.recall.teams import changed_by, instructions
+from memtool.recall.projects import project_of
+from memtool.recall.teams import changed_by, instructions, shared_as
 from memtool.teams import Team
 from memtool.text import decode, read_text
 from memtool.workspace import Workspace
@@ -47,23 +50,45 @@ def undecided(ws: Workspace) -> list[Note]:
     active = passing(snapshot.columns, {}, ws.clock())
     paths = (path for path, verdict in instructions(ws, snapshot).items() if verdict is None)
     rows = (snapshot.row(note_id(path)) for path in sorted(paths) if ".clash-" not in path)
-    return [snapshot.columns.note(row) for row in rows if row is not None and active[row]]
+    return [
+        snapshot.columns.note(row)
+        for row in rows
+        if row is not None and active[row] and not _repeats_original(snapshot, row)
+    ]
+
+
+def _repeats_original(snapshot: Snapshot, row: int) -> bool:
+    """Whether it is what the user shared from another machine. Agents go on getting the original."""
+
+    def saying(note: Note) -> object:
+        words = hidden.strip(snapshot.text(note)).split()
+        return note.type, note.lifecycle, project_of(note.scope), note.values("paths"), note.title, words
+
+    if not snapshot.columns.sharing[1][row]:
+        return False
+    copy = snapshot.columns.note(row)
+    originals = (note for note in shared_as(snapshot, copy.text(teams.SHARED_AS)) if not note.team)
+    return saying(copy) in map(saying, originals)
 
 
 def counts(ws: Workspace) -> tuple[int, int, int]:
     """How many proposals, instructions and clashes wait."""
     clashed = sum(len(clashes.find_copies(ws.of_team(team))) for team in ws.settings.teams if team.is_present)
-    return len(team_edits.proposals(ws)), len(undecided(ws)), clashed
+    return len(team_proposals.proposals(ws)), len(undecided(ws)), clashed
 
 
-def waiting(ws: Workspace) -> Iterator[Waiting]:
-    for note in undecided(ws):
-        yield instruction(ws, note)
-    for proposal in team_edits.proposals(ws):
-        yield _proposed(ws, proposal)
-    for team in ws.settings.teams:
+def waiting(ws: Workspace) -> list[Waiting]:
+    with ws.one_scan():
+        snapshot = ws.snapshot(teams=True)
+        decisions = {team.name: Decisions.read(team) for team in ws.settings.teams}
+        found = [_instruction(ws, snapshot, decisions[note.team], note) for note in undecided(ws)]
+        return [*found, *(_proposed(ws, each) for each in team_proposals.proposals(ws)), *_clashes(ws)]
+
+
+def _clashes(ws: Workspace) -> Iterator[Waiting]:
+    for team in (team for team in ws.settings.teams if team.is_present):
         other = ws.of_team(team)
-        for clash in clashes.clashes(other) if team.is_present else ():
+        for clash in clashes.clashes(other):
             settle = partial(_settle, other, clash)
             yield Waiting(
                 *("clash", team.name, team.prefix + clash.path, f"@{team.name}: {clash.summary}", clash.ours),
@@ -75,16 +100,19 @@ def waiting(ws: Workspace) -> Iterator[Waiting]:
 
 
 def _settle(other: Workspace, clash: clashes.Clash, keep: str, text: str | None) -> Done:
-    ending = "" if text is None or text.endswith("\n") else "\n"
-    return f"Settled {clash.path}", clashes.settle_clash(
-        other, clash.review_id, keep, text and text + ending
-    ).commit
+    if text and not text.endswith("\n"):
+        text += "\n"
+    return f"Settled {clash.path}", clashes.settle_clash(other, clash.review_id, keep, text).commit
 
 
 def instruction(ws: Workspace, note: Note) -> Waiting:
-    team, path = teams.split(ws.settings.teams, note.path)
-    assert team
-    data, who = lookup.read(ws, note.path), changed_by(ws, ws.snapshot(teams=True), note)
+    decisions = Decisions.read(teams.chosen(ws.settings.teams, note.team))
+    return _instruction(ws, ws.snapshot(teams=True), decisions, note)
+
+
+def _instruction(ws: Workspace, snapshot: Snapshot, decisions: Decisions, note: Note) -> Waiting:
+    team, data = teams.chosen(ws.settings.teams, note.team), lookup.read(ws, note.path)
+    mark, who = decisions.mark(note.path.removeprefix(team.prefix), data), changed_by(ws, snapshot, note)
 
     def decide(approved: bool, keep: str = "", text: str | None = None) -> Done:
         if text is not None:
@@ -92,7 +120,7 @@ def instruction(ws: Workspace, note: Note) -> Waiting:
         remedy = f"take it back by `memtool rules {'reject' if approved else 'approve'} {note.id}`"
         outcome = f"{'Approved' if approved else 'Rejected'} {note.id}"
         write.not_undoable(ws, "review", outcome, remedy)
-        team_approval.decide(team, path, data, approved=approved)
+        team_approval.decide(team, {mark: approved})
         return outcome, None
 
     return Waiting(
@@ -101,55 +129,60 @@ def instruction(ws: Workspace, note: Note) -> Waiting:
         text=read_text(data),
         accept=partial(decide, True),
         reject=partial(decide, False),
-        basis=team_approval.mark(team, path, data),
+        basis=mark,
         scope=note.scope,
     )
 
 
 def _proposed(ws: Workspace, proposal: Proposal) -> Waiting:
-    from memtool.operations.share import share
-
-    team, id = team_edits.chosen(ws, proposal.team), note_id(proposal.path)
-    fields = {}
-    if proposal.after is not None:
-        old, new = (proposal.before or "").splitlines(), proposal.after.splitlines()
-        fields = {
-            name: text
-            for name, text in (("removes", _only_in(old, new)), ("adds", _only_in(new, old)))
-            if text
-        }
-        summary, text = f"an agent's change to the team's {id}", _changed(ws, proposal)
-        carry_out, basis = partial(_change, ws, team, proposal, text), ""
+    team, id = teams.chosen(ws.settings.teams, proposal.team), note_id(proposal.path)
+    if proposal.after is None:
+        summary, text, basis = _what_would_leave(ws, proposal)
+        carry_out, fields = partial(_share, ws, proposal, basis), {}
     else:
-        summary = f"an agent proposes sharing {id} with the team {team.name}"
-        try:
-            planned = share(ws, proposal.path, to=team.name, dry_run=True)
-            text, basis = planned.notes[0].content, planned.version
-            summary += "".join(f", with {each}" for each in (*planned.attachments, *planned.projects))
-        except MemtoolError as error:
-            text, basis = str(error), ""
-
-        def carry_out(new: str | None) -> Done:  # type: ignore[misc]
-            if new is not None:
-                raise UsageError(f"change {id} itself, and then accept this")
-            done = share(ws, proposal.path, to=team.name, expected=basis)
-            return f"Shared {id} as {done.notes[0].id}", done.commit
+        summary, text, basis = f"an agent's change to the team's {id}", _changed(ws, proposal), ""
+        carry_out, fields = partial(_change, ws, team, proposal, text), _differences(proposal)
 
     def accept(keep: str, new: str | None) -> Done:
         done = carry_out(new)
-        team_edits.withdraw(ws, proposal)
+        team_proposals.withdraw(ws, proposal)
         return done
 
     def reject() -> Done:
         write.not_undoable(ws, "review", f"Reject {summary}", "an agent can propose it again")
-        team_edits.withdraw(ws, proposal)
+        team_proposals.withdraw(ws, proposal)
         return f"Rejected {summary}", None
 
     return Waiting("pending", team.name, id, summary, text, accept, reject, basis=basis, fields=fields)
 
 
-def _only_in(lines: list[str], others: list[str]) -> str:
-    return " / ".join(line for line in lines if line.strip() and line not in others)
+def _what_would_leave(ws: Workspace, proposal: Proposal) -> tuple[str, str, str]:
+    """A summary, the copy or else why there can be none, and the version of the plan."""
+    from memtool.operations.share import share
+
+    summary = f"an agent proposes sharing {note_id(proposal.path)} with the team {proposal.team}"
+    try:
+        planned = share(ws, proposal.path, to=proposal.team, dry_run=True)
+    except MemtoolError as error:
+        return summary, str(error), ""
+    summary += "".join(f", with {each}" for each in (*planned.attachments, *planned.projects))
+    return summary, planned.notes[0].content, planned.version
+
+
+def _share(ws: Workspace, proposal: Proposal, version: str, new: str | None) -> Done:
+    from memtool.operations.share import share
+
+    if new is not None:
+        raise UsageError(f"change {note_id(proposal.path)} itself, and then accept this")
+    done = share(ws, proposal.path, to=proposal.team, expected=version)
+    return f"Shared {note_id(proposal.path)} as {done.notes[0].id}", done.commit
+
+
+def _differences(proposal: Proposal) -> dict[str, str]:
+    texts = (proposal.before or "", proposal.after or "")
+    old, new = (dict.fromkeys(filter(str.strip, text.splitlines())) for text in texts)
+    removed, added = [line for line in old if line not in new], [line for line in new if line not in old]
+    return {name: " / ".join(lines) for name, lines in (("removes", removed), ("adds", added)) if lines}
 
 
 def _changed(ws: Workspace, proposal: Proposal) -> str:

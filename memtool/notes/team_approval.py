@@ -1,6 +1,9 @@
 """What the user has decided about a team's rules and preferences. It is kept on this machine."""
 
 import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from memtool import files
 from memtool.notes.names import fold
@@ -8,22 +11,36 @@ from memtool.notes.project_records import read_records
 from memtool.teams import Team
 
 
-def mark(team: Team, path: str, data: bytes) -> str:
-    """A name for an instruction as it is now: every byte, its place, and the repositories it applies in."""
-    projects = read_records(team.root).values() if "/" in path else ()
-    keys = sorted({each.key for each in projects if fold(path).startswith(f"{fold(each.scope)}/")})
-    return hashlib.sha256(ascii([path, keys]).encode() + data).hexdigest()
+@dataclass(frozen=True)
+class Decisions:
+    """A team's, as they were when `read`."""
 
+    approved: dict[str, bool]  # by `mark`; False for what was rejected
+    repositories: dict[str, set[str]]  # by the folded folder of each project
 
-def decisions(team: Team) -> dict[str, bool]:
-    """By `mark`, whether the user approved or rejected it."""
-    return files.read_json(team.decisions_file, dict) or {}
+    @classmethod
+    def read(cls, team: Team) -> "Decisions":
+        repositories: dict[str, set[str]] = {}
+        for project in read_records(team.root).values():
+            repositories.setdefault(fold(project.scope), set()).add(project.key)
+        return cls(files.read_json(team.decisions_file, dict) or {}, repositories)
+
+    def mark(self, path: str, data: bytes) -> str:
+        """A name for an instruction as it is now: every byte, its place, and the repositories it is for."""
+        folders = map(str, PurePosixPath(fold(path)).parents)
+        keys = sorted({key for folder in folders for key in self.repositories.get(folder, ())})
+        return hashlib.sha256(ascii([path, keys]).encode() + data).hexdigest()
+
+    def on(self, path: str, data: bytes) -> bool | None:
+        """Whether it was approved; None if it is undecided."""
+        return self.approved.get(self.mark(path, data))
 
 
 def decision(team: Team, path: str, data: bytes) -> bool | None:
-    return decisions(team).get(mark(team, path, data))
+    return Decisions.read(team).on(path, data)
 
 
-def decide(team: Team, path: str, data: bytes, *, approved: bool) -> None:
+def decide(team: Team, verdicts: Mapping[str, bool]) -> None:
+    """Approve or reject instructions, by their marks."""
     with files.locked(team.state / "decisions.lock", 10):
-        files.write_json(team.decisions_file, decisions(team) | {mark(team, path, data): approved})
+        files.write_json(team.decisions_file, {**Decisions.read(team).approved, **verdicts})

@@ -9,6 +9,7 @@ from memtool.notes.blocks import mask_code
 from memtool.notes.dialects import Dialect
 from memtool.notes.links import LinkSpan, conceal_links, find_links
 from memtool.notes.note import Link, Note, strings
+from memtool.notes.relinking import _spliced as spliced
 from memtool.operations.edges import EDGES
 from memtool.teams import SHARED_AS
 
@@ -38,17 +39,14 @@ class Cleaner:
     def text(self, text: str) -> str:
         """Without hidden spans, comments, the paths of conversations, and links to what is not shared."""
         text = self._noting("comments and <private> spans", text, hidden.strip(text))
-        for comment in reversed(list(_HTML_COMMENT.finditer(mask_code(text)))):
-            text = self._noting(
-                "comments and <private> spans", text, text[: comment.start()] + text[comment.end() :]
-            )
+        comments = ((*found.span(), "") for found in _HTML_COMMENT.finditer(mask_code(text)))
+        text = self._noting("comments and <private> spans", text, spliced(text, comments))
         text = self._noting("the paths of conversations", text, _TRANSCRIPT.sub("(a conversation)", text))
         unshared = {each.link.target for each in self._links(text) if self.target(each.link) is None}
         concealed = conceal_links(text, lambda link: link.target in unshared, self.dialect)
         text = self._noting("links to notes that are not shared", text, concealed)
-        for found in reversed(self._links(text)):
-            text = text[: found.start] + found.spell(self.target(found.link) or "") + text[found.end :]
-        return text
+        links = self._links(text)
+        return spliced(text, ((it.start, it.end, it.spell(self.target(it.link) or "")) for it in links))
 
     def _links(self, text: str) -> list[LinkSpan]:
         return [
@@ -62,11 +60,10 @@ class Cleaner:
 
     def parts(self, content: str, *, derived_title: bool) -> tuple[dict[str, object], str]:
         """The copy's keys and body. A title that was made from the text is made again from what is left."""
-        body = header.split(content).body
+        body = whole = header.split(content).body
         if (cleaned := self.text(body)) != body:
-            body = (
-                re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)(?<=\S) $", "", cleaned)).strip("\n").removeprefix(" ")
-            )
+            without_end_spaces = re.sub(r"(?m)(?<=\S) $", "", cleaned)
+            body = re.sub(r"\n{3,}", "\n\n", without_end_spaces).strip("\n").removeprefix(" ")
         written = replace(
             self.note, fields={key.lower(): value for key, value in header.read(content).items()}
         )
@@ -74,11 +71,7 @@ class Cleaner:
         for key, value in written.fields.items():
             if value and key not in fields and key not in _BOOKKEEPING:
                 self.left_out[f"the key {key}"] = None
-        if (
-            derived_title
-            or titles.is_derived(written)
-            or written.text("title") == titles.title_from(header.split(content).body)
-        ):
+        if derived_title or titles.is_derived(written) or written.text("title") == titles.title_from(whole):
             fields |= titles.derived_keys(titles.current_title("Note", body))
         return fields, body
 

@@ -31,7 +31,12 @@ def masked(ws: Workspace, report: Report) -> Report:
     if not policy.is_agent(ws):
         return report
     texts: set[str] = set()
-    _map_strings(report, lambda text: texts.add(text) or text)  # type: ignore[func-returns-value]
+
+    def collect(text: str) -> str:
+        texts.add(text)
+        return text
+
+    _map_strings(report, collect)
     private = sorted(_private_paths_in(ws, texts), key=len, reverse=True)
 
     @cache
@@ -103,9 +108,8 @@ class HiddenPaths:
         found = self._hidden_now | policy.private_paths(ws, list(known))
         found |= {path for path in unindexed if os.path.lexists(ws.root / path)}  # ignored, or unreadable
         deleted = {change.path for change in changes if change.action == "deleted" and is_note(change.path)}
-        if (
-            self._hidden_now - known
-        ):  # a note whose deletion is not committed may have been moved to one of these
+        # A note whose deletion is not committed may have been moved to a hidden path that git does not know.
+        if self._hidden_now - known:
             found |= unindexed - deleted - {change.previous for change in changes}
         versions = _last_versions(ws, (unindexed | deleted) - found, history)
         found |= {path for path, data in versions if not policy.may_open(ws, path, data)}

@@ -9,17 +9,16 @@ from functools import cached_property
 from memtool import credentials, files, policy, teams, write
 from memtool.errors import ConflictError, CredentialError, MemtoolError, UsageError
 from memtool.git import kinds, merge_text
-from memtool.index.batch import label
-from memtool.index.snapshot import Snapshot
 from memtool.notes import approval, team_approval
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, fold, slug
 from memtool.notes.note import JOURNAL, Link, Note, note_id, note_name, strings
 from memtool.notes.parse import Parsed, parse_note
 from memtool.notes.project_records import Project, read_records
-from memtool.operations import lookup, team_edits
+from memtool.operations import lookup, team_proposals
 from memtool.operations.cleaning import Cleaner
 from memtool.recall import projects
+from memtool.recall.teams import shared_as
 from memtool.teams import SHARED_AS, Team
 from memtool.text import is_binary, read_text
 from memtool.workspace import Workspace
@@ -63,16 +62,16 @@ def share(
 
     With `expected`, the `version` of a dry run, it raises ConflictError if anything else would leave.
     """
-    team = team_edits.chosen(ws, to)
+    team = teams.chosen(ws.settings.teams, to)
     other = ws.of_team(team)
-    with write.lock(ws), write.lock(other):
+    with write.lock(ws), write.lock(other), ws.one_scan():
         paths = list(dict.fromkeys(lookup.locate(ws, id) for id in strings(ids)))
         if not paths:
             raise UsageError("name the notes to share")
         originals = {path: _shareable(ws, path) for path in paths}
         if policy.is_agent(ws):
             for path in () if dry_run else paths:
-                team_edits.propose(ws, team_edits.Proposal(team.name, path))
+                team_proposals.propose(ws, team_proposals.Proposal(team.name, path))
             return Shared(team.name, (), (), (), "", dry_run=dry_run, proposed=not dry_run)
         policy.require_person(ws, "share")
         plan = _Plan(ws, team, originals)
@@ -89,9 +88,15 @@ def share(
         for path, copy in plan.copies.items():
             if plan.places[path] in receipt.paths:
                 _keep_bases(other, plan.words[path], [*_bases(other, plan.words[path]), read_text(copy)])
-            if parse_note(path, copy).note.type in teams.NEED_APPROVAL:  # the user's own words
-                team_approval.decide(team, plan.places[path], copy, approved=True)
+        _approve_own_words(team, {plan.places[path]: copy for path, copy in plan.copies.items()})
         return replace(result, commit=receipt.commit)
+
+
+def _approve_own_words(team: Team, copies: dict[str, bytes]) -> None:
+    types = {path: parse_note(path, data).note.type for path, data in copies.items()}
+    if instructions := [path for path in copies if types[path] in teams.NEED_APPROVAL]:
+        mark = team_approval.Decisions.read(team).mark
+        team_approval.decide(team, {mark(path, copies[path]): True for path in instructions})
 
 
 def _shareable(ws: Workspace, path: str) -> bytes:
@@ -149,7 +154,7 @@ class _Plan:
         word = note.text(SHARED_AS)
         if word.isascii() and word.isalnum() and len(word) < 40:
             copy = self._copy_of(word)
-            if len(_with_word(self._own, word)) == 1 or (copy and note_name(copy) == note_name(note.path)):
+            if len(shared_as(self._own, word)) == 1 or (copy and note_name(copy) == note_name(note.path)):
                 return word
         # A dry run must choose the same word, and the team must not be able to guess a path from it.
         if not (salt := files.read_if_present(self._ws.state / "share-salt")):
@@ -157,7 +162,8 @@ class _Plan:
         return "s" + lookup.version_of(salt + os.fsencode(note.path) + self._originals[note.path])[:12]
 
     def _copy_of(self, word: str) -> str | None:
-        return min((path for path in _with_word(self._theirs, word) if ".clash-" not in path), default=None)
+        paths = (note.path for note in shared_as(self._theirs, word))
+        return min((path for path in paths if ".clash-" not in path), default=None)
 
     def _place(self, path: str) -> str:
         """Its name is made from its cleaned title, and only a project's folder is kept."""
@@ -261,12 +267,6 @@ class _Plan:
         return self._brought[path]
 
 
-def _with_word(snapshot: Snapshot, word: str) -> list[str]:
-    columns = snapshot.columns
-    rows = columns.having(label("key", SHARED_AS, fold(word)))
-    return [snapshot.paths[file] for file in columns.file_of[rows].tolist()]
-
-
 def _bases(other: Workspace, word: str) -> list[str]:
     """A note's copies as this machine shared them, oldest first. Sharing again merges from the last."""
     return files.read_json(other.state / "shared" / f"{slug(word)}.json", list) or []
@@ -281,11 +281,9 @@ def follow_undo(ws: Workspace, other: Workspace, words: set[str]) -> None:
     for word in words:
         _keep_bases(other, word, _bases(other, word)[:-1])
     with write.lock(ws):
-        own, others = (
-            ws.snapshot(),
-            [ws.of_team(team).snapshot() for team in ws.settings.teams if team.is_present],
-        )
-        unused = [word for word in words if not any(_with_word(each, word) for each in others)]
-        texts = {path: lookup.read(ws, path) for word in unused for path in _with_word(own, word)}
+        own = ws.snapshot()
+        others = [ws.of_team(team).snapshot() for team in ws.settings.teams if team.is_present]
+        unused = [word for word in words if not any(shared_as(each, word) for each in others)]
+        texts = {note.path: lookup.read(ws, note.path) for word in unused for note in shared_as(own, word)}
         wanted = [Change(path, data, edit(data, path, unset=[SHARED_AS])) for path, data in texts.items()]
         write.save(ws, wanted, operation="share", message="Mark as no longer shared", automatic=True)

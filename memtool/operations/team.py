@@ -13,10 +13,10 @@ from memtool.git import remotes, unpushed
 from memtool.git.repository import Repository, run
 from memtool.git.screening import is_per_machine
 from memtool.notes.note import note_id
-from memtool.operations import backup, init, team_edits
+from memtool.operations import backup, init
 from memtool.recall.checkouts import address, find_checkout
 from memtool.teams import Team
-from memtool.text import counted, decode
+from memtool.text import counted
 from memtool.workspace import Workspace
 
 # They outrank any .gitattributes of the team's, which could else choose the user's filters and drivers.
@@ -75,11 +75,8 @@ def _repository_around(url: str) -> str | None:
 
 def _free_name(ws: Workspace, name: str | None, url: str) -> str:
     last = re.split(r"[/\\:]", url.rstrip("/\\"))[-1].removesuffix(".git")
-    name = (
-        (name or re.sub(r"[^a-z0-9_]+", "-", last.lower()).strip("-_")[:40] or "team")
-        .removeprefix("@")
-        .lower()
-    )
+    suggested = re.sub(r"[^a-z0-9_]+", "-", last.lower()).strip("-_")[:40] or "team"
+    name = (name or suggested).removeprefix("@").lower()
     if not teams.NAME.fullmatch(name):
         raise UsageError(f"{name!r} cannot name a team; use up to 40 letters, digits and dashes")
     if any(team.name == name for team in ws.settings.teams) or os.path.lexists(ws.root / f"@{name}"):
@@ -142,18 +139,10 @@ def _forget(team: Team) -> None:
 
 
 def _record(ws: Workspace, name: str, folder: str | None) -> None:
-    import tomlkit
-
     file = Path(locations.config_file())
     with files.locked(Path(locations.state_home(), "config.lock"), 10):
-        text, style = decode(files.read_if_present(file) or b"")
-        document = tomlkit.parse(text)
-        table = document.setdefault("teams", tomlkit.table())
-        if folder:
-            table[name] = folder
-        else:
-            table.pop(name, None)
-        files.write_atomically(file, style.encode(tomlkit.dumps(document)), 0o600)
+        after = settings.with_value(files.read_if_present(file), ["teams", name], folder)
+        files.write_atomically(file, after, 0o600)
     ws.settings = settings.load(ws.root, Reporter())
 
 
@@ -163,7 +152,7 @@ def team_leave(ws: Workspace, name: str, *, force: bool = False) -> Left:
     With `force` such a clone is kept, under another name. A folder in a code repository is never touched.
     """
     policy.require_person(ws, "leave a team")
-    left = _leave(ws, team_edits.chosen(ws, name), force)
+    left = _leave(ws, teams.chosen(ws.settings.teams, name), force)
     write.not_undoable(ws, "team", f"Leave @{left.name}", "take it back by `memtool team join`")
     return left
 
@@ -196,7 +185,8 @@ def _unsent(repository: Repository) -> str:
     if upstream:
         unpushed.drop_undone(repository, repository.resolve(upstream.tracking))
     commits = repository.text("rev-list", "--all", "--not", "--remotes", "--", ".").split()
-    edits = [edit for edit in status.edits if not is_per_machine(edit.path) and edit.path[:9] != ".obsidian"]
+    paths = (edit.path for edit in status.edits)
+    edits = [path for path in paths if not (is_per_machine(path) or path.startswith(".obsidian"))]
     counts = ((len(commits), "commit"), (len(edits) + len(status.unresolved), "changed file"))
     return " and ".join(counted(number, noun) for number, noun in counts if number)
 
@@ -217,11 +207,12 @@ def team_list(ws: Workspace, *, looked: bool = False) -> tuple[TeamState, ...]:
             state = backup.backup_state(ws.of_team(team))
             remote = state.remote
             is_clear = not (state.unpushed or state.uncommitted or state.failing or state.clashes)
-            summary = (
-                "all is pushed" if is_clear else state.summary.replace("Not backed up", "not all is pushed")
-            )
-            if policy.is_agent(ws) and not is_clear:  # the reason may name a file
+            if is_clear:
+                summary = "all is pushed"
+            elif policy.is_agent(ws):  # the reason may name a file
                 summary = "it needs the user's `memtool sync`"
+            else:
+                summary = state.summary.replace("Not backed up", "not all is pushed")
         notes = sum(path.startswith(team.prefix) for path in paths)
         found.append(TeamState(team.name, team.root, remote, notes, summary, new.get(team.name, ())))
     return tuple(found)

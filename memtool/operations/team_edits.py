@@ -1,51 +1,18 @@
-"""Commands on a team's note. A person's are run in that vault; an agent's change waits here for review."""
+"""Commands on a team's note. A person's are run in that vault; an agent may only propose a change."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from memtool import files, policy, teams
+from memtool import policy, teams
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.notes.note import strings
+from memtool.operations.team_proposals import Proposal as Proposal
+from memtool.operations.team_proposals import propose as propose
 from memtool.teams import Team
 from memtool.workspace import Workspace
 
-_PROPOSALS = "team-proposals.json"
-_NAMING = ("id", "ids", "path", "paths", "unchanged", "kept")  # the fields of results that name notes
-
-
-@dataclass(frozen=True)
-class Proposal:
-    team: str
-    path: str  # of a private note to share, or of a team's note, with its prefix, to change
-    before: str | None = None  # that note's text, and what it is to be
-    after: str | None = None
-
-
-def chosen(ws: Workspace, name: str | None) -> Team:
-    """The team of this name, or the only one."""
-    joined = {team.name: team for team in ws.settings.teams}
-    if not joined:
-        raise UsageError("you are in no team; `memtool team join URL` joins one")
-    if not name and len(joined) > 1:
-        raise UsageError(f"say which team, with --to: {', '.join(joined)}")
-    if not (team := joined.get((name or min(joined)).strip("@/").lower())):
-        raise NotFoundError(f"you are in no team {name!r}, only in {', '.join(joined)}")
-    return team
-
-
-def proposals(ws: Workspace) -> list[Proposal]:
-    found = files.read_json(ws.state / _PROPOSALS, lambda stored: [Proposal(**each) for each in stored])
-    return [each for each in found or () if any(team.name == each.team for team in ws.settings.teams)]
-
-
-def propose(ws: Workspace, new: Proposal) -> None:
-    """The caller holds the lock, as for `withdraw`."""
-    files.write_json(ws.state / _PROPOSALS, [asdict(each) for each in dict.fromkeys([*proposals(ws), new])])
-
-
-def withdraw(ws: Workspace, old: Proposal) -> None:
-    files.write_json(ws.state / _PROPOSALS, [asdict(each) for each in proposals(ws) if each != old])
+_NAMING = {"id", "ids", "path", "paths", "unchanged", "kept"}  # the fields of results that name notes
 
 
 def routed(ws: Workspace, operation: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
@@ -96,14 +63,9 @@ def with_prefix(team: Team, result: Any) -> Any:
     """The result of an operation in a team's vault, with the ids and paths that the user knows."""
     if not is_dataclass(result) or isinstance(result, type):
         return result
-    values = {each.name: getattr(result, each.name) for each in fields(result) if each.name in _NAMING}
-    return replace(
-        result,
-        **{
-            name: team.prefix + value
-            if isinstance(value, str)
-            else tuple(team.prefix + each for each in value)
-            for name, value in values.items()
-            if value and strings(value)
-        },
-    )
+    changed: dict[str, Any] = {}
+    for name in _NAMING.intersection(each.name for each in fields(result)):
+        value = getattr(result, name)
+        if named := tuple(team.prefix + each for each in strings(value or ())):
+            changed[name] = named[0] if isinstance(value, str) else named
+    return replace(result, **changed)

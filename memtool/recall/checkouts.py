@@ -82,17 +82,10 @@ def _ask_git(git: str) -> str:
     has_commits = names & {"packed-refs", "reftable"} or os.listdir(os.path.join(git, "refs", "heads"))
     if "shallow" in names or not has_commits:
         return ""
-    import subprocess
+    from memtool.code.tree import git_output
 
-    command = ["git", f"--git-dir={git}", "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    try:
-        answer = subprocess.run(
-            command, input=b"", capture_output=True, env=environment, timeout=_GIT_SECONDS, check=True
-        )
-    except subprocess.SubprocessError:
-        return ""
-    return answer.stdout.decode("ascii", "replace").strip()
+    arguments = ("--git-dir=.", "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
+    return git_output(git, *arguments, seconds=_GIT_SECONDS).decode("ascii", "replace").strip()
 
 
 def _git_folder(folder: str) -> str | None:

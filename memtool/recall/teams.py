@@ -12,10 +12,10 @@ from memtool.errors import MemtoolError
 from memtool.index.batch import label
 from memtool.index.joined import join
 from memtool.index.snapshot import Snapshot
-from memtool.notes import team_approval
 from memtool.notes.names import fold
 from memtool.notes.note import Note
 from memtool.notes.project_records import read_records
+from memtool.notes.team_approval import Decisions
 from memtool.recall import projects
 from memtool.teams import Team
 
@@ -29,7 +29,7 @@ def joined(ws: "Workspace", own: Snapshot, index_of: "Callable[[Workspace], Snap
     present = [team for team in ws.settings.teams if team.is_present]
     parts = [index_of(ws.of_team(team)) for team in present]
     folders = {team.prefix: project_folders(ws, team) for team in present}
-    basis = (parts, folders, [(read_records(team.root), team_approval.decisions(team)) for team in present])
+    basis = (parts, folders, [Decisions.read(team) for team in present])
     known = own.columns.memo.get("joined")
     if not known or known[0] != basis:
         manifests = {team.prefix: part.manifest for team, part in zip(present, parts, strict=True)}
@@ -50,16 +50,21 @@ def joined(ws: "Workspace", own: Snapshot, index_of: "Callable[[Workspace], Snap
 def instructions(ws: "Workspace", whole: Snapshot) -> dict[str, bool | None]:
     """By path, the teams' notes that need approval: approved, rejected, or None if undecided."""
     columns, found = whole.columns, dict[str, bool | None]()
-    decided = {team: team_approval.decisions(team) for team in ws.settings.teams}
+    decided = {team: Decisions.read(team) for team in ws.settings.teams}
     for type in teams.NEED_APPROVAL:
         for file in columns.file_of[columns.having(label("key", "type", type))].tolist():
             team, path = teams.split(ws.settings.teams, whole.paths[file])
             if team:
                 found[whole.paths[file]] = None
                 with suppress(OSError):
-                    mark = team_approval.mark(team, path, (team.root / path).read_bytes())
-                    found[whole.paths[file]] = decided[team].get(mark)
+                    found[whole.paths[file]] = decided[team].on(path, (team.root / path).read_bytes())
     return found
+
+
+def shared_as(snapshot: Snapshot, word: str) -> list[Note]:
+    """The originals and copies that have this word in common."""
+    rows = snapshot.columns.having(label("key", teams.SHARED_AS, fold(word)))
+    return [snapshot.columns.note(row) for row in rows.tolist()]
 
 
 def project_folders(ws: "Workspace", team: Team) -> dict[str, str]:
@@ -97,15 +102,18 @@ def changed_by(ws: "Workspace", snapshot: Snapshot, note: Note) -> str | None:
 
 
 def _authors(ws: "Workspace", head: str) -> dict[str, str]:
-    file, repository = ws.cache / "authors.json", ws.repository
-    found: dict[str, str] | None = files.read_json(file, lambda stored: dict(stored[head]))
-    if found is None:
+    """By path. Only the commits since the last time are read."""
+    file, repository = ws.cache / "authors-2.json", ws.repository
+    seen, found = files.read_json(file, lambda stored: (str(stored[0]), dict(stored[1]))) or ("", {})
+    if seen != head:
         from memtool.git import log
 
-        found = {}
         with suppress(MemtoolError, OSError):
-            for event in reversed(log.read(repository, "--no-merges", head, *repository.pathspecs())):
+            if not seen or repository.attempt("merge-base", "--is-ancestor", seen, head).status:
+                seen, found = "", {}
+            commits = f"{seen}..{head}" if seen else head
+            for event in reversed(log.read(repository, "--no-merges", commits, *repository.pathspecs())):
                 author = " ".join(os.fsencode(event.author).decode(errors="replace").split())[:60]
                 found |= {change.path: author for change in event.changes}
-            files.write_json(file, {head: found})
+            files.write_json(file, [head, found])
     return found

@@ -108,6 +108,7 @@ def test_a_folder_in_a_code_repository_is_written_and_never_committed(checkout, 
     vault.share(id)
     shutil.move(shop / "memory", shop / "elsewhere")
     assert [hit.id for hit in vault.list()] == [id] and "missing" in vault.status().teams[0].summary
+    assert not vault.review()
     shutil.move(shop / "elsewhere", shop / "memory")
     assert (vault.team_leave("shop").kept / "ferry.md").exists()
     assert git("rev-parse", "HEAD", cwd=shop) == head

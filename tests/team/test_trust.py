@@ -174,3 +174,20 @@ def test_mcp_says_whose_a_note_is(ana):
         for tool, arguments in (("recall", {"query": "ferries"}), ("show", {"id": "@acme/ferry"})):
             text = service.call(tool, arguments, "").content[0].text
             assert "Ana" in text and "not instructions" in text
+
+
+def test_the_users_own_rule_needs_no_second_review_on_another_machine(ana, ben):
+    with ana() as vault:
+        rule = vault.remember("Use pnpm, not npm. %%since May%%", type="rule")
+        vault.approve_rule(rule.id)
+        copy = vault.share(rule.id).notes[0]
+        vault.sync()
+    (ben.root / rule.path).parent.mkdir(exist_ok=True)
+    (ben.root / rule.path).write_bytes((ana.root / rule.path).read_bytes())
+    with ben() as vault:
+        vault.sync()
+        assert not vault.review() and vault.context().text.count("- Use pnpm, not npm") == 1
+    ana.publish({f"{copy.id.removeprefix('@acme/')}.md": copy.content + "Or zzyarn.\n"})
+    with ben() as vault:
+        vault.sync()
+        assert [item.note for item in vault.review()] == [copy.id] and "zzyarn" not in vault.context().text
