@@ -274,7 +274,7 @@ def with_value(data: bytes | None, names: list[str], value: object | None) -> by
             table[parent] = tomlkit.table()
         table = table[parent]
         if not isinstance(table, dict):
-            raise MemtoolError(f"cannot set {'.'.join(names)}: {parent!r} is not a table in the settings file")
+            raise MemtoolError(f"cannot set {'.'.join(names)}: {parent!r} is not a table in its file")
     if value is None:
         table.pop(leaf, None)
     else:

@@ -165,7 +165,8 @@ def _what_would_leave(ws: Workspace, proposal: Proposal) -> tuple[str, str, str]
         planned = share(ws, proposal.path, to=proposal.team, dry_run=True)
     except MemtoolError as error:
         return summary, str(error), ""
-    summary += "".join(f", with {each}" for each in (*planned.attachments, *planned.projects))
+    summary += "".join(f", with {each}" for each in planned.attachments)
+    summary += "".join(f", with a record of the project {each}" for each in planned.projects)
     return summary, planned.notes[0].content, planned.version
 
 

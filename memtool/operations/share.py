@@ -17,6 +17,7 @@ from memtool.notes.parse import Parsed, parse_note
 from memtool.notes.project_records import Project, read_records
 from memtool.operations import lookup, team_proposals
 from memtool.operations.cleaning import Cleaner
+from memtool.operations.new_paths import NewPaths
 from memtool.recall import projects
 from memtool.recall.teams import shared_as
 from memtool.teams import SHARED_AS, Team
@@ -123,7 +124,7 @@ class _Plan:
     def __init__(self, ws: Workspace, team: Team, originals: dict[str, bytes]) -> None:
         self._ws, self._team, self._other, self._originals = ws, team, ws.of_team(team), originals
         self._own, self._theirs = ws.snapshot(), self._other.snapshot()
-        self._new_paths = lookup.NewPaths(team.root, self._theirs)
+        self._new_paths = NewPaths(team.root, self._theirs)
         self._parsed = {path: parse_note(path, data) for path, data in originals.items()}
         self._records = list(read_records(team.root).values())
         self._projects: list[str] = []
@@ -195,7 +196,8 @@ class _Plan:
         if any(fold(known.scope) == fold(name) for known in self._records):
             name += f"-{lookup.version_of(own[0].key.encode())[:6]}"
         self._records.append(Project(name, own[0].remote, own[0].commit))
-        self._projects.append(f"{name}: {', '.join(filter(None, [own[0].remote, own[0].commit]))}")
+        first = own[0].commit and f"first commit {own[0].commit[:7]}"
+        self._projects.append(f"{name} ({', '.join(filter(None, [own[0].remote, first]))})")
         self.changes |= {each.path: each for each in projects.add_record(self._other, self._records[-1])}
         return name
 

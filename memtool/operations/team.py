@@ -10,7 +10,8 @@ from pathlib import Path
 from memtool import files, locations, policy, settings, teams, write
 from memtool.errors import MemtoolError, Reporter, UsageError
 from memtool.git import remotes, unpushed
-from memtool.git.repository import Repository, run
+from memtool.git.process import run
+from memtool.git.repository import Repository
 from memtool.git.screening import is_per_machine
 from memtool.notes.note import note_id
 from memtool.operations import backup, init
