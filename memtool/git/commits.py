@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -117,8 +117,15 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
     as_read = {path: _signature(repository.root / path) for path in paths}
     with _copy_of_index(repository) as spare:
         env = {"GIT_INDEX_FILE": str(spare)}
-        had_staged, config = together(lambda: _unstage_all(repository, old, env), repository.config)
-        tree, taken = _write_tree(repository, old, paths, env)
+        names = {repository.prefix + path: path for path in paths}
+        written, config = together(lambda: _write_tree(repository, old, names, env), repository.config)
+        tree, changed = written
+        if had_staged := not changed <= names.keys():
+            _unstage_all(repository, old, env)
+            tree, changed = _write_tree(repository, old, names, env)
+        if lost := [name for name in changed - names.keys() if os.path.isfile(repository.top / name)]:
+            raise GitError(f"{REFUSED}: its index has lost {min(lost)}; `git read-tree HEAD` mends that")
+        taken = {path for name, path in names.items() if name in changed}
         has_hooks, new = _has_hooks(repository, config), None
         if taken:
             with _marked(repository, old, intent) as marker:
@@ -233,29 +240,23 @@ def _copy_of_index(repository: Repository) -> Iterator[Path]:
         spare.unlink(missing_ok=True)
 
 
-def _unstage_all(repository: Repository, old: str, env: Mapping[str, str]) -> bool:
-    """Make our index hold just the last commit. False if it did already."""
-    fields = split_fields(repository.run("diff-index", "--cached", "-z", old, "--", env=env))
-    if any(record.endswith(" U") for record in fields[::2]):
-        raise GitError(UNRESOLVED)
-    if staged := {difference.name: difference.old for difference in parse_differences(fields)}:
-        entries = index_entries(staged, old)
-        repository.run(*_CHECKSUM, "update-index", "-z", "--index-info", feed=entries, env=env)
-    return bool(staged)
-
-
 def _write_tree(
-    repository: Repository, old: str, paths: Sequence[str], env: Mapping[str, str]
+    repository: Repository, old: str, names: Iterable[str], env: Mapping[str, str]
 ) -> tuple[str, set[str]]:
-    """Put these files in our index. Returns its tree, and those of them that differ from the last commit."""
-    names = {repository.prefix + path: path for path in paths}
+    """Put these files in our index. Returns its tree, and the names in which that differs from `old`."""
     adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
     repository.run(*_CHECKSUM, *adding, feed=join_fields(names), env=env)
-    tree = repository.text(*_CHECKSUM, "write-tree", env=env)
-    changed = {difference.name for difference in repository.differences(old, tree)}
-    if dropped := [name for name in changed - names.keys() if os.path.isfile(repository.top / name)]:
-        raise GitError(f"{REFUSED}: its index has lost {min(dropped)}; `git read-tree HEAD` mends that")
-    return tree, {path for name, path in names.items() if name in changed}
+    if (outcome := repository.attempt(*_CHECKSUM, "write-tree", env=env)).status:
+        raise GitError(UNRESOLVED if ": unmerged (" in outcome.errors else f"git: {outcome.reason}")
+    tree = outcome.output.decode().strip()
+    return tree, {difference.name for difference in repository.differences(old, tree)}
+
+
+def _unstage_all(repository: Repository, old: str, env: Mapping[str, str]) -> None:
+    """Make our index hold just the last commit."""
+    fields = split_fields(repository.run("diff-index", "--cached", "-z", old, "--", env=env))
+    entries = index_entries({found.name: found.old for found in parse_differences(fields)}, old)
+    repository.run(*_CHECKSUM, "update-index", "-z", "--index-info", feed=entries, env=env)
 
 
 def _has_hooks(repository: Repository, config: Mapping[str, str]) -> bool:

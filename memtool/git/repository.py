@@ -226,7 +226,9 @@ class Repository:
         """
         options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"]
         options += ["--ignore-submodules=all", "--ignored" if ignored else "--ignored=matching"]
-        output = self.run("status", *options, *self.pathspecs(paths))
+        few = paths is not None and len(paths) <= _MOST_PATHSPECS
+        unthreaded = ("-c", "core.preloadIndex=false") if few else ()  # threads pay only for a whole vault
+        output = self.run(*unthreaded, "status", *options, *self.pathspecs(paths))
         status = parse_status(output, self.prefix, ignored_as_edits=ignored)
         if paths is None:
             return status
@@ -235,7 +237,9 @@ class Repository:
 
     def differences(self, old: str, new: str, *, renames: bool = False) -> list[Difference]:
         option = "--find-renames" if renames else "--no-renames"
-        return parse_differences(split_fields(self.run("diff-tree", "-r", "-z", option, old, new, "--")))
+        no_index = {"GIT_INDEX_FILE": str(self.scratch / "no-index")}  # or git reads it all, to no purpose
+        output = self.run("diff-tree", "-r", "-z", option, old, new, "--", env=None if renames else no_index)
+        return parse_differences(split_fields(output))
 
     def files_in(self, tree: str, paths: Sequence[str] | None = None) -> dict[str, Blob]:
         """By name, the vault's files in a commit or tree. It may hold more than the `paths` asked for."""

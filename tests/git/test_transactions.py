@@ -286,8 +286,9 @@ def test_a_commit_that_leaves_the_file_out_is_a_failure(a):
 
 @posix
 def test_no_commit_is_made_from_an_index_that_has_lost_other_files(a):
-    a.hook("post-index-change", 'rm "$0"; git update-index --force-remove memtool.toml')
+    a.hook("post-index-change", '[ "$INNER" ] || INNER=1 git update-index --force-remove memtool.toml')
     with pytest.raises(MemtoolError, match=r"its index has lost memtool\.toml"):
         a.write("one.md", "1\n")
+    (a.root / ".git/hooks/post-index-change").unlink()
     a.vault.commit_edits()
     assert {"one.md", "memtool.toml"} <= a.tracked()
