@@ -152,14 +152,14 @@ class Workspace:
         self, found: "Snapshot", whole: bool, teams: bool, index_of: "Callable[[Workspace], Snapshot]"
     ) -> "Snapshot":
         """What the actor may see of an index, perhaps joined with the `index_of` each team."""
-        from memtool.index import snapshot
+        from memtool.index import views
 
         found = self._with_history(found)
         if teams and self.settings.teams:
             from memtool.recall.teams import joined
 
             found = joined(self, found, lambda other: other._with_history(index_of(other)))
-        return snapshot.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
+        return views.view(self, found, self._origins.saved, agent=policy.is_agent(self) and not whole)
 
     def _with_history(self, found: "Snapshot") -> "Snapshot":
         """Git is asked about unmarked and undated notes once for each index."""

@@ -56,6 +56,15 @@ def offsets_of(lengths: Array | Sequence[int]) -> Array:
     return offsets
 
 
+def tally(firsts: Array, seconds: Array) -> tuple[Array, Array, Array]:
+    """The distinct pairs of numbers in order, as two arrays, and how often each pair occurs."""
+    pairs = firsts.astype("i8")
+    pairs <<= 32
+    pairs |= seconds
+    distinct, counts = np.unique(pairs, return_counts=True)
+    return (distinct >> 32).astype("i4"), distinct.astype("i4"), counts.astype("i4")
+
+
 @dataclass(frozen=True)
 class Lists:
     """A list for each row, all in one array."""
@@ -83,6 +92,11 @@ class Lists:
     def lengths(self) -> Array:
         lengths: Array = self.offsets[1:] - self.offsets[:-1]
         return lengths
+
+    @property
+    def owners(self) -> Array:
+        """The row of each value."""
+        return np.repeat(np.arange(len(self.offsets) - 1, dtype="i4"), self.lengths)
 
     def row(self, row: int) -> Array:
         return self.values[self.offsets[row] : self.offsets[row + 1]]

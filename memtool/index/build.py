@@ -2,15 +2,28 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
 from datetime import datetime
-from itertools import chain
+from itertools import count
 
 import numpy as np
 
 from memtool import policy
-from memtool.index.batch import AGENTS, NOTE_ROW, PASSAGE_ROW, PEOPLE, Array, Batch, Lists, label, offsets_of
+from memtool.index.batch import (
+    AGENTS,
+    NOTE_ROW,
+    PASSAGE_ROW,
+    PEOPLE,
+    Array,
+    Batch,
+    Lists,
+    label,
+    offsets_of,
+    tally,
+)
 from memtool.models.folders import unit_rows
 from memtool.models.static import StaticModel
 from memtool.models.vector_store import text_key
@@ -42,28 +55,6 @@ _UNSEARCHED = {
 _ADDRESS = re.compile(r"https?://[^\s)>]+")
 
 
-class _Vocabulary(dict[str, list[int]]):
-    """Numbers the terms. As a dictionary it remembers each chunk's, since text repeats itself."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
-
-    def __missing__(self, chunk: str) -> list[int]:
-        numbers = self.numbers
-        self[chunk] = [numbers.setdefault(terms.term(word), len(numbers)) for word in terms.words(chunk)]
-        return self[chunk]
-
-    def of(self, text: str) -> list[int]:
-        return list(chain.from_iterable(map(self.__getitem__, text.split())))
-
-    def in_language(self, text: str, language: str) -> list[int]:
-        """A passage's stems in its note's language. They are indexed after its usual terms."""
-        marker, common = languages.marker(language), languages.COMMON_WORDS[language]
-        words = (word for word in terms.split_words(text) if word.isalpha() and word not in common)
-        stems = [marker, *(marker + terms.stem(word, language) for word in words)]
-        return [self.numbers.setdefault(stem, len(self.numbers)) for stem in stems]
-
-
 def read_file(
     path: str, data: bytes | None, dialect: Dialect, *, of_team: bool
 ) -> tuple[list[tuple[Parsed, int]], list[Problem]]:
@@ -85,68 +76,99 @@ def read_file(
 
 def build(audiences: Sequence[tuple[Parsed, int]], model: StaticModel | None) -> Batch:
     notes = [parsed for parsed, _ in audiences]
-    vocabulary = _Vocabulary()
-    term_rows, meanings, texts, lines, keys = [], [], [], [], []
+    searched, meanings, texts, lines = [], [], [], []
     for parsed in notes:
         about, extra = _about(parsed.note)
         opening = " ".join(passage.text[:400] for passage in parsed.passages[:3])
         language = languages.language_of(terms.unaccent(opening).lower().split())
         for passage in parsed.passages:
-            context, text = _in_context(parsed.note, about, passage)
-            term_rows.append(vocabulary.of(f"{context}\n{text}\n{extra}"))
-            if language:
-                term_rows[-1] += vocabulary.in_language(f"{context}\n{text}", language)
-            meanings.append(_ADDRESS.sub(" ", f"{context}\n{text}"))
+            text = _in_context(parsed.note, about, passage)
+            searched.append((f"{text}\n{extra}", _stems(text, language) if language else []))
+            meanings.append(_ADDRESS.sub(" ", text))
             texts.append(f"{passage.heading}\n{passage.text}")
-            keys.append(text_key(meanings[-1]))
             lines.append(passage.line)
             extra = ""
+    term_rows, vocabulary = _numbered_terms(searched)
     vectors, tokens = _embed(model, meanings)
     lists = {
         "records": Lists.of_texts([_record(parsed.note) for parsed in notes]),
         "labels": Lists.of([sorted(set(_labels(parsed.note))) for parsed in notes], "u8"),
         "links": Lists.of([sorted(_targets(parsed.note)) for parsed in notes], "u8"),
         "texts": Lists.of_texts(texts),
-        "terms": Lists.of(term_rows, "i4"),
+        "terms": term_rows,
         "tokens": tokens,
     }
     passages = np.zeros(len(lines), PASSAGE_ROW)
-    passages["line"], passages["length"] = lines, _lengths(lists["terms"], list(vocabulary.numbers))
-    passages["key"] = keys
+    passages["line"], passages["length"] = lines, _lengths(term_rows, vocabulary)
+    passages["key"] = [text_key(text) for text in meanings]
     rows = np.array([_row(*each) for each in audiences], NOTE_ROW)
-    return Batch(rows, passages, vectors, lists, list(vocabulary.numbers))
+    return Batch(rows, passages, vectors, lists, vocabulary)
 
 
-def _in_context(note: Note, about: list[str], passage: Passage) -> tuple[str, str]:
+def _stems(text: str, language: str) -> list[str]:
+    """A passage's stems in its note's language. They are indexed after its usual terms."""
+    marker, common = languages.marker(language), languages.COMMON_WORDS[language]
+    words = (word for word in terms.split_words(text) if word.isalpha() and word not in common)
+    return [marker, *(marker + terms.stem(word, language) for word in words)]
+
+
+def _numbered_terms(passages: Sequence[tuple[str, list[str]]]) -> tuple[Lists, list[str]]:
+    """For each text and its further stems, their places in a vocabulary; and that vocabulary.
+
+    Text repeats itself, so each distinct chunk between spaces is split once, and each word stemmed once.
+    """
+    chunks_of, chunks = _numbered(text.split() for text, _ in passages)
+    words_of, words = _numbered(map(terms.words, chunks))
+    places, vocabulary = _numbered([*(stems for _, stems in passages), map(terms.term, words)])
+    listed = words_of.take(chunks_of.values)
+    usual = Lists(listed.offsets[chunks_of.offsets], places.row(len(passages))[listed.values])
+    if not places.offsets[len(passages)]:
+        return usual, vocabulary
+    in_turns = Lists.joined([usual, places]).take(np.arange(2 * len(passages)).reshape(2, -1).T.ravel())
+    return Lists(in_turns.offsets[::2], in_turns.values), vocabulary
+
+
+def _numbered(rows: Iterable[Iterable[str]]) -> tuple[Lists, list[str]]:
+    """The rows with a number in place of each text, and the text for each number."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    values, offsets = array("i"), [0]
+    for row in rows:
+        values.extend(map(numbers.__getitem__, row))
+        offsets.append(len(values))
+    return Lists(np.array(offsets, "i8"), np.array(values, "i4")), list(numbers)
+
+
+def _in_context(note: Note, about: list[str], passage: Passage) -> str:
+    """A passage's text after its note's names and its headings."""
     headings = [part for part in passage.heading.split(" > ") if part not in about]
     context = "\n".join([*about, *([] if note.is_entry else headings)])
-    return context, "" if passage.text == context else passage.text
+    return f"{context}\n{'' if passage.text == context else passage.text}"
 
 
 def encoded_text(note: Note, passage: Passage) -> str:
     """What the second stage reads of a passage. Markup would use up its tokens, and says nothing."""
-    context, text = _in_context(note, _about(note)[0], passage)
-    return re.sub(r"https?://[^\s)>]+|[*`|#\[\]]+|[-=_~]{3,}", " ", f"{context}\n{text}").strip()
+    text = _in_context(note, _about(note)[0], passage)
+    return re.sub(rf"{_ADDRESS.pattern}|[*`|#\[\]]+|[-=_~]{{3,}}", " ", text).strip()
 
 
 def _embed(model: StaticModel | None, texts: Sequence[str]) -> tuple[Array, Lists]:
     """A vector for each text, and its distinct tokens."""
-    no_tokens = Lists(np.zeros(len(texts) + 1, np.int64), np.zeros(0, "i4"))
     if model is None or not texts:
-        return np.zeros((len(texts), 0), "f4"), no_tokens
-    tokens = Lists.of(model.tokenize(texts), "i4")
-    owners = np.repeat(np.arange(len(texts)), tokens.lengths)
-    known = tokens.values != model.unknown
-    pairs, counts = np.unique(owners[known] * model.size + tokens.values[known], return_counts=True)
-    owners, ids = np.divmod(pairs, model.size)
+        return np.zeros((len(texts), 0), "f4"), Lists(np.zeros(len(texts) + 1, "i8"), np.zeros(0, "i4"))
+    rows = model.tokens.of_many(texts)
+    tokens = Lists(offsets_of([len(row) for row in rows]), np.concatenate(rows))
+    owners, ids, counts = tally(tokens.owners, tokens.values)
+    if not (known := ids != model.unknown).all():
+        owners, ids, counts = owners[known], ids[known], counts[known]
     offsets = offsets_of(np.bincount(owners, minlength=len(texts)))
-    used, places = np.unique(ids, return_inverse=True)
-    table = np.ascontiguousarray(model.vectors(used)[:, :WIDTH])
+    is_used = np.bincount(ids, minlength=model.size) > 0
+    table = np.ascontiguousarray(model.vectors(np.flatnonzero(is_used))[:, :WIDTH])
+    places = (np.cumsum(is_used) - 1)[ids]
     weights = np.sqrt(counts).astype("f4")
     sums = np.zeros((len(texts), table.shape[1]), "f4")
     for row, (start, end) in enumerate(zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True)):
-        sums[row] = weights[start:end] @ table[places[start:end]]
-    return unit_rows(sums), Lists(offsets, ids.astype("i4"))
+        sums[row] = weights[start:end] @ table.take(places[start:end], axis=0)
+    return unit_rows(sums), Lists(offsets, ids)
 
 
 def _lengths(rows: Lists, vocabulary: Sequence[str]) -> Array:

@@ -40,7 +40,7 @@ class Columns:
         self.note_of = np.repeat(np.arange(len(self.live)), self["passages"])
         self.live_passages = self.live[self.note_of]
         self.passage_count = int(self.live_passages.sum())
-        # `snapshot.view` fills in these three.
+        # `views.view` fills in these three.
         self.memories: Array = self.live & (self["memory"] > 0)
         self.origins: Mapping[str, Origin] = {}
         self.conceal: Callable[[str, str], str] | None = None

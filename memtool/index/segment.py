@@ -34,6 +34,7 @@ from memtool.index.batch import (
     Batch,
     Lists,
     offsets_of,
+    tally,
 )
 from memtool.notes.dialects import MARKDOWN, Dialect
 
@@ -81,7 +82,7 @@ def pack(batch: Batch, *, with_table: bool) -> bytes:
     for name, array in arrays.items():
         file.write(bytes(-file.tell() % _ALIGNMENT))
         contents[name] = (file.tell(), array.dtype.str, array.shape)
-        file.write(array.tobytes())
+        file.write(np.ascontiguousarray(array).reshape(-1).view("u1").data)
     table = json.dumps(contents).encode()
     file.write(table + len(table).to_bytes(4))
     return file.getvalue()
@@ -89,11 +90,9 @@ def pack(batch: Batch, *, with_table: bool) -> bytes:
 
 def _inverted(batch: Batch) -> dict[str, bytes]:
     """For each term: its number, and then pairs of a passage and how often the term is in it."""
-    terms, size = batch.lists["terms"], max(len(batch.passages), 1)
-    owners = np.repeat(np.arange(len(batch.passages)), terms.lengths)
-    pairs, counts = np.unique(terms.values.astype("i8") * size + owners, return_counts=True)
-    numbers, passages = np.divmod(pairs, size)
-    packed = np.column_stack([passages, counts]).astype("i4").tobytes()
+    terms = batch.lists["terms"]
+    numbers, passages, counts = tally(terms.values, terms.owners)
+    packed = np.column_stack([passages, counts]).tobytes()
     bounds = (offsets_of(np.bincount(numbers, minlength=len(batch.vocabulary))) * 8).tolist()
     return {
         term: number.to_bytes(8) + packed[bounds[number] : bounds[number + 1]]

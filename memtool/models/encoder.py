@@ -15,7 +15,6 @@ from memtool.models.folders import Floats
 from memtool.models.tokens import Tokens
 from memtool.models.vector_store import VectorStore
 from memtool.notes import languages, terms
-from memtool.text import plain
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_TOKENS = 160  # of a text. The time taken is in proportion.
@@ -65,7 +64,7 @@ class Encoder:
 
         It cuts the words of a language that it never learnt into scraps, and finds all such texts alike.
         """
-        words = re.findall(r"[^\W\d_]+", plain(text[:2000]))[:60]
+        words = re.findall(r"[^\W\d_]+", text[:2000])[:60]
         letters = sum(len(word) for word in words)
         if language := languages.language_of(terms.unaccent(word).lower() for word in words):
             common = [word for word in languages.COMMON_WORDS[language] if len(word) > 2]
@@ -87,7 +86,7 @@ class Encoder:
         prefix, most = self._prefixes[0 if query else 1], min(MOST_TOKENS, self._bert.positions) - 2
         pooled, batch = [np.zeros((0, self.width), np.float32)], []
         for number, text in enumerate(texts, 1):
-            batch.append([frame[0], *self.tokens.ids(prefix + plain(text[: 12 * most]))[:most], frame[1]])
+            batch.append([frame[0], *self.tokens.ids(prefix + text[: 12 * most])[:most], frame[1]])
             lengths = [len(ids) for ids in batch]
             if sum(lengths) >= _BATCH_TOKENS or number == len(texts):
                 states = self._bert.states(np.fromiter(chain(*batch), np.intp), lengths)

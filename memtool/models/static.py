@@ -3,12 +3,9 @@
 model2vec's own loader takes twice as long, and does not give the token vectors that the ranking compares.
 """
 
-import os
-import re
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +13,8 @@ from numpy.typing import NDArray
 from memtool.models import folders
 from memtool.models.folders import Floats
 from memtool.models.tokens import Tokens
-from memtool.text import plain
-
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
-
 
 DISTILLED_FROM = "memtool_distilled_from"
-BULK_CHARACTERS = 100_000  # For this much text at once, a second and faster tokenizer repays its loading.
 
 _NESTED = "0_StaticEmbedding"  # Where sentence-transformers puts the same files.
 
@@ -31,44 +22,6 @@ _NESTED = "0_StaticEmbedding"  # Where sentence-transformers puts the same files
 def is_static(config: dict[str, Any]) -> bool:
     """Whether a config.json belongs to a static model and not to a transformer."""
     return config.get("model_type") in (None, "model2vec")
-
-
-class BulkTokenizer:
-    """model2vec's tokenizer, for indexing: slower to load, and faster to run.
-
-    It leaves out unknown tokens, so it is given only texts that cannot hold one.
-    """
-
-    def __init__(self, tokenizer: "Tokenizer") -> None:
-        import model2vec_rs
-
-        os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # Or it keeps a pool of threads for good.
-        self._usual = tokenizer
-        self._fast = model2vec_rs.Tokenizer.from_str(tokenizer.to_str())
-        self._unknown: str = tokenizer.model.unk_token
-        self._long_word = re.compile(rf" [^ ]{{{tokenizer.model.max_input_chars_per_word}}}")
-        self._spellable: set[str] = set()
-        self._knows_ascii = self._can_spell({chr(code) for code in range(128)})
-
-    def ids(self, text: str) -> list[int] | None:
-        """The same ids as the usual tokenizer's; None when the text may hold an unknown token."""
-        spellable = (self._knows_ascii and text.isascii()) or self._can_spell(set(text))
-        if not spellable or self._unknown in text or self._long_word.search(f" {text}"):
-            return None
-        ids: list[int] = self._fast.tokenize(text)[0].tolist()
-        return ids
-
-    def _can_spell(self, characters: set[str]) -> bool:
-        """Whether each character is a token wherever it may stand, so that every word can be spelt."""
-        usual = self._usual
-        for character in characters - self._spellable:
-            if letter := usual.normalizer.normalize_str(character).strip():
-                doubled = usual.pre_tokenizer.pre_tokenize_str(usual.normalizer.normalize_str(character * 2))
-                inner = letter if len(doubled) == 2 else usual.model.continuing_subword_prefix + letter
-                if len(letter) > 1 or usual.token_to_id(letter) is None or usual.token_to_id(inner) is None:
-                    return False
-            self._spellable.add(character)
-        return True
 
 
 class StaticModel:
@@ -92,11 +45,6 @@ class StaticModel:
         if (mapping := self._mapping) is not None and not _indexes(mapping, len(table)):
             raise folders.damaged(self.folder / folders.TENSORS, "it maps tokens to vectors that it lacks")
 
-    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        """Each text's token ids, however many, with unknown tokens kept and no special ones added."""
-        fast = self._bulk if sum(map(len, texts)) > BULK_CHARACTERS else None
-        return [self._ids(plain(text), fast) for text in texts]
-
     @property
     def unknown(self) -> int | None:
         return self.tokens.unknown
@@ -118,22 +66,14 @@ class StaticModel:
     def encode(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each text, from all of its tokens; zeros when none of them is known."""
         sums = np.zeros((len(texts), self.dimensions), np.float32)
-        for row, tokens in enumerate(self.tokenize(texts)):
-            ids, counts = np.unique(np.array(tokens, np.intp), return_counts=True)
+        for row, tokens in enumerate(self.tokens.of_many(texts)):
+            ids, counts = np.unique(tokens, return_counts=True)
             sums[row] = np.where(ids == self.unknown, 0, counts).astype(np.float32) @ self.vectors(ids)
         return folders.unit_rows(sums)
 
     def check(self) -> None:
         """Raise ModelError now for the damage that would otherwise show at the first text."""
         self.encode(["memtool", "mémoire"])
-
-    def _ids(self, text: str, fast: BulkTokenizer | None) -> list[int]:
-        ids = fast.ids(text) if fast else None
-        return self.tokens.ids(text) if ids is None or max(ids, default=0) >= self.size else ids
-
-    @cached_property
-    def _bulk(self) -> BulkTokenizer | None:
-        return BulkTokenizer(self.tokens.library) if self.tokens.is_wordpiece else None
 
 
 def _indexes(mapping: NDArray[Any], rows: int) -> bool:

@@ -133,7 +133,7 @@ def _static(model: StaticModel, columns: Columns, query: Query) -> Meaning:
     known = total = 0.0
     for index, word in enumerate(query.words):
         if word.text[0] != terms.EXACT:
-            own = model.tokenize([word.text])[0]
+            own = model.tokens.ids(word.text)
             total += word.weight * word.matches.idf
             if own and model.unknown not in own and _can_read(model, word.text, own):
                 known += word.weight * word.matches.idf
@@ -167,7 +167,7 @@ def _chance(model: StaticModel) -> float:
     Measured on the model itself, this makes scores mean the same whichever model is in use.
     """
     rare = range(0, model.size, max(model.size // 128, 1))
-    rows = unit_rows(model.vectors(np.array(sorted({*model.tokenize([_EVERYDAY])[0], *rare}))))
+    rows = unit_rows(model.vectors(np.array(sorted({*model.tokens.ids(_EVERYDAY), *rare}))))
     rows = rows[rows.any(axis=1)]
     pairs = np.sort((rows @ rows.T)[np.triu_indices(len(rows), 1)])
     # A toy vocabulary has too few unrelated words to tell.

@@ -4,7 +4,7 @@ import model2vec
 import numpy as np
 
 from memtool.errors import Reporter
-from memtool.models import download, static
+from memtool.models import download, tokens
 from memtool.models.bert import Bert
 from memtool.models.folders import read_tokenizer
 from memtool.models.library import STAND_IN, load
@@ -59,6 +59,5 @@ def test_the_default_model_knows_meaning_and_agrees_with_model2vec(from_real_hub
     texts = [*notes, "Café “déjà vu” — ERR_CONN-42 in src/app/main.py", "记忆 😀 हिन्दी 한국어", "x" * 101]
     theirs = model2vec.StaticModel.from_pretrained(model.folder)
     np.testing.assert_allclose(model.encode(texts), theirs.encode(texts, normalize=True), atol=1e-3)
-    usual = model.tokenize(texts)
-    monkeypatch.setattr(static, "BULK_CHARACTERS", 0)
-    assert model.tokenize(texts) == usual
+    monkeypatch.setattr(tokens, "_BULK", 0)
+    assert [ids.tolist() for ids in model.tokens.of_many(texts)] == [model.tokens.ids(text) for text in texts]

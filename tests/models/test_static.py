@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from memtool.errors import ModelError
-from memtool.models import static
+from memtool.models import tokens
 from memtool.models.static import StaticModel
 from tests.models.tiny import tiny_tokenizer, write_tiny_model
 
@@ -48,7 +48,7 @@ def test_vectors_equal_model2vecs_in_every_layout_that_it_saves(tmp_path, dtype,
     assert encoded.dtype == np.float32
     expected = theirs.encode(TEXTS, normalize=True, max_length=None)
     np.testing.assert_allclose(encoded, expected, atol=1e-3 if dtype == "float16" else 1e-4)
-    ids = np.array([number for number in ours.tokenize(["tea cars"])[0] if number != ours.unknown])
+    ids = np.array([number for number in ours.tokens.ids("tea cars") if number != ours.unknown])
     assert ours.vectors(ids).dtype == np.float32
     np.testing.assert_allclose(ours.vectors(ids), theirs.encode_as_sequence("tea cars"), rtol=1e-5)
 
@@ -75,7 +75,8 @@ def test_tokenizing_keeps_unknown_tokens_and_adds_none(folder):
     tokenizer.enable_truncation(2)
     tokenizer.save(str(folder / "tokenizer.json"))
     model = StaticModel(folder)
-    assert model.tokenize(["car zzz car \udce9", ""]) == [[4, model.unknown, 4, model.unknown], []]
+    assert model.tokens.ids("car zzz car \udce9") == [4, model.unknown, 4, model.unknown]
+    assert model.tokens.ids("") == []
     assert model.encode([]).shape == (0, 128)
 
 
@@ -96,10 +97,11 @@ def test_bulk_tokenizing_gives_the_same_ids(tmp_path, monkeypatch):
     ]
     chance = random.Random(1)
     texts = ["".join(chance.choices(parts, k=chance.randrange(6))) for _ in range(3000)]
-    monkeypatch.setattr(static, "BULK_CHARACTERS", 0)
+    monkeypatch.setattr(tokens, "_BULK", 0)
     model = StaticModel(tmp_path)
-    assert model.tokenize(texts) == [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
-    assert 1000 < sum(model._bulk.ids(text) is not None for text in texts) < 2500
+    expected = [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
+    assert [ids.tolist() for ids in model.tokens.of_many(texts)] == expected
+    assert 1000 < sum(model.tokens._bulk.ids(text) is not None for text in texts) < 2500
 
 
 def test_the_fingerprint_changes_only_with_the_model(folder):
@@ -153,7 +155,7 @@ model = load(Settings(model=sys.argv[1]), Reporter(), fetch=True)
 opened = list(sys.modules)
 model.encode(["car"])
 used = list(sys.modules)
-model.tokenize(["car " * 100] * 1000)
+model.tokens.of_many(["car " * 100] * 1000)
 print(json.dumps([opened, used, len(os.listdir("/proc/self/task")) if sys.platform == "linux" else 1]))
 """
     opened, used, threads = json.loads(subprocess.check_output([sys.executable, "-c", script, folder]))
