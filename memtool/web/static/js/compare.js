@@ -8,14 +8,12 @@ const MOST_COMPARISONS = 4_000_000;
 
 /** A unified diff, without its file names. */
 export function patchView(patch) {
-  const all = patch.trimEnd().split("\n");
-  const lines = all.slice(
-    Math.max(
-      all.findIndex((line) => line.startsWith("@@")),
-      0,
-    ),
-  );
   if (!patch) return h("p.muted", null, "The text did not change.");
+  return diffLines(patch.slice(Math.max(patch.search(/^@@/m), 0)));
+}
+
+export function diffLines(text) {
+  const lines = text.trimEnd().split("\n");
   const rows = lines.slice(0, MOST_LINES).map((line) => h(`div${TONES[line[0]] ?? ""}`, null, line || " "));
   return h("pre.patch", null, rows, lines.length > MOST_LINES && h(".muted", null, "… and more"));
 }

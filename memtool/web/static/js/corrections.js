@@ -34,6 +34,7 @@ async function remove(id) {
 
 function draw({ id, path, text, context, trigger, count, status, scope, last_seen: seen, rule }) {
   const revert = () => ["overheard/reopen", { id }];
+  const isInReview = rule && status === "pending"; // what it asks for has been drafted already
   const propose = () =>
     askForText({
       name: `correction ${id}`,
@@ -59,14 +60,15 @@ function draw({ id, path, text, context, trigger, count, status, scope, last_see
       when(seen),
     ),
     h(".statement", null, verbatim(text)),
-    context && h("blockquote.muted", null, verbatim(context)),
+    context &&
+      h("blockquote.muted", null, verbatim(trigger === "user" ? `In answer to: ${context}` : context)),
     h(
       ".row.wrap",
       null,
-      status !== "promoted" && button("Make a rule", propose, { kind: "primary" }),
+      isInReview && h("a.button.primary", { href: address("review") }, "Review it"),
+      status !== "promoted" && button("Make a rule", propose, { kind: isInReview ? "" : "primary" }),
       status === "pending" &&
         button("Ignore", () => act("correction/ignore", { id }, "Ignored, with its repeats", { revert })),
-      rule && status === "pending" && h("a.button", { href: address("review") }, "Review it"),
       status === "promoted" && h("a.button", { href: address("rules") }, "See the rule"),
       path
         ? h("a.button.quiet", { href: address("memories", id) }, "Open note")

@@ -173,6 +173,7 @@ export class GraphView {
       },
     );
     const keys = largestFirst(this.#data.edges, (edge) => edge[2]);
+    const unlinked = this.#data.nodes.filter((node) => !node.weight).length;
     const regroup = (grouping) => {
       this.#grouping = grouping;
       this.#drawToggles();
@@ -192,6 +193,7 @@ export class GraphView {
         ),
       h("h3", null, isTerms ? "Kinds" : "Notes"),
       groups,
+      !isTerms && unlinked > 0 && toggle("unlinked", "With no link", unlinked),
       !isTerms &&
         keys.length > 0 && [
           h("h3", null, "Edges"),
@@ -204,7 +206,8 @@ export class GraphView {
   #arrange() {
     const directed = this.#route.kind === "notes";
     const all = [...this.#nodes.values()];
-    const isShown = (node) => !this.#hidden.has(node.group);
+    const isShown = (node) =>
+      !this.#hidden.has(node.group) && (node.weight > 0 || !this.#hidden.has("unlinked"));
     const heaviest = Math.max(12, ...all.map((node) => node.weight));
     for (const node of all)
       Object.assign(node, { neighbors: new Map(), radius: 4 + 11 * Math.sqrt(node.weight / heaviest) });

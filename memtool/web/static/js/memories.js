@@ -210,8 +210,8 @@ function nothingFound({ q, sort, ...filters }, nearest) {
 function hitRow(hit, href, current, words) {
   const signals = Object.entries(hit.signals ?? {})
     .filter(([, value]) => Math.abs(value) >= 0.005)
-    .map(([name, value]) => h("span", null, `${name} ${value.toFixed(2)}`));
-  const score = h("strong", { title: "Relevance, from 0 to 1" }, hit.score.toFixed(2));
+    .map(([name, value]) => `${name} ${value.toFixed(2)}`);
+  const score = h("strong", { title: `Relevance, from 0 to 1: ${signals.join(", ")}` }, hit.score.toFixed(2));
   return h(
     "a.hit",
     { href, "data-id": hit.id, "aria-current": current },
@@ -228,16 +228,24 @@ function hitRow(hit, href, current, words) {
       ".row.small.muted",
       null,
       hit.type && badge(hit.type),
+      hit.saved_by && badge(hit.saved_by),
       h("span.grow.clip", null, hit.scope),
       when(hit.updated),
     ),
     hit.marks?.map(({ text }) => h("p.mark.small", null, sentence(text))),
-    words && h(".signals.small.muted", null, meter([hit.score, "accent"]), score, signals),
+    words &&
+      h(
+        ".signals.small.muted",
+        null,
+        meter([hit.score, "accent"]),
+        score,
+        signals.map((text) => h("span.signal", null, text)),
+      ),
   );
 }
 
 function highlighted(text, words) {
   if (!words?.length) return text;
-  const pieces = text.split(new RegExp(`(?<![a-z])(${words.slice(0, 30).join("|")})`, "iu"));
+  const pieces = text.split(new RegExp(`(?<![a-z])((?:${words.slice(0, 30).join("|")})[a-z]*)`, "iu"));
   return pieces.map((piece, index) => (index % 2 ? h("mark", null, piece) : piece));
 }

@@ -143,6 +143,7 @@ function heading(note, here) {
     lifecycle !== "active" && badge(lifecycle, "warn"),
     note.team &&
       badge(`team ${note.team}${note.changed_by ? `, changed by ${note.changed_by}` : ""}`, "accent"),
+    note.saved_by && badge(`saved by ${note.saved_by}`),
     note.private && badge("private: no agent sees it", "accent"),
     note.protected && badge("protected", "good"),
     note.awaits_review && badge("not reviewed", "warn"),

@@ -22,8 +22,9 @@ const build = (label) =>
 
 function draw({ note, stale }) {
   if (!note) {
-    const advice =
-      "Save a few notes of the type `preference`, or approve some rules, and it is built from them.";
+    const advice = stale
+      ? "It can be built now, from what you have saved."
+      : "Save a few notes of the type `preference`, or approve some rules, and it is built from them.";
     return [
       pageHeader("Persona", ABOUT),
       empty("persona", "No persona yet", advice, stale && build("Build it")),

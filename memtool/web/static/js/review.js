@@ -2,7 +2,7 @@
 
 import { act, complain, toast } from "./actions.js";
 import { get, post } from "./api.js";
-import { sideBySide } from "./compare.js";
+import { diffLines, sideBySide } from "./compare.js";
 import { askForText } from "./dialogs.js";
 import { h, isPageKey } from "./dom.js";
 import { plural, sentence } from "./format.js";
@@ -153,8 +153,8 @@ function retired({ id, title, text, protected: isProtected }) {
 function single(item) {
   const [fields, replaced, isStale] = [fieldLines(item.fields), item.supersedes, item.kind === "stale"];
   return [
-    h(".statement", null, verbatim(titled(item.title, item.text))),
-    isStale && h("pre", null, item.other_text),
+    h(item.team ? ".whole-file" : ".statement", null, verbatim(titled(item.title, item.text))),
+    isStale && diffLines(item.other_text.replace(/^--- .*\n\+\+\+ .*\n/gm, "")),
     item.quotes.slice(0, 5).map((quote) => h("blockquote.muted", null, verbatim(`You said: ${quote}`))),
     fields.length > 0 && h("p.small.muted", null, fields.join(" · ")),
     replaced.length > 0 && [
