@@ -3,7 +3,6 @@
 import json
 import os
 import time
-from _blake2 import blake2b
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, fields
@@ -18,6 +17,7 @@ from memtool.errors import MemtoolError
 from memtool.learning import events, tool_calls
 from memtool.learning.conversations.transcripts import last_said, spoken
 from memtool.learning.events import Event, start_and_end
+from memtool.text import short_hash
 from memtool.vault import Vault
 from memtool.workspace import Workspace
 
@@ -278,7 +278,7 @@ def _remembered(state: Path, name: str, patience: float) -> Iterator[Conversatio
     if not name:
         yield Conversation()
         return
-    file = state / "conversations" / f"{blake2b(name.encode(), digest_size=12).hexdigest()}.json"
+    file = state / "conversations" / f"{short_hash(name, 12)}.json"
     with ExitStack() as stack:
         has_turn = False
         with suppress(files.LockBusyError):

@@ -71,6 +71,7 @@ def _status_rows(status: "Status") -> dict[str, str]:
         ("captured entry", "captured entries"): review.captured,
     }
     waiting = ", ".join(counted(count, *nouns) for nouns, count in kinds.items() if count)
+    held = [f"{each.path}: {each.reason}" for each in (*backup.held, *backup.left_out)]
     return {
         "Vault": str(status.vault),
         "Scope": status.scope or "",
@@ -80,8 +81,8 @@ def _status_rows(status: "Status") -> dict[str, str]:
         "Index": f"{counted(index.passages, 'passage')}, {index.bytes / 1e6:,.1f} MB, up to date{troubles}",
         "Encoder": _encoder_line(status.encoder),
         "Watcher": _watcher_line(status.watcher),
-        "Backup": backup.summary,
-        "Held": _listed([f"{held.path}: {held.reason}" for held in (*backup.held, *backup.left_out)]),
+        "Backup": backup.summary.replace(f": {held[0]}", "") if held else backup.summary,  # said just below
+        "Held": _listed(held),
         "Clashes": _listed(list(backup.clashes)),
         "Teams": _listed([line for team in status.teams for line in team_lines(team)]),
         "Review": waiting and f"{waiting} (`memtool review`)",
