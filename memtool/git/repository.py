@@ -13,11 +13,16 @@ from typing import IO
 
 from memtool import files
 from memtool.git import kinds
-from memtool.git.formats import Blob, Difference, Status, join_fields, parse_differences, parse_status
-from memtool.git.formats import split_fields as split_fields
-from memtool.git.process import NO_GIT, Outcome, git_installed
-from memtool.git.process import GitError as GitError
-from memtool.git.process import run as run
+from memtool.git.formats import (
+    Blob,
+    Difference,
+    Status,
+    join_fields,
+    parse_differences,
+    parse_status,
+    split_fields,
+)
+from memtool.git.process import NO_GIT, GitError, Outcome, git_installed, run
 
 ENCLOSED = (
     "the vault is inside a larger git repository; `memtool config set git.enclosing true` commits there"

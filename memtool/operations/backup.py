@@ -140,7 +140,7 @@ def commit_now(
     )
     if local_files.release(repository, status):
         status = repository.status()
-    free, held = sort_edits(repository, status, allow_secrets=allow_secrets, allow_deletions=allow_deletions)
+    free, held = _screen_edits(repository, status, allow_secrets, allow_deletions)
     held += unseen
     waiting = {path for entry in pending.queued(ws.state) for path in entry.paths}
     waiting |= {edit.path for edit in free if not is_settled(edit.path)}
@@ -157,10 +157,15 @@ def commit_now(
     return EditsCommitted(ids, paths, tuple(held), unsettled=bool(waiting)), status
 
 
-def sort_edits(
-    repository: Repository, status: Status, *, allow_secrets: bool = False, allow_deletions: bool = False
+def sort_edits(repository: Repository, status: Status) -> tuple[list[Edit], list[Held]]:
+    """The edits that an automatic commit may take, and the work that waits for a person."""
+    free, held = _screen_edits(repository, status)
+    return free, held + screening.unseen_work(repository)
+
+
+def _screen_edits(
+    repository: Repository, status: Status, allow_secrets: bool = False, allow_deletions: bool = False
 ) -> tuple[list[Edit], list[Held]]:
-    """The edits that an automatic commit may take, and those that wait for a person."""
     free, held = screen(repository, status.edits, allow_secrets=allow_secrets)
     if not allow_deletions and (lost := _mass_deletion(repository, free)):
         reason = (
@@ -213,7 +218,6 @@ def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> Bac
     repository = ws.repository
     status = repository.status()
     free, held = sort_edits(repository, status)
-    held += screening.unseen_work(repository)
     omitted = left_out(ws, status, held)
     upstream = remotes.find_upstream(repository.config(), status.branch or "")
     pushed = upstream and repository.resolve(upstream.tracking)

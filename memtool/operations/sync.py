@@ -13,7 +13,7 @@ from memtool.git.formats import Status
 from memtool.git.process import GitError, together
 from memtool.git.remotes import RemoteError, Upstream
 from memtool.git.repository import Repository
-from memtool.git.screening import Held, unseen_work
+from memtool.git.screening import Held
 from memtool.operations import backup, obsidian_exclusions
 from memtool.recall import projects, usage
 from memtool.workspace import Workspace
@@ -318,7 +318,7 @@ def _receive(
             _remove_names(ws)
         held = late.held
         if local_files.load(repository):  # the merge may have added to these
-            held = (*backup.sort_edits(repository, repository.status())[1], *unseen_work(repository))
+            held = tuple(backup.sort_edits(repository, repository.status())[1])
         clashed = [clashes.path_of(copy) for copy in clashes.find_copies(ws) if copy not in known]
     prefix = repository.prefix
     received = [d.name.removeprefix(prefix) for d in differences if d.name.startswith(prefix)]
