@@ -4,18 +4,21 @@ import codecs
 import io
 import re
 from _blake2 import blake2b  # hashlib's own, without the cost of loading OpenSSL
+from collections.abc import Iterable
 from typing import IO
 
 from memtool.errors import MemtoolError
 
-# Other code pages are left out, since a Western note with few accents is often taken for one of them.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1252", "iso8859-1", "cp1251", "cp932", "euc-jp", "gb18030"),
-)
-_ODDS = {"cp1252": 1.5, "iso8859-1": 1.5}  # a few accents fit several code pages, and these are the commonest
+# The encodings that are read, with weights. A few accents fit many code pages, so the commoner one wins.
+_ENCODINGS = {
+    **dict.fromkeys(("cp1252", "iso8859-1"), 1.5),
+    **dict.fromkeys(("ascii", "utf-8", "utf-8-sig", "cp1251", "cp932", "euc-jp", "gb18030"), 1.0),
+    **dict.fromkeys(("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"), 1.0),
+    **dict.fromkeys(("cp949", "big5hkscs", "koi8-u", "cp866", "cp874"), 0.5),
+    **dict.fromkeys(("cp1250", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"), 0.5),
+}
 _SAMPLE = 2**20
-_CONTROLS = [chr(code) for code in range(32) if chr(code) not in "\t\n\r\f\x1b"]
+_CONTROLS = bytes(code for code in range(32) if chr(code) not in "\t\n\r\f\x1b")
 _MARK = "\ufeff"
 _REMEDY = "Save it as UTF-8 in your editor, and try again"
 
@@ -59,7 +62,7 @@ def _codec(data: bytes) -> str:
     guesses = chardet.detect_all(
         data, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False, max_bytes=_SAMPLE
     )
-    found = max(guesses, key=lambda guess: guess["confidence"] * _ODDS.get(guess["encoding"] or "", 1))
+    found = max(guesses, key=lambda guess: guess["confidence"] * _ENCODINGS.get(guess["encoding"] or "", 1))
     codec = codecs.lookup(found["encoding"] or "utf-8").name
     if codec in ("utf-16", "utf-32"):  # these would forget the byte order
         return codec + ("-le" if data[0] == 0xFF else "-be")
@@ -108,7 +111,8 @@ def read_text(data: bytes) -> str:
 def is_binary(text: str) -> bool:
     """Whether decoded text is really a picture or an archive. A few NULs, as a crash leaves, are not."""
     sample = text[:4096].rstrip("\0")
-    controls = sum(map(sample.count, _CONTROLS))
+    data = sample.encode(errors="replace")
+    controls = len(data) - len(data.translate(None, _CONTROLS))
     return controls > max(2, len(sample) / 50)
 
 
@@ -119,6 +123,15 @@ def clip(text: str, limit: int) -> str:
         return line
     cut = line[: limit - 1]
     return (cut.rpartition(" ")[0] if " " in cut[limit // 2 :] else cut) + "…"
+
+
+def spliced(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
+    """The text with each `start:end` replaced. The edits are in order, and do not overlap."""
+    pieces, position = [], 0
+    for start, end, written in edits:
+        pieces += [text[position:start], written]
+        position = end
+    return "".join([*pieces, text[position:]])
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
