@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from memtool.notes.likeness import agree, clash, compare, disagreement, opposed, same_claim
+from memtool.notes.likeness import agree, clash, disagreement, opposed, same_claim, verdict
 from memtool.notes.wording import Wording
 from memtool.recall.neighbours import Neighbours, updated
 
@@ -46,6 +46,9 @@ QUALIFIED = [
     ("Restart the worker on a timeout", "Restart the worker only on a timeout"),
     ("Deploying from a laptop on the train", "Deploying from a laptop on the train is unsafe"),
     ("The backup runs on the server at night", "The backup runs on the server at night?"),
+    ("We have a few tests for the parser", "We have few tests for the parser"),
+    ("There is little room left on the disk", "There is a little room left on the disk"),
+    ("Run the unit tests in the hook", "Run just the unit tests in the hook"),
     ("Piekarnik grzeje bardzo mocno latem", "Piekarnik rzadko grzeje bardzo mocno latem"),
 ]
 
@@ -127,7 +130,7 @@ def test_a_change_of_mind_is_told_from_another_subject(one, other, difference):
 
 
 @pytest.mark.parametrize(
-    ("one", "other", "verdict"),
+    ("one", "other", "expected"),
     [
         ("No, use pnpm, not npm", "Don't use npm, we use pnpm", "alike"),
         ("No, use pnpm, not npm", "no use `pnpm` instead of npm", "alike"),
@@ -158,8 +161,8 @@ def test_a_change_of_mind_is_told_from_another_subject(one, other, difference):
         ("No, use pnpm, not npm", "No, use tabs, not spaces", "different"),
     ],
 )
-def test_verdicts(one, other, verdict):
-    assert compare(one, other).verdict == compare(other, one).verdict == verdict
+def test_verdicts(one, other, expected):
+    assert verdict(one, other) == verdict(other, one) == expected
 
 
 def test_closeness_in_meaning_is_an_input_and_never_makes_opposites_alike():
@@ -231,5 +234,5 @@ def test_any_two_texts_get_the_same_verdict_in_either_order():
         one = chance.choices(pieces, k=chance.randrange(12))
         other = [piece if chance.random() < 0.8 else chance.choice(pieces) for piece in one]
         one, other = " ".join(one), " ".join(other)
-        assert compare(one, other).verdict == compare(other, one).verdict, (one, other)
+        assert verdict(one, other) == verdict(other, one), (one, other)
         assert not disagreement(one, one)
