@@ -94,7 +94,7 @@ _INTRODUCTIONS = (
     ),
     (("pass:",), r"-pass\w* pass:"),
     (
-        ("pass", "token", "secret", "key"),
+        ("--", "-storepass", "-keypass"),
         r"(?<![\w-])(?:--(?!no-|ask-)(?:\w+-){0,3}"
         r"(?:pass(?:word|wd|phrase)?|token|secret|(?:api|access|secret)-?key)"
         r"|-(?:store|key)pass)[ =](?!-|(?:to|is|and|or|flag|option|for)\b(?![#-]))",
@@ -113,6 +113,13 @@ _SETTING = (
     rf"(?<![\w.-])(?P<name>[\w.-]{{0,60}}?(?i:(?P<password>{_PASSWORD})|{_KEY})(?:_[A-Z\d]{{1,5}}|\d)?)"
     rf"(?:\\?[\"']\]?|\*\*)?(?P<sign>[ \t]{{0,9}}(?:=>|:=|=(?!=)|:(?![:/]))(?:\*\*)?[ \t]{{0,9}})(?={_VALUE})"
 )
+_SETTING_HINTS = ("pass", "pw", "secret", "token", "key", "credential", "auth", "salt")
+# In lower case. It finds what `_SETTING` finds and more, and is much quicker.
+_ROUGH_SETTING = rf"(?:{'|'.join(_SETTING_HINTS)})\w{{0,20}}+[\\\"'\]* \t]{{0,14}}+[=:]"
+_SENTENCE_HINTS = (
+    *("passw", "passphrase", "passcode", "pw", "secret", "token"),
+    *("api key", "access key", "license key", "密", "口令"),
+)
 _ELEMENT = r"(?i)<(\w{0,20}(?:password|secret|token|apikey))>([^<\n]{1,200})</\1>"
 _SENTENCE = (
     r"(?i:\b(?:pass(?:word|phrase|code|wd|wort)|pwd?|secret|token|(?:api|access|secret|license) key)"
@@ -130,6 +137,8 @@ _CODE = (
     r"|(?i:true|false|yes|no|none|null|nil|undefined|str|string|bool|boolean|int|bytes|text|any|required"
     r"|optional|await|new)\W*$"
 )
+_SHAPE_HINTS = {hint for _, hints, _ in _SHAPES for hint in hints}
+_CONTEXT_HINTS = {*_SETTING_HINTS, *_SENTENCE_HINTS, *(hint for hints, _ in _INTRODUCTIONS for hint in hints)}
 
 
 def find(text: str) -> list[Credential]:
@@ -158,6 +167,11 @@ def redact(text: str, mark: str = REDACTED, *, keep_lines: bool = False) -> str:
     return "".join(pieces) + text[position:]
 
 
+def called_secret(text: str) -> set[str]:
+    """The values that only the words around them show to be secrets. `redact` hides them; `find` does not."""
+    return {text[start:end] for start, end, _ in _spans_by_context(text)}
+
+
 def echoes(name: str, text: str) -> bool:
     """Whether a name that was made from `text`, such as a file's, holds part of a credential in it."""
     letters = re.sub(r"[\W_]", "", name.casefold())
@@ -171,16 +185,16 @@ def echoes(name: str, text: str) -> bool:
 def _spans_by_context(text: str) -> Iterator[tuple[int, int, str]]:
     """What a command's option, a setting's name or a sentence says is a secret."""
     lower = text.lower()
+    present = set(filter(lower.__contains__, _CONTEXT_HINTS))
     spans = []
-    for hints, before in _INTRODUCTIONS:
-        if any(hint in lower for hint in hints):
+    for hints, before in _INTRODUCTIONS if present else ():
+        if not present.isdisjoint(hints):
             spans += [_value(match) for match in re.finditer(before + _VALUE, text)]
-    if any(
-        hint in lower
-        for hint in ("pass", "pw", "secret", "token", "key", "credential", "auth", "salt", "密", "口令")
-    ):
+    if not present.isdisjoint(_SETTING_HINTS) and re.search(_ROUGH_SETTING, lower):
         spans += [_value(match) for match in re.finditer(_SETTING, text) if _sets_secret(match)]
+    if "</" in text:
         spans += [match.span(2) for match in re.finditer(_ELEMENT, text)]
+    if not present.isdisjoint(_SENTENCE_HINTS):
         spans += [_value(match) for match in re.finditer(_SENTENCE, text) if _states_secret(match)]
     for start, end in spans:
         if not re.match(_REFERENCE, text[start:end]):
@@ -229,8 +243,9 @@ def _states_secret(match: re.Match[str]) -> bool:
 
 
 def _spans_by_shape(text: str) -> Iterator[tuple[int, int, str]]:
-    for kind, hints, pattern in _SHAPES:
-        if any(hint in text for hint in hints):
+    present = set(filter(text.__contains__, _SHAPE_HINTS))
+    for kind, hints, pattern in _SHAPES if present else ():
+        if not present.isdisjoint(hints):
             for match in re.finditer(pattern, text, re.ASCII):
                 start, end = match.span(match.lastindex or 0)
                 before = text[max(start - 2, 0) : start]

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from memtool import Vault
-from memtool.errors import NotFoundError
-from memtool.git import repository
+from memtool.errors import CredentialError, MemtoolError, NotFoundError
+from memtool.git import process
 from memtool.notes import hidden
 from memtool.serial import jsonable
 
@@ -30,6 +30,9 @@ HIDDEN = {
     "excluded in Obsidian": ("Old/zebra.md", ""),
     "excluded by an expression": ("2019/zebra.md", ""),
     "unreadable": ("zebra.md", "---\ntitle: Cache: Redis\nlifecycle: pending\n---\n"),
+    "private, with no space": ("zebra.md", "---\nprivate:true\ntags: [a]\n---\n"),
+    "private, below a broken line": ("zebra.md", "---\nPay and perks\nprivate: true\n---\n"),
+    "named for a credential": (f"zebra {TOKEN}.md", ""),
     "pending": ("zebra.md", "---\nlifecycle: pending\n---\n"),
     "rejected": ("zebra.md", "---\nlifecycle: rejected\n---\n"),
     "an unapproved rule": ("zebra.md", "---\ntype: rule\n---\n"),
@@ -170,7 +173,7 @@ def test_what_was_saved_without_a_mark_stays_a_memory(vault, folder, write, git,
     vault.move("derived", "moved")
     assert Vault(folder).show("moved").title == "Auth uses Auth0"
 
-    monkeypatch.setattr(repository, "_start", lambda *_, **__: pytest.fail("git was run"))
+    monkeypatch.setattr(process, "_start", lambda *_, **__: pytest.fail("git was run"))
     hits = Vault(folder).recall("auth0", include="expired")
     assert {hit.id: (hit.title, hit.saved_by) for hit in hits} == {
         "moved": ("Auth uses Auth0", "agent:old"),
@@ -201,3 +204,31 @@ def test_a_move_out_of_a_private_folder_says_so(folder, write, notices):
     write("People/dana.md", "Pay.\n")
     Vault(folder, reporter=notices).move("dana", "/")
     assert any("agents can read it there" in line for line in notices.lines)
+
+
+@pytest.mark.parametrize("change", [{"lifecycle": "pending"}, {"confidence": 0.1}])
+def test_an_agent_cannot_send_a_protected_note_back_to_review(folder, change):
+    id = Vault(folder).remember("The kiln is hot.", protected=True).id
+    with pytest.raises(MemtoolError, match="protected"):
+        Vault(folder, actor="agent:test").update(id, set=change)
+    assert Vault(folder).show(id).lifecycle == "active"
+
+
+@pytest.mark.parametrize("text", ["The kiln's password is Xk39dkeL2q", "DB_PASSWORD=Xk39dkeL2q"])
+def test_a_password_is_refused_from_an_agent_and_a_person_is_warned(folder, notices, text):
+    agent = Vault(folder, actor="agent:test")
+    id = agent.remember("The kiln's password is in the safe.").id
+    for save in (agent.remember, agent.jot, lambda text: agent.update(id, append=text)):
+        with pytest.raises(CredentialError) as error:
+            save(text)
+        assert "Xk39" not in str(error.value)
+    assert not any("Xk39" in file.read_text() for file in folder.rglob("*.md"))
+    Vault(folder, reporter=notices).update(id, append=text)
+    assert "seems to hold a password" in str(notices.lines)
+    assert agent.update(id, append="It is changed yearly.").changed
+
+
+def test_nothing_is_saved_among_a_notes_apps_backups(folder, write):
+    write("logseq/config.edn", "{}")
+    with pytest.raises(MemtoolError, match="is ignored"):
+        Vault(folder).remember("The kiln.", scope="logseq/bak")

@@ -76,13 +76,24 @@ def day_in_name(name: str) -> str | None:
     return day if parse_date(day) else None
 
 
-def day_names(day: datetime) -> list[str]:
-    """What Logseq may call a day's page. The first is its default, as in `Jan 2nd, 2020`."""
+def day_names(file_name: str) -> list[str]:
+    """What Logseq may call the page `2020_01_02`, with its default, `Jan 2nd, 2020`, first.
+
+    Empty for a name that is not just a day.
+    """
+    if len(file_name) != len("2020_01_02") or not (day := parse_date(day_in_name(file_name))):
+        return []
     ending = "th" if 11 <= day.day <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(day.day % 10, "th")
     month = MONTHS.split()[day.month - 1].capitalize()
     spelt = [f"{name} {day.day}{ending}, {day.year}" for name in (month[:3], month)]
     spelt += [f"{day.day}{ending} {name} {day.year}" for name in (month[:3], month)]
     return [*spelt, *(f"{day:%Y{mark}%m{mark}%d}" for mark in ("-", "/", ""))]
+
+
+def parse_span(text: str) -> timedelta | None:
+    """A length of time in lower case, such as `7d` or `2 weeks`."""
+    found = re.fullmatch(r"(\d{1,4}) ?(h|d|w|m|y|hour|day|week|month|year)s?", text)
+    return timedelta(days=int(found[1]) * UNIT_DAYS[found[2][0]]) if found else None
 
 
 def parse_moment(value: str | datetime, now: datetime, *, end: bool = False) -> datetime:
@@ -93,9 +104,9 @@ def parse_moment(value: str | datetime, now: datetime, *, end: bool = False) -> 
     if isinstance(value, datetime):
         return value if value.tzinfo else value.astimezone()
     text = value.strip().lower()
-    if ago := re.fullmatch(r"(\d{1,4}) ?(h|d|w|m|y|hour|day|week|month|year)s?(?: ago)?", text):
+    if (span := parse_span(text.removesuffix(" ago"))) is not None:
         with suppress(OverflowError):
-            return now - timedelta(days=int(ago[1]) * UNIT_DAYS[ago[2][0]])
+            return now - span
     if text in ("today", "yesterday"):
         text = (now - timedelta(days=text == "yesterday")).strftime("%Y-%m-%d")
     period = re.fullmatch(r"\d{4}(-\d\d)?", text)

@@ -28,6 +28,8 @@ _CLOSING = r"(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n|\r|\n|\Z)"
 # The stock boundary swallows the blank lines after a rule, and knows neither CR line endings nor `...`.
 _HANDLER = YAMLHandler(fm_boundary=re.compile(f"{_OPENING.pattern}|{_CLOSING}"))
 _KEY_LINE = re.compile(r"""(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:[\w"'][\w "'.-]{0,60}:(?:\s|$)|\{\s*")""")
+# However broken the rest is, a header with such a line must not be taken for text that agents may read.
+_HIDING_LINE = r"(?im)^[ \t]*(?:private|lifecycle)[ \t]*[:=]"
 _PLAIN = re.compile(r"[^\W_][\w ./@+()'?!&%=~:-]*(?<![ :])")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:Z|[-+]\d\d:\d\d)?)?")
 _NEWLINE = re.compile(r"\r\n|\r|\n")
@@ -62,7 +64,11 @@ def split(text: str) -> Parts:
     if opening := _OPENING.match(text):
         with suppress(ValueError):  # it is never closed
             header, body = _HANDLER.split(text)
-            if _KEY_LINE.match(plain(header)) or _is_mapping(header):
+            if (
+                _KEY_LINE.match(lines := plain(header))
+                or re.search(_HIDING_LINE, lines)
+                or _is_mapping(lines)
+            ):
                 closing = text[opening.end() + len(header) : len(text) - len(body)]
                 return Parts(opening[0], header, closing, body)
     return Parts("", "", "", text)
@@ -78,9 +84,12 @@ def _is_mapping(header: str) -> bool:
 
 def read(text: str) -> dict[str, Any]:
     """A note's frontmatter. Raises HeaderError, with the line in the note, when it is broken."""
-    parts = split(text)
-    if not parts.opening and (opening := _OPENING.match(text)):
-        following = plain(text[opening.end() : opening.end() + 200])
+    return read_parts(split(text))
+
+
+def read_parts(parts: Parts) -> dict[str, Any]:
+    if not parts.opening and (opening := _OPENING.match(parts.body)):
+        following = plain(parts.body[opening.end() : opening.end() + 200])
         if not following.startswith("\n") and _KEY_LINE.match(following):
             raise HeaderError("the frontmatter is never closed with ---")
     try:

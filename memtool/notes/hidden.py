@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from memtool.notes.blocks import find_blocks, mask_code
+from memtool.text import spliced
 
 _OPENING = re.compile(r"%%|<private(?:\s[^<>]*)?>", re.IGNORECASE)
 _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]*)?>", re.IGNORECASE)
@@ -12,13 +13,8 @@ _FENCE = re.compile(r"```|~~~")
 
 def strip(body: str, *, keep_private: bool = False) -> str:
     """The text without its hidden spans. Their line breaks stay, so that lines keep their numbers."""
-    pieces, position = [], 0
-    for start, end in _spans(body):
-        if keep_private and body[start] == "<":
-            continue
-        pieces += [body[position:start], "\n" * body.count("\n", start, end)]
-        position = end
-    return "".join(pieces) + body[position:]
+    spans = ((start, end) for start, end in _spans(body) if not (keep_private and body[start] == "<"))
+    return spliced(body, ((start, end, "\n" * body.count("\n", start, end)) for start, end in spans))
 
 
 def closed(text: str, gap: str) -> str:

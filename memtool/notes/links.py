@@ -91,7 +91,7 @@ def find_links(
         target, anchor, start, end = read
         is_definition = match.re is _FORMS["]:"][1]
         name = match[0].partition("[")[2].partition("]")[0] if is_definition else ""
-        if is_definition and not re.search(r"[./]", target) and f"[{name}]" not in text[: match.start()]:
+        if is_definition and not re.search(r"[./]", target) and text.find(f"[{name}]", 0, match.start()) < 0:
             continue  # prose such as `[Note]: important`
         link = Link(target, anchor, key, line, form in ("markdown", "html"), name)
         yield LinkSpan(link, counted + start, counted + end, form, match.span())

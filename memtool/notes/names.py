@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from memtool.errors import UsageError
-from memtool.notes.dates import day_in_name, day_names, parse_date
+from memtool.notes.dates import day_names
 from memtool.notes.dialects import MARKDOWN, Dialect
 from memtool.notes.note import Link, Note, note_id, note_name
 
@@ -131,8 +131,7 @@ class Files:
     @staticmethod
     def _page_names(path: str) -> set[str]:
         name = page_name(path)
-        day = parse_date(day_in_name(name)) if len(name) == len("2020_01_02") else None
-        return {fold(name), *(map(fold, day_names(day)) if day else ())}
+        return set(map(fold, [name, *day_names(name)]))
 
     def link_stems(self, note: Note) -> set[str]:
         """The `stem` of every link that may lead to a note."""

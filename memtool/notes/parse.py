@@ -12,7 +12,7 @@ from typing import Any
 
 from memtool.notes import header, titles
 from memtool.notes.blocks import Block, cut_passages, find_blocks, mask_code
-from memtool.notes.dates import day_in_name, day_names, parse_date
+from memtool.notes.dates import day_in_name, day_names
 from memtool.notes.dialects import MARKDOWN, Dialect
 from memtool.notes.links import find_links
 from memtool.notes.names import anchor, clean_tags, page_name
@@ -76,7 +76,7 @@ def parse_file(path: str, data: bytes, dialect: Dialect = MARKDOWN) -> tuple[lis
         return [], [Problem(path, 0, "binary", "not a text file, so it is not searched")]
     parts, problems = header.split(text), []
     try:
-        fields = _lowered(header.read(text))
+        fields = _lowered(header.read_parts(parts))
     except header.HeaderError as error:
         fields = {}
         problems.append(Problem(path, error.line, "header", f"{error}; the text is still searched"))
@@ -135,10 +135,9 @@ def _titled_note(
         fields["title"] = titles.current_title(note.text("title"), body)
     title = note.text("title")
     if dialect.named_pages and not title:
-        moment = parse_date(day) if len(name) == len("2020_01_02") else None
-        title = day_names(moment)[0] if moment else page_name(path)
+        title = next(iter(day_names(name)), page_name(path))
     title = title or _first_heading(blocks) or name
-    return replace(note, title=" ".join(title.split())[:300])
+    return Note(note.id, path, " ".join(title.split())[:300], fields)
 
 
 def _header_passages(note: Note, parts: header.Parts, is_unreadable: bool) -> Iterator[Passage]:
@@ -234,7 +233,8 @@ def _with_links_and_tags(note: Note, prose: str, first_line: int, head: str, dia
         value = note.fields.get(key)
         spaced = isinstance(value, str) and not re.search("[,;]", value)  # `tags: a b` is two tags
         declared += str(value).split() if spaced else strings(value)
-    return replace(note, links=tuple(links), tags=clean_tags([*declared, *find_tags(prose, dialect)]))
+    tags = clean_tags([*declared, *find_tags(prose, dialect)])
+    return replace(note, links=tuple(links), tags=tags) if links or tags else note
 
 
 def _header_links(fields: dict[str, Any], head: str, dialect: Dialect) -> Iterator[Link]:

@@ -12,6 +12,9 @@ from memtool.notes.blocks import mask_code
 from memtool.notes.links import LinkSpan, canvas_values, find_links, is_canvas
 from memtool.notes.names import DENDRON, Files, fold, in_dendron_vault, page_name, stem
 from memtool.notes.note import Link, Note, Problem, note_id, note_name
+from memtool.text import spliced
+
+_spliced = spliced
 
 
 class Relinker:
@@ -56,17 +59,17 @@ class Relinker:
         """The text of the note or canvas at `path`, as it must be after the move."""
         if not is_canvas(path):
             parts = header.split(text)
-            return _spliced(text, self._edits(path, parts.head + mask_code(parts.body)))
+            return spliced(text, self._edits(path, parts.head + mask_code(parts.body)))
         edits = []
         for key, value, (start, end) in canvas_values(text):
             after = (
-                _spliced(value, self._edits(path, mask_code(value)))
+                spliced(value, self._edits(path, mask_code(value)))
                 if key in ("text", "url")
                 else self.moved(value)
             )
             if after != value:
                 edits.append((start, end, json.dumps(after, ensure_ascii=False)))
-        return _spliced(text, iter(edits))
+        return spliced(text, edits)
 
     def _edits(self, source: str, prose: str) -> Iterator[tuple[int, int, str]]:
         spans = list(find_links(prose, self._dialect))
@@ -139,14 +142,6 @@ class Relinker:
         beside = _beside(source, link)
         is_other = not found and not link.target.startswith("/") and os.path.exists(self._root / beside)
         return beside if is_other and (link.markdown or link.target[0] == ".") else None
-
-
-def _spliced(text: str, edits: Iterator[tuple[int, int, str]]) -> str:
-    pieces, position = [], 0
-    for start, end, written in edits:
-        pieces += [text[position:start], written]
-        position = end
-    return "".join([*pieces, text[position:]])
 
 
 def _beside(source: str, link: Link) -> str:

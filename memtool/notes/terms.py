@@ -24,6 +24,9 @@ STOP_WORDS = frozenset(_STOP.split())
 _DENSE = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _DENSE += "\U00020000-\U0003ffff"
 _SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Indic vowel signs, which are not letters to `\w`
+# These two take milliseconds to compile, so they stay strings until they are needed.
+_WORD = f"(?:[^\\W_{_DENSE}]|[{_SIGNS}])+"
+_PIECE = f"([{_DENSE}]+)|({_WORD}(?:[-_./:@]{_WORD})*(?:\\+\\+|#)?)|([\u2600-\u27bf\U0001f300-\U0001faff])"
 _ASCII_PIECE = re.compile(r"[a-z0-9]+(?:(?:[-_./:@]|__|::|->)[a-z0-9]+)*(?:\+\+|#(?!\w))?", re.IGNORECASE)
 _ASCII_WORD = re.compile(r"[a-z0-9]+", re.IGNORECASE)
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
@@ -38,6 +41,7 @@ _SCRIPTS = (
     ("\u0900", "\u097f", "hindi"),
     ("\u0b80", "\u0bff", "tamil"),
 )
+_PUNCTUATION = ".,;:!?()[]*`'\""
 _LONGEST = 100
 _local = threading.local()
 
@@ -51,6 +55,7 @@ def stem(word: str, language: str = "english") -> str:
     stemmers = vars(_local)
     if language not in stemmers:
         stemmers[language] = snowballstemmer.stemmer(language)
+        stemmers[language].maxCacheSize = 0  # PyStemmer's cache costs more than it saves
     return str(stemmers[language].stemWord(word)) or word
 
 
@@ -68,17 +73,14 @@ def words(chunk: str) -> list[str]:
     """The folded words in text without spaces. A compound gives its parts and then itself, marked EXACT."""
     chunk = unaccent(chunk)
     if chunk.isascii():
+        if (word := chunk.strip(_PUNCTUATION)).isalnum() and word[1:].islower():  # as most are
+            return [word.lower()[:_LONGEST]]
         return [word for piece in _ASCII_PIECE.findall(chunk) for word in _compound(piece, _ASCII_WORD)]
-    # These patterns take milliseconds to compile, so `re` caches them only once they are needed.
-    letters = f"(?:[^\\W_{_DENSE}]|[{_SIGNS}])+"
     found = []
-    pattern = (
-        f"([{_DENSE}]+)|({letters}(?:[-_./:@]{letters})*(?:\\+\\+|#)?)|([\u2600-\u27bf\U0001f300-\U0001faff])"
-    )
-    for run, piece, symbol in re.findall(pattern, chunk):
+    for run, piece, symbol in re.findall(_PIECE, chunk):
         for index in range(len(run)):
             found += [run[index], run[index : index + 2]] if index + 1 < len(run) else [run[index]]
-        found += _compound(piece, re.compile(letters)) if piece else [symbol] if symbol else []
+        found += _compound(piece, re.compile(_WORD)) if piece else [symbol] if symbol else []
     return found
 
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import datetime
 
 from memtool.errors import UsageError
 from memtool.notes import header
-from memtool.notes.dates import UNIT_DAYS, parse_date, stamp
+from memtool.notes.dates import parse_date, parse_span, stamp
 from memtool.notes.names import clean_tags
 from memtool.notes.note import LIFECYCLES, fraction
 from memtool.notes.tags import writable
@@ -77,8 +78,9 @@ def _date(key: str, value: object, now: datetime) -> str:
 
 def _expiry(key: str, value: object, now: datetime) -> str:
     text = str(value).strip().lower().replace("tomorrow", "1d")
-    if span := re.fullmatch(r"(?:in |\+)?(\d{1,3}) ?(h|d|w|m|y|hour|day|week|month|year)s?", text):
-        return stamp(now + timedelta(days=int(span[1]) * UNIT_DAYS[span[2][0]]))
+    if (span := parse_span(text.removeprefix("in ").removeprefix("+"))) is not None:
+        with suppress(OverflowError):
+            return stamp(now + span)
     return _date(key, value, now)
 
 

@@ -7,6 +7,7 @@ A person sees everything. These are an agent's limits:
     %%comments%%, <private>…</private>          nothing                       for_agents
     a note under a `private` pattern            nothing, nor its path         is_out_of_reach
     `private: true`, or an unreadable header    nothing, nor its path         is_withheld
+    a note with a credential in its name        nothing, nor its path         is_withheld
     what is pending, rejected or unapproved     nothing until it is accepted  is_withheld
     a team's rule or preference                 nothing until it is approved  may_open
     past conversations                          the user's turns, if here     may_read_turn
@@ -19,6 +20,7 @@ A person sees everything. These are an agent's limits:
     approving, or lifting protection, privacy   is refused                    _persons_decisions
     a note's kind, or an approved rule          is refused                    _fixed_properties
     the library, journals, protected notes      may only be added to          _append_only
+    what its text calls a password              is refused                    _check_passwords
     deleting, allowing secrets                  is refused                    check_write
     a team's vault                              is refused                    _check_teams
     a setting                                   may not be loosened           check_setting

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from memtool.errors import MemtoolError
+from memtool.errors import MemtoolError, Reporter
 from memtool.notes.names import fold
 from memtool.notes.note import Note, Origin
 from memtool.settings import Settings
@@ -25,6 +25,7 @@ class Caller(Protocol):
     actor: str
     actor_variable: str
     team: Team | None
+    reporter: Reporter
 
     def file(self, path: str) -> Path: ...
     def project_folders(self) -> Collection[str]: ...

@@ -67,10 +67,13 @@ def is_withheld(parsed: "Parsed", *, of_team: bool = False) -> bool:
 
     The key `approved` counts for nothing in a note `of_team`: see `_lacks_approval`.
     """
+    from memtool import credentials
     from memtool.notes.approval import is_approved
 
     note = parsed.note
     if parsed.unreadable or note.private or note.lifecycle in UNACCEPTED or note.awaits_review:
+        return True
+    if credentials.find(note.path):  # an id cannot be redacted
         return True
     return note.type == "rule" and not of_team and not is_approved(parsed)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 from memtool import teams
-from memtool.errors import MemtoolError
+from memtool.errors import CredentialError, MemtoolError
 from memtool.notes.note import JOURNAL, LOW_CONFIDENCE, Note, note_id
 from memtool.policy.actors import (
     INSTRUCTIONS,
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 NOT_FOR_TEAMS = "it has private text, which the whole team would get; move that to a note of your own"
 _REVIEW_KEYS = ("approved", "reviewed")
-_DAILY = re.compile(r"(?:^|/)\d{4}[-_.]\d\d[-_.]\d\d\.md$", re.IGNORECASE)
+_DAILY = r"(?i)(?:^|/)\d{4}[-_.]\d\d[-_.]\d\d\.md$"
+_WORDED_BY_CALLER = ("remember", "update", "jot", "apply")  # operations that bring new text of the caller's
 _MAY_WRITE_IGNORED = ("init", "undo", "restore", "settle")  # operations that put files back as they were
 
 
@@ -56,6 +57,8 @@ def check_write(
         _check_teams(ws, changes)
     if operation not in _MAY_WRITE_IGNORED:
         _refuse_ignored(ws, changes)
+    if operation in _WORDED_BY_CALLER and not allow_secrets:
+        _check_passwords(ws, changes)
     if not is_agent(ws) or operation == "init":
         return list(changes)
     if allow_secrets and operation not in ("import", "undo"):  # these waive the check on their own behalf
@@ -84,6 +87,25 @@ def check_write(
             _check_note(ws, source, path, after, relinking=moved is not None)
         checked.append(change if after == change.after else replace(change, after=after))
     return checked
+
+
+def _check_passwords(ws: Caller, changes: Sequence[FileChange]) -> None:
+    """What only its context shows to be a secret may be none, so a person is warned. An agent can reword."""
+    from memtool import credentials
+
+    for change in changes:
+        before, after = read_text(change.before or b""), read_text(change.after or b"")
+        added = after.removeprefix(before)
+        if all(value in before for value in credentials.called_secret(added)):
+            continue
+        if any(found.value not in before for found in credentials.find(added)):
+            continue  # `write.save` refuses this for everyone, and names its kind
+        cause = "the text seems to hold a password or key, and history is permanent"
+        if is_agent(ws):
+            raise CredentialError(
+                f"{cause}; nothing was saved. Say where it is kept, and leave its value out"
+            )
+        ws.reporter.notice(f"{cause}; agents do not see it, but `memtool sync` will push it")
 
 
 def _check_teams(ws: Caller, changes: Sequence[FileChange]) -> None:
@@ -170,7 +192,7 @@ def _is_note(path: str) -> bool:
 
 
 def _is_diary(note: Note) -> bool:
-    return note.type in (JOURNAL, "daily") or _DAILY.search(note.path) is not None
+    return note.type in (JOURNAL, "daily") or re.search(_DAILY, note.path) is not None
 
 
 def _refuse_ignored(ws: Caller, changes: Sequence[FileChange]) -> None:
@@ -277,8 +299,9 @@ def _append_only(ws: Caller, old: "Parsed", new: "Parsed", sees_all: bool, relin
 
 
 def _is_retired(was: Note, now: Note) -> bool:
-    """For a protected note, a new date of expiry counts too."""
-    leaves_recall = was.lifecycle == "active" and now.lifecycle not in ("active", "pending")
+    """For a protected note, going back to review counts too, and so does a new date of expiry."""
+    kept = ("active",) if was.protected else ("active", "pending")
+    leaves_recall = was.lifecycle == "active" and now.lifecycle not in kept
     return leaves_recall or (was.protected and was.text("expires") != now.text("expires"))
 
 
