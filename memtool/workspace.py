@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from memtool.git.origins import Origins
     from memtool.git.repository import Repository
     from memtool.index.keeper import Keeper
+    from memtool.index.scanner import Scanner
     from memtool.index.snapshot import Snapshot
     from memtool.models.encoder import Encoder
     from memtool.models.vector_store import VectorStore
@@ -64,7 +65,17 @@ class Workspace:
     def keeper(self) -> "Keeper":
         from memtool.index.keeper import Keeper
 
-        return Keeper(self.root, self.cache, of_team=bool(self.team))
+        return Keeper(self.root, self.cache, self._scanner, of_team=bool(self.team))
+
+    @cached_property
+    def _scanner(self) -> "Scanner":
+        from memtool.index.scanner import Scanner
+
+        return Scanner(self.root, self.cache)
+
+    def scanning_ahead(self) -> AbstractContextManager[None]:
+        """For a command that has yet to import NumPy: meanwhile, other cores look for changed files."""
+        return self._scanner.ahead(self.settings.ignore)
 
     def file(self, path: str) -> Path:
         """Where a note or an attachment is, in this vault or a joined one. It is refused if it leads out."""

@@ -9,7 +9,8 @@ from pathlib import Path
 from memtool import files
 from memtool.errors import MemtoolError, ModelError, Reporter
 from memtool.index.reconcile import Pass, Update, is_current
-from memtool.index.scan import Scan, scan
+from memtool.index.scan import Scan
+from memtool.index.scanner import Scanner
 from memtool.index.segment import SCHEMA, Manifest, Store
 from memtool.index.snapshot import Snapshot
 from memtool.locations import make_private
@@ -26,8 +27,8 @@ _UNUSED_SECONDS = 7 * 86400
 
 
 class Keeper:
-    def __init__(self, root: Path, cache: Path, *, of_team: bool = False) -> None:
-        self.root, self.cache, self._of_team = root, cache, of_team
+    def __init__(self, root: Path, cache: Path, scanner: Scanner, *, of_team: bool) -> None:
+        self.root, self.cache, self._scanner, self._of_team = root, cache, scanner, of_team
         self.unchanged: Callable[[], bool] | None = None  # True when file events show that no scan is needed
         self.last = Pass()
         self.renames: dict[str, str] = {}  # of `Update.renames`, until the workspace takes them
@@ -42,6 +43,7 @@ class Keeper:
     def invalidate(self) -> None:
         """Files have changed: scan before the next answer."""
         self._is_scanned, self._words_only = False, None
+        self._scanner.forget()
 
     @contextmanager
     def one_scan(self) -> Iterator[None]:
@@ -118,13 +120,13 @@ class Keeper:
 
     def _forget_if_outdated(self, settings: Settings) -> None:
         if not (self.unchanged is not None and self.unchanged() and self._settings == settings):
-            self.invalidate()
+            self._is_scanned, self._words_only = False, None
         self._settings = settings
 
     def _since_saved(self, settings: Settings) -> Update:
         """What has changed since the index was saved, as an update that uses no model and saves nothing."""
         saved = self._store(_installed_model(settings)).load() or Manifest()
-        found = scan(self.root, settings.ignore, saved.ignored)
+        found = self._scanner.scan(settings.ignore)
         update = Update(self.root, saved, found, None, None, Reporter(), self._of_team)
         self.renames |= update.renames()
         return update
@@ -147,11 +149,11 @@ class Keeper:
             snapshot = None
         if snapshot and self._is_scanned:
             return snapshot
-        self.invalidate()
+        self._is_scanned, self._words_only = False, None
         if not self.root.is_dir():
             raise MemtoolError(f"the vault {self.root} is no longer there")
         manifest = snapshot.manifest if snapshot else None if self._distrusted else store.load()
-        found = scan(self.root, settings.ignore, manifest.ignored if manifest else {})
+        found = self._scanner.scan(settings.ignore)
         if not manifest or not is_current(manifest, found):
             notices = reporter if self.names_files else Reporter()
             manifest = self._updated(store, manifest, found, model, notices)
@@ -176,6 +178,7 @@ class Keeper:
             except (files.LockBusyError, OSError):
                 update = Update(self.root, known or Manifest(), found, model, None, reporter, self._of_team)
             else:
+                self._scanner.remember(found)
                 saved = None if self._distrusted else store.load(known)
                 if saved and is_current(saved, found):
                     return saved

@@ -47,10 +47,9 @@ class _Indexed:
 
 def is_current(manifest: Manifest, found: Scan) -> bool:
     return (
-        manifest.paths == found.paths
-        and manifest.files["stamp"].tobytes() == np.array(found.stamps, "i8").tobytes()
+        found.has_paths(manifest.paths)
+        and manifest.files["stamp"].tobytes() == found.stamps.tobytes()
         and manifest.obstacles == _obstacles(found)
-        and manifest.ignored == found.ignored
         and manifest.dialect == found.dialect
     )
 
@@ -75,24 +74,23 @@ class Update:
         if self.old.dialect != self.found.dialect:
             self.old = Manifest()
         old, found = self.old, self.found
-        self.paths, stamps = list(found.paths), list(found.stamps)
-        if found.unreadable:  # an unreadable folder is not an empty one
-            folders = tuple(found.unreadable)
-            for row, path in enumerate(old.paths):
-                if path.startswith(folders):
-                    self.paths.append(path)
-                    stamps += old.files["stamp"][row].tolist()
-        self.stamps = np.array(stamps, "i8").reshape(-1, 3)
-        rows = {path: row for row, path in enumerate(old.paths)}
-        self.before = np.array([rows.pop(path, _NOWHERE) for path in self.paths], "i8")
-        self._vanished = rows
+        if found.has_paths(old.paths):  # as after an edit
+            self.paths, self.before, self._vanished = old.paths, np.arange(found.count), {}
+        else:
+            rows = dict(zip(old.paths, range(len(old.paths)), strict=True))
+            folders = tuple(found.unreadable)  # An unreadable folder is not an empty one.
+            self.paths = found.paths + [path for path in old.paths if folders and path.startswith(folders)]
+            self.before = np.array([rows.pop(path, _NOWHERE) for path in self.paths], "i8")
+            self._vanished = rows
+        unread = old.files["stamp"][self.before[found.count :]]
+        self.stamps = np.concatenate([np.frombuffer(found.stamps, "i8").reshape(-1, 3), unread])
         self.files = np.zeros(len(self.paths), FILE_ROW)
         self.files["segment"] = self.files["stamp"] = _NOWHERE
         known = self.before != _NOWHERE
         self.files[known] = old.files[self.before[known]]
         self.stale = np.flatnonzero((self.files["stamp"] != self.stamps).any(axis=1))
         self.segments = list(old.segments)
-        self.flaws = {path: flaws for path, flaws in old.flaws.items() if path not in rows}
+        self.flaws = {path: flaws for path, flaws in old.flaws.items() if path not in self._vanished}
 
     def run(self, *, may_fork: bool = False) -> tuple[Manifest, Pass]:
         for problem in self.found.problems:
@@ -216,7 +214,7 @@ class Update:
     def _publish(self) -> Manifest:
         found = self.found
         manifest = Manifest(
-            self.paths, self.files, self.segments, self.flaws, _obstacles(found), found.ignored, found.dialect
+            self.paths, self.files, self.segments, self.flaws, _obstacles(found), found.dialect
         )
         try:
             if self.store:

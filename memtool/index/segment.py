@@ -38,7 +38,7 @@ from memtool.index.batch import (
 )
 from memtool.notes.dialects import MARKDOWN, Dialect
 
-SCHEMA = 10  # Raise it with any change to what is indexed or how it is stored.
+SCHEMA = 11  # Raise it with any change to what is indexed or how it is stored.
 # A row for each file: size, mtime and ctime; a hash; and which notes of which segment are its own.
 FILE_ROW = np.dtype(
     [("stamp", "i8", 3), ("digest", "u8"), ("segment", "i4"), ("first", "i4"), ("count", "i4")]
@@ -182,7 +182,6 @@ class Manifest:
     segments: list[Segment] = field(default_factory=list)
     flaws: dict[str, list[Flaw]] = field(default_factory=dict)  # found by reading a file
     obstacles: dict[str, Flaw] = field(default_factory=dict)  # found by the scan
-    ignored: dict[int, list[str]] = field(default_factory=dict)
     dialect: Dialect = MARKDOWN  # that the notes were read in
     # Only once vaults are joined: by each team's prefix, the private vault's names for its projects' folders.
     teams: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -234,7 +233,7 @@ class Store:
     def publish(self, manifest: Manifest) -> None:
         """Make this the index, and delete what it does not need. The caller holds the index's lock."""
         stamps = [(segment.name, segment.stamp) for segment in manifest.segments]
-        rest: Any = manifest.flaws, manifest.obstacles, manifest.ignored, tuple(manifest.dialect)
+        rest: Any = manifest.flaws, manifest.obstacles, tuple(manifest.dialect)
         data = marshal.dumps((manifest.paths, manifest.files.tobytes(), stamps, *rest))
         write_atomically(self.file, zlib.crc32(data).to_bytes(4) + data, 0o600)
         for name in set(os.listdir(self.folder)) - {self.file.name, *(name for name, _ in stamps)}:

@@ -1,4 +1,4 @@
-"""How often and how lately each note was recalled, and how confidence fades while it is not.
+"""How often and how lately each note was recalled.
 
 This machine's running totals are in its state folder. `flush` copies them to the machine's own file in the
 vault and never clears them, so a flush that fails or is repeated loses and doubles nothing. There a note
@@ -13,26 +13,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memtool import files, policy
+from memtool import files
 from memtool.errors import MemtoolError
 from memtool.notes import dates
-from memtool.notes.note import Note
 from memtool.text import read_text, short_hash
 
 if TYPE_CHECKING:
     from memtool.git.transaction import Change
-    from memtool.index.snapshot import Snapshot
     from memtool.workspace import Workspace
 
 
 SHARED = ".memtool/usage"
-GRACE_DAYS = 7  # before an unused memory begins to fade
-HALF_LIFE_DAYS = 180
-PROTECTING_EDGES = 3  # A note with this many neighbours does not fade.
 
 _LOG = "usage.jsonl"
 _COMPACT_EVERY = 2**17  # bytes appended
@@ -229,43 +223,3 @@ def _render(table: _Table) -> bytes:
         {"id": id, "kind": kind, "count": n, "last": last} for (kind, id), (n, last) in sorted(table.items())
     )
     return "".join(json.dumps(row) + "\n" for row in rows).encode()
-
-
-class Decay:
-    """The vault at one moment. Make one for a whole query: it looks at the usage files once, if at all."""
-
-    def __init__(self, ws: Workspace, snapshot: Snapshot) -> None:
-        self._ws, self._snapshot, self._now = ws, snapshot, ws.clock()
-
-    @cached_property
-    def _recalls(self) -> Mapping[str, Use]:
-        return totals(self._ws)
-
-    @cached_property
-    def _hits(self) -> Mapping[str, Use]:
-        return totals(self._ws, "hit")
-
-    def is_protected(self, note: Note) -> bool:
-        return note.protected or (note.type != "rule" and self._snapshot.degree(note) >= PROTECTING_EDGES)
-
-    def confidence(self, note: Note, edited: datetime | None = None) -> float | None:
-        """None for a note that states none. `edited` is an edit that its header does not show."""
-        if (written := note.confidence) is None:
-            return None
-        if not policy.is_memory(self._ws, note):
-            return written
-        last = max(note.changed, edited or note.changed)
-        if self._idle_days(last) > 0:
-            uses = (self._recalls.get(note.id), self._hits.get(note.id) if note.type == "rule" else None)
-            last = max([last, *(use.last for use in uses if use)])
-        if (idle := self._idle_days(last)) <= 0 or self.is_protected(note):
-            return written
-        return round(written * float(0.5 ** (idle / HALF_LIFE_DAYS)), 3)
-
-    def _idle_days(self, last: datetime) -> float:
-        return (self._now - last).total_seconds() / 86400 - GRACE_DAYS
-
-
-def confidence(ws: Workspace, snapshot: Snapshot, note: Note) -> float | None:
-    """One note's confidence today."""
-    return Decay(ws, snapshot).confidence(note)
