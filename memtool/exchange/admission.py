@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from memtool import credentials
+from memtool import credentials, policy
 from memtool.errors import MemtoolError
 from memtool.exchange import approvals
 from memtool.exchange.records import (
@@ -24,6 +24,7 @@ from memtool.notes.names import slug, unportable
 from memtool.notes.note import LARGEST_NOTE
 from memtool.operations.journal import journal_path
 from memtool.text import is_binary, read_text
+from memtool.workspace import Workspace
 
 
 @dataclass(slots=True)
@@ -42,6 +43,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Admission:
+    ws: Workspace
     spool: Spool
     allow_secrets: bool
     keep_approvals: bool
@@ -91,7 +93,7 @@ class Admission:
         except MemtoolError as error:
             text, remark = page.text, f"imported as it is, without `source`: {error}"
         data, pending = approvals.made_pending(path, text.encode())
-        read = self._checked(page, path, data)
+        read = self._checked(page, path, _made_private(path, data) if page.is_private else data)
         return Item(replace(page, text=""), read, fingerprint(page.text), path, pending, remark)
 
     def _copy(self, copy: Copy, scope: str) -> Item:
@@ -104,6 +106,8 @@ class Admission:
                 f"{path} waits for review, since agents would be given it and the export was not made on "
                 "this machine; if the file is your own, import it with --keep-approvals"
             )
+        if copy.is_private and not policy.private_paths(self.ws, [path]):
+            data = _made_private(path, data)
         read = self._checked(copy, path, data)
         return Item(replace(copy, data=b""), read, fingerprint(copy.data), path, pending, remark)
 
@@ -139,6 +143,14 @@ def compose_draft(draft: Draft, target: Callable[[str], str | None]) -> bytes:
         for relation in draft.relations
     ]
     return edits.compose(fields, "\n\n".join(filter(None, [draft.text, "\n".join(lines)])))
+
+
+def _made_private(path: str, data: bytes) -> bytes:
+    """The pattern that hid a note from agents is not imported, so the note itself must say so."""
+    try:
+        return edits.edit(data, path, assign={"private": True})
+    except MemtoolError:
+        raise BadRecordError("it is private, but its frontmatter cannot be changed to say so") from None
 
 
 def _with_missing_keys(text: str, wanted: dict[str, object]) -> str:

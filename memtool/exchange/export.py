@@ -47,7 +47,7 @@ def export(ws: Workspace, output: str | os.PathLike[str] | TextIO, **filters: Un
     if policy.is_agent(ws):
         paths, skips = sorted(chosen), []
         ws.reporter.notice("this is no backup: an agent's export leaves out private and unreviewed text")
-    count = 0
+    count, private = 0, policy.private_paths(ws, paths)
     with _opened(ws, output) as stream, ws.one_scan():
         for done, path in enumerate(paths, 1):
             try:
@@ -57,7 +57,8 @@ def export(ws: Workspace, output: str | os.PathLike[str] | TextIO, **filters: Un
             except (OSError, MemtoolError) as error:
                 skips.append(Skip(path, 0, str(getattr(error, "strerror", error))))
             else:
-                stream.write(_line(ws, path, data, snapshot.get(note_id(path))) + "\n")
+                line = _line(ws, path, data, snapshot.get(note_id(path)), is_private=path in private)
+                stream.write(f"{line}\n")
                 count += 1
             ws.reporter.progress("Exporting", done, len(paths))
     return Exported(count, len(skips), tuple(skips))
@@ -90,8 +91,8 @@ def _only_entries(path: str, data: bytes, ids: set[str]) -> bytes:
     return "\n".join(kept).encode()
 
 
-def _line(ws: Workspace, path: str, data: bytes, note: Note | None) -> str:
-    """Import needs only the path and the bytes. The other keys are for other programs."""
+def _line(ws: Workspace, path: str, data: bytes, note: Note | None, *, is_private: bool) -> str:
+    """The keys that describe the note are for other programs; import ignores them."""
     note = note or Note(note_id(path), path, note_id(path), {})
     record = {
         "memtool": VERSION,
@@ -103,6 +104,8 @@ def _line(ws: Workspace, path: str, data: bytes, note: Note | None) -> str:
         "lifecycle": note.lifecycle,
         "created": note.created,
     }
+    if is_private:  # the setting that makes it so is not exported
+        record["private"] = True
     if approvals.is_trusted(path, data) and not policy.is_agent(ws):
         record["seal"] = approvals.seal(path, data)
     # Escaping a control character takes six bytes, so a file with many is shorter in base64.

@@ -4,18 +4,18 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO
 
-from memtool import credentials, policy, write
-from memtool.errors import MemtoolError
+from memtool import credentials, policy, settings, write
+from memtool.errors import MemtoolError, Reporter
 from memtool.exchange import ledger, sources
 from memtool.exchange.admission import Admission, Item
 from memtool.exchange.origin import Origin, open_origin
 from memtool.exchange.patches import plan_patch
 from memtool.exchange.planning import make_plan
 from memtool.exchange.projects import ProjectScopes
-from memtool.exchange.records import BadRecordError, Draft, Imported, LeftOut, PatchFile, Record, Skip
+from memtool.exchange.records import BadRecordError, Draft, Imported, LeftOut, Page, PatchFile, Record, Skip
 from memtool.exchange.spool import Spool
 from memtool.notes.names import clean_scope
 from memtool.workspace import Workspace
@@ -51,9 +51,12 @@ def import_notes(
             ws.reporter.notice(f"{origin.name} is empty")
         format, spool = format or sources.recognise(origin), Spool(file)
         folder = scope or sources.IMPORTERS[format].scope
-        projects, admission = ProjectScopes(ws), Admission(spool, allow_secrets, keep_approvals)
+        projects, admission = ProjectScopes(ws), Admission(ws, spool, allow_secrets, keep_approvals)
+        private = _private_files(ws, origin)
 
         def admit(record: Record) -> Item:
+            if isinstance(record, Page) and record.place.file in private:
+                record = replace(record, is_private=True)
             record, place = (record, scope) if scope else projects.place(record, folder)
             return admission.admit(record, place)
 
@@ -99,6 +102,14 @@ def import_notes(
             LeftOut(*key, count) for key, count in sorted((found.left_out + plan.left_out).items())
         ),
     )
+
+
+def _private_files(ws: Workspace, origin: Origin) -> set[str]:
+    """The files that agents could not read if the source folder were the vault."""
+    if origin.root is None:
+        return set()
+    as_vault = Workspace(origin.root, settings.load(origin.root, Reporter()), Reporter(), ws.clock)
+    return policy.private_paths(as_vault, list(origin.members))
 
 
 @dataclass

@@ -41,6 +41,7 @@ class Origin:
     members: dict[str, Member]  # by relative path, in order
     is_file: bool
     reporter: Reporter
+    root: Path | None = None  # of a folder on disk
     refused: list[Skip] = field(default_factory=list)  # names that lead outside, and unreadable folders
     hidden: int = 0  # files and folders that are not listed, such as `.git`
     _progress: dict[str, int] = field(default_factory=dict)
@@ -164,7 +165,7 @@ def _is_content(name: str) -> bool:
 def _folder(root: Path, vault: Path, reporter: Reporter) -> Origin:
     if root.is_relative_to(vault) and all(map(_is_content, root.relative_to(vault).parts)):
         raise MemtoolError(f"{root} is in the vault already, so its Markdown files are notes as they are")
-    origin = Origin(root.name, {}, False, reporter)
+    origin = Origin(root.name, {}, False, reporter, root)
 
     def refuse(path: str | Path, reason: str | None) -> None:
         origin.refused.append(Skip(Path(path).relative_to(root).as_posix(), 0, str(reason)))

@@ -123,6 +123,7 @@ class Page:
     names: Sequence[str] = ()  # what links may call it, besides its file name
     project: Project | None = None
     bare_source: str = ""  # its source in an import that did not know its project, as 0.1.0's
+    is_private: bool = False  # by its path in the source
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,7 @@ class Copy:
     path: str
     data: bytes
     seal: str = ""
+    is_private: bool = False  # by its path in the vault that it came from
 
     @property
     def is_note(self) -> bool:

@@ -12,7 +12,7 @@ from memtool.notes import header, lifecycle, titles, values
 from memtool.notes.edits import edit, transform
 from memtool.notes.note import note_id, strings
 from memtool.notes.parse import parse_file, parse_note
-from memtool.operations import lookup, team_edits
+from memtool.operations import lookup, team_proposals
 from memtool.operations.tying import tied
 from memtool.recall import vectors
 from memtool.text import plain, read_text
@@ -68,7 +68,9 @@ def update(
             after = transform(before, path, lambda old: _with_line_endings(content, old))
         after = revised(ws, path, after, text=text, append=append, assign=set, unset=unset)
         if team := teams.split(ws.settings.teams, path)[0]:  # a person's change is run in that vault
-            team_edits.propose(ws, team_edits.Proposal(team.name, path, read_text(before), read_text(after)))
+            team_proposals.propose(
+                ws, team_proposals.Proposal(team.name, path, read_text(before), read_text(after))
+            )
             ws.reporter.notice(f"{note_id(path)} is the team's, so the change waits in `memtool review`")
             return Updated(note_id(path), path, False, "pending", lookup.version_of(before), None)
         if code or "code" not in unset:

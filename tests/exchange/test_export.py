@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from memtool import MemtoolError, UsageError
+from memtool import MemtoolError, UsageError, Vault
 from memtool.notes import approval
 from memtool.notes.parse import parse_note
 from tests.exchange.samples import TOKEN, contents, lines, put, sample
@@ -193,3 +193,18 @@ def test_an_export_can_write_nothing_but_notes(bare, source):
 def test_an_export_of_a_newer_version_is_refused(bare, source):
     with pytest.raises(MemtoolError, match="newer memtool"):
         bare().import_notes(put(source, {"x": lines({"memtool": 2, "path": "a.md", "content": ""})}) / "x")
+
+
+def test_a_note_that_is_private_by_its_path_stays_private(bare, source, tmp_path):
+    files = {"People/dana.md": "Pay.\n", "Diary/may.md": "Rain.\n", "open.md": "Open.\n"}
+    hiding = {
+        "memtool.toml": 'private = ["People/"]\n',
+        ".obsidian/app.json": '{"userIgnoreFilters": ["Diary/"]}',
+    }
+    Vault(put(source, files | hiding)).export(tmp_path / "all.jsonl")
+    for path in (source, tmp_path / "all.jsonl"):
+        assert (vault := bare()).import_notes(path).added == 3
+        assert [note.id for note in Vault(vault.path, actor="agent:test").list()] == ["open"]
+    alike = Vault(put(tmp_path / "alike", hiding))
+    alike.import_notes(tmp_path / "all.jsonl")
+    assert contents(alike.path) == contents(source)

@@ -475,3 +475,12 @@ def test_a_patch_that_an_older_ledger_lists_brings_back_nothing_either(bare, sou
     put((vault := bare()).path, {".memtool/imports/memory-graph-0.jsonl": lines(line)})
     put(source, {"p.yml": "nodes:\n- id: a\n  title: A\n- id: b\n  title: B\n"})
     assert vault.import_notes(source / "p.yml").paths == ("memory-graph/b.md",)
+
+
+def test_a_listed_record_keeps_its_type_and_privacy(bare, source, notes):
+    records = [{"text": "A", "type": "Rule"}, {"text": "B", "type": "message", "private": True}]
+    (vault := bare()).import_notes(put(source, {"m.json": pretty(records)}) / "m.json")
+    found = [
+        (each.note.type, each.note.lifecycle, each.note.private) for _, each in sorted(notes(vault).items())
+    ]
+    assert found == [("rule", "pending", False), ("fact", "active", True)]

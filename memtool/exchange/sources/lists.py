@@ -15,6 +15,7 @@ from memtool.exchange.records import MIXED_ENCODING, BadRecordError, Draft, Left
 from memtool.exchange.rows import Row, converted, each_file, has_keys, json_rows, text_of
 from memtool.notes.dates import parse_date
 from memtool.notes.names import anchor
+from memtool.notes.note import MEMORY_TYPES
 from memtool.text import has_unread_bytes, is_binary
 
 _TEXT_ENDINGS = (".txt", ".text", ".list")
@@ -67,7 +68,13 @@ def listed_rows(within: Row, text: str) -> Iterator[Row | LeftOut]:
 
 def listed_memory(row: Row) -> Draft:
     text = row.need("content", "text", "memory")
-    fields = {"type": "fact", "tags": row.tags("tags"), **row.dates()}
+    kind = row.word("type").lower()
+    fields = {
+        "type": kind if kind in MEMORY_TYPES else "fact",
+        "tags": row.tags("tags"),
+        **row.dates(),
+        "private": row.flag("private") or None,
+    }
     return Draft(row.place, f"list:{fingerprint(text)}", text, row.word("title"), fields=fields)
 
 

@@ -41,4 +41,4 @@ def _file(row: Row) -> Iterator[Copy]:
         0 < len(part) <= 255 and b"\0" not in part and part[:1] != b"." for part in parts
     ) or not is_note(path):
         raise BadRecordError(f"{path[:200]!r} is not the path of a note inside a vault")
-    yield Copy(row.place, f"memtool:{path}", path, data, row.word("seal"))
+    yield Copy(row.place, f"memtool:{path}", path, data, row.word("seal"), row.flag("private"))
