@@ -84,7 +84,7 @@ def remember(
     parsed = parse_note("note.md", data)
     if global_ or scope is not None:
         scope = clean_scope(scope or "")
-    with ws.one_scan():
+    with ws.scanning_ahead(), ws.one_scan():
         snapshot, contradicted, find_repeated = _consult_index(ws, parsed, scope)
         linked = {"related": _paths(ws, related), "supersedes": _paths(ws, supersedes)}
     if quote and quote.strip():
