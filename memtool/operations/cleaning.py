@@ -9,9 +9,9 @@ from memtool.notes.blocks import mask_code
 from memtool.notes.dialects import Dialect
 from memtool.notes.links import LinkSpan, conceal_links, find_links
 from memtool.notes.note import Link, Note, strings
-from memtool.notes.relinking import _spliced as spliced
 from memtool.operations.edges import EDGES
 from memtool.teams import SHARED_AS
+from memtool.text import spliced
 
 # Only these keys leave. Any other may hold what was never meant for others.
 _KEPT = (
