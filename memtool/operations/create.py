@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from memtool import policy, write
 from memtool.errors import MemtoolError, UsageError
 from memtool.files import read_if_present
 from memtool.git import commits
-from memtool.index.forking import forked
+from memtool.git.process import together
 from memtool.notes import header, titles, values
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, clean_scope
@@ -94,27 +95,23 @@ def remember(
             kind, is_verified = lesson.fields["type"], bool(lesson.place)
             kept = Remembered(lesson.id, "", parsed.note.title, kind, "pending", (), (), None, is_verified)
             return _with_similar(kept, [*contradicted, *find_repeated()])
-    with forked(find_repeated) as repeated:  # it may load the encoder, which takes as long as the commit
-        with write.lock(ws):
-            note, changes, retired = _plan(ws, snapshot, parsed, data, scope, code, linked)
-            replaced = tuple(note_id(change.path) for change in retired)
-            saved = Remembered(note.id, note.path, note.title, note.type, note.lifecycle, (), replaced, None)
-            ws.reporter.before_remembering(_with_similar(saved, contradicted), parsed.body)
-            receipt = write.save(
-                ws,
-                [*changes, *retired],
-                operation="remember",
-                message=f"Remember {note.id}",
-                allow_secrets=allow_secrets,
-            )
-        saved = _with_similar(replace(saved, commit=receipt.commit), [*contradicted, *repeated()])
+    with write.lock(ws):
+        note, changes, retired = _plan(ws, snapshot, parsed, data, scope, code, linked)
+        replaced = tuple(note_id(change.path) for change in retired)
+        saved = Remembered(note.id, note.path, note.title, note.type, note.lifecycle, (), replaced, None)
+        ws.reporter.before_remembering(_with_similar(saved, contradicted), parsed.body)
+        save = partial(
+            write.save, ws, [*changes, *retired], operation="remember", allow_secrets=allow_secrets
+        )
+        # Looking for repeats may need the encoder, which takes as long as the commit.
+        receipt, repeated = together(lambda: save(message=f"Remember {note.id}"), find_repeated)
     if retired:
         from memtool.learning.rules import agents_md
 
         agents_md.warn_of_stale_copies(ws, retired)
     if note.memory is not False and note.expires and note.expires <= ws.clock():
         ws.reporter.notice(f"{note.id} has expired already, so recall will not show it")
-    return saved
+    return _with_similar(replace(saved, commit=receipt.commit), [*contradicted, *repeated])
 
 
 def _plan(
