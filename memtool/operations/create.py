@@ -14,6 +14,7 @@ from memtool.errors import MemtoolError, UsageError
 from memtool.files import read_if_present
 from memtool.git import commits
 from memtool.git.process import together
+from memtool.index.forking import forked
 from memtool.notes import header, titles, values
 from memtool.notes.edits import compose, edit
 from memtool.notes.names import Files, clean_scope
@@ -95,16 +96,16 @@ def remember(
             kind, is_verified = lesson.fields["type"], bool(lesson.place)
             kept = Remembered(lesson.id, "", parsed.note.title, kind, "pending", (), (), None, is_verified)
             return _with_similar(kept, [*contradicted, *find_repeated()])
-    with write.lock(ws):
+    # Finding repeats may need the encoder, which takes as long as the commit, so it is done meanwhile.
+    with forked(find_repeated) as wait_for_repeated, write.lock(ws):
         note, changes, retired = _plan(ws, snapshot, parsed, data, scope, code, linked)
         replaced = tuple(note_id(change.path) for change in retired)
         saved = Remembered(note.id, note.path, note.title, note.type, note.lifecycle, (), replaced, None)
         ws.reporter.before_remembering(_with_similar(saved, contradicted), parsed.body)
-        save = partial(
-            write.save, ws, [*changes, *retired], operation="remember", allow_secrets=allow_secrets
+        save = partial(write.save, operation="remember", allow_secrets=allow_secrets)
+        receipt, repeated = together(
+            lambda: save(ws, [*changes, *retired], message=f"Remember {note.id}"), wait_for_repeated
         )
-        # Looking for repeats may need the encoder, which takes as long as the commit.
-        receipt, repeated = together(lambda: save(message=f"Remember {note.id}"), find_repeated)
     if retired:
         from memtool.learning.rules import agents_md
 
