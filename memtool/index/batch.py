@@ -56,6 +56,17 @@ def offsets_of(lengths: Array | Sequence[int]) -> Array:
     return offsets
 
 
+def positions(keys: Array, wanted: Array) -> Array:
+    """Where each wanted key is among sorted keys, or -1."""
+    found = np.full(wanted.size, -1)
+    if len(keys):
+        order = np.argsort(wanted, axis=None)  # In order, many keys are found several times faster.
+        keys, ordered = np.ascontiguousarray(keys), wanted.ravel()[order]
+        at = np.minimum(np.searchsorted(keys, ordered), len(keys) - 1)
+        found[order] = np.where(keys[at] == ordered, at, -1)
+    return found.reshape(wanted.shape)
+
+
 def tally(firsts: Array, seconds: Array) -> tuple[Array, Array, Array]:
     """The distinct pairs of numbers in order, as two arrays, and how often each pair occurs."""
     pairs = firsts.astype("i8")

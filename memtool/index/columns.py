@@ -36,6 +36,7 @@ class Columns:
         self.place = np.zeros(len(self.live), "i8")
         self.place[self.rows] = np.arange(len(self.rows))
         self._notes: dict[int, Note] = {}
+        self.rows_read: dict[str, int] = {}  # of those notes, by id
         self.first_passage = offsets_of(self["passages"])
         self.note_of = np.repeat(np.arange(len(self.live)), self["passages"])
         self.live_passages = self.live[self.note_of]
@@ -156,6 +157,8 @@ class Columns:
 
                 note = retitled(note, origin, self._opening(own[0]))
             self._notes[row] = note
+            if self.live[row] and path == f"{note.id}.md":  # no other note can have such an id
+                self.rows_read[note.id] = row
         return self._notes[row]
 
     def _opening(self, row: int) -> str:

@@ -152,7 +152,9 @@ class Keeper:
         self._is_scanned, self._words_only = False, None
         if not self.root.is_dir():
             raise MemtoolError(f"the vault {self.root} is no longer there")
-        manifest = snapshot.manifest if snapshot else None if self._distrusted else store.load()
+        if not snapshot and not self._distrusted and (saved := store.load()):
+            snapshot = Snapshot(saved, model)  # before the scan, which may be under way on other cores
+        manifest = snapshot.manifest if snapshot else None
         found = self._scanner.scan(settings.ignore)
         if not manifest or not is_current(manifest, found):
             notices = reporter if self.names_files else Reporter()

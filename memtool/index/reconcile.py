@@ -48,7 +48,7 @@ class _Indexed:
 def is_current(manifest: Manifest, found: Scan) -> bool:
     return (
         found.has_paths(manifest.paths)
-        and manifest.files["stamp"].tobytes() == found.stamps.tobytes()
+        and manifest.files["stamp"].tobytes() == found.stamps
         and manifest.obstacles == _obstacles(found)
         and manifest.dialect == found.dialect
     )

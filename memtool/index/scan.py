@@ -1,14 +1,13 @@
 """Which notes are on the disk, and their sizes and times."""
 
 import os
+import struct
 import zlib
-from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
-from operator import attrgetter
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,8 @@ from memtool.notes.dialects import MARKDOWN, Dialect, detect
 from memtool.notes.note import Problem
 
 _ENDINGS = (".md", ".MD", ".Md", ".mD")
-_STAMP = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
+_HIDDEN = (".", "~$")
+_STAMP = struct.Struct("3q")  # size, mtime and ctime
 _LATEST = 2**63 - 1  # nanoseconds that the index can hold
 _WORTH_SHARING = 20_000  # notes
 _Folders = list[tuple[str, patterns.Rules]]
@@ -28,7 +28,7 @@ _Folders = list[tuple[str, patterns.Rules]]
 class Scan:
     # Each folder's paths, joined by NUL: quick to compare and to pass on. The order depends on names alone.
     listings: list[str] = field(default_factory=list)
-    stamps: "array[int]" = field(default_factory=lambda: array("q"))  # size, mtime and ctime of each path
+    stamps: bytearray = field(default_factory=bytearray)  # a _STAMP for each path
     problems: list[Problem] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)  # folders, each with its trailing slash
     # What the rules ignore in a folder, by a checksum of the rules and its names. Matching can be the slow
@@ -38,7 +38,7 @@ class Scan:
 
     @property
     def count(self) -> int:
-        return len(self.stamps) // 3
+        return len(self.stamps) // _STAMP.size
 
     @cached_property
     def paths(self) -> list[str]:
@@ -57,7 +57,7 @@ class Scan:
 
 def is_note(path: str) -> bool:
     """Whether a vault-relative path names a Markdown file that is neither hidden nor an editor's dropping."""
-    return path[-3:].lower() == ".md" and not any(part.startswith((".", "~$")) for part in path.split("/"))
+    return path[-3:].lower() == ".md" and not any(part.startswith(_HIDDEN) for part in path.split("/"))
 
 
 def scan(root: Path, ignore: Sequence[str], remembered: Mapping[int, list[str]]) -> Scan:
@@ -73,22 +73,17 @@ def _walk(
     while waiting:
         expected = found.count * len(waiting) / (len(found.ignored) or 1)  # by the folders so far
         if cores > 1 and len(waiting) > 1 and expected > _WORTH_SHARING:
-            parts = (
-                waiting[len(waiting) * n // cores : len(waiting) * (n + 1) // cores] for n in range(cores)
-            )
-            with shared(
-                lambda part: _walk(root, part, remembered, Scan(), 1), [*parts][::-1], cores
-            ) as scans:
+            cuts = [len(waiting) * number // cores for number in range(cores + 1)]
+            parts = [waiting[start:end] for start, end in pairwise(cuts)][::-1]
+            with shared(lambda part: _walk(root, part, remembered, Scan(), 1), parts, cores) as scans:
                 for later in scans:
                     found.extend(later)
             break
         prefix, rules = waiting.pop()
         try:
-            with _opened(os.path.join(root, prefix)) as folder, os.scandir(folder) as listing:
-                entries = {entry.name: entry for entry in listing}
-                if (own := entries.get(".gitignore")) and own.is_file(follow_symlinks=False):
-                    rules = patterns.with_gitignore(rules, prefix, root / prefix / own.name)
-                folders = _visit(root, prefix, entries, rules, remembered, found)
+            stamps, others, has_rules = _listed(os.path.join(root, prefix))
+            if has_rules:
+                rules = patterns.with_gitignore(rules, prefix, root / prefix / ".gitignore")
         except FileNotFoundError:
             continue
         except OSError as error:
@@ -96,7 +91,12 @@ def _walk(
             message = f"cannot be read ({error.strerror}); what was indexed in it is kept"
             found.problems.append(Problem(prefix or ".", 0, "unreadable", message))
             continue
-        waiting += [(prefix + name, rules) for name in reversed(folders)]
+        notes, others = _not_ignored(sorted(stamps), sorted(others), prefix, rules, remembered, found)
+        found.listings += [prefix + f"\0{prefix}".join(notes)] if notes else []
+        found.stamps += b"".join(map(stamps.__getitem__, notes))
+        for name in others:
+            found.problems += [] if name[-1] == "/" else _symlink_problems(root, prefix + name)
+        waiting += [(prefix + name, rules) for name in reversed(others) if name[-1] == "/"]
     return found
 
 
@@ -113,52 +113,47 @@ def _opened(folder: str) -> Iterator[Any]:
         os.close(descriptor)
 
 
-def _visit(
-    root: Path,
+def _listed(folder: str) -> tuple[dict[str, bytes], list[str], bool]:
+    """Its notes with their stamps, its symlinks and folders (ending in /), and whether it has a .gitignore.
+
+    Half of a large vault's recall is spent here, so the work for each note is kept small.
+    """
+    stamps, others, has_rules = {}, [], False
+    with _opened(folder) as opened, os.scandir(opened) as entries:
+        for entry in entries:
+            name = entry.name
+            if not entry.is_file(follow_symlinks=False):
+                if name[0] != "." and (entry.is_symlink() or entry.is_dir()):
+                    others.append(name if entry.is_symlink() else name + "/")
+            elif name[-3:] in _ENDINGS and not name.startswith(_HIDDEN):
+                try:
+                    status = entry.stat()
+                    stamps[name] = _STAMP.pack(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+                except FileNotFoundError:
+                    continue
+                except struct.error:  # a date that is centuries away
+                    stamps[name] = _STAMP.pack(status.st_size, _LATEST, min(abs(status.st_ctime_ns), _LATEST))
+            elif name == ".gitignore":
+                has_rules = True
+    return stamps, others, has_rules
+
+
+def _not_ignored(
+    notes: list[str],
+    others: list[str],
     prefix: str,
-    entries: Mapping[str, os.DirEntry[str]],
     rules: patterns.Rules,
     remembered: Mapping[int, list[str]],
     found: Scan,
-) -> list[str]:
-    """Add a folder's notes to the scan, and return its subfolders."""
-    notes, others = [], []
-    for name, entry in entries.items():
-        if name[0] == ".":
-            continue
-        if not entry.is_file(follow_symlinks=False):
-            if entry.is_symlink() or entry.is_dir():
-                others.append(name if entry.is_symlink() else name + "/")
-        elif name.endswith(_ENDINGS) and (name[0] != "~" or name[1] != "$"):
-            notes.append(name)
-    notes.sort()
-    others.sort()
+) -> tuple[list[str], list[str]]:
     listing = "\0".join([repr(rules), prefix, *notes, *others]).encode(errors="surrogatepass")
     key = zlib.crc32(listing) << 32 | zlib.adler32(listing)
-    ignored = remembered[key] if key in remembered else patterns.matching(rules, prefix, notes + others)
-    if skipped := set(ignored):
-        notes, others = ([name for name in each if name not in skipped] for each in (notes, others))
-    notes, stamps = _stamped(notes, entries)
-    found.ignored[key] = ignored
-    found.listings += [prefix + f"\0{prefix}".join(notes)] if notes else []
-    found.stamps += stamps
-    for name in others:
-        if name[-1] != "/":
-            found.problems += _symlink_problems(root, prefix + name)
-    return [name for name in others if name[-1] == "/"]
-
-
-def _stamped(names: list[str], entries: Mapping[str, os.DirEntry[str]]) -> "tuple[list[str], array[int]]":
-    """The files that are still there, and their stamps."""
-    with suppress(FileNotFoundError, OverflowError):  # Half of a large vault's recall is spent here.
-        statuses = map(os.DirEntry[str].stat, map(entries.__getitem__, names))
-        return names, array("q", [*chain.from_iterable(map(_STAMP, statuses))])
-    kept, stamps = [], array("q")
-    for name in names:
-        with suppress(FileNotFoundError):
-            stamps.extend(min(max(each, -_LATEST), _LATEST) for each in _STAMP(entries[name].stat()))
-            kept.append(name)
-    return kept, stamps
+    found.ignored[key] = (
+        remembered[key] if key in remembered else patterns.matching(rules, prefix, notes + others)
+    )
+    if not (ignored := set(found.ignored[key])):
+        return notes, others
+    return [name for name in notes if name not in ignored], [name for name in others if name not in ignored]
 
 
 def _symlink_problems(root: Path, path: str) -> list[Problem]:

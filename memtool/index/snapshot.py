@@ -87,6 +87,8 @@ class Snapshot:
 
     def row(self, id: str) -> int | None:
         columns = self.columns
+        if id in columns.rows_read:  # This spares a recall the table of all paths.
+            return columns.rows_read[id]
         is_file = (file := self._file_number(id)) is not None
         if file is None and (file := self._file_number(id.rpartition("#")[0])) is None:
             return None

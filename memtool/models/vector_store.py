@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memtool import files
+from memtool.index.batch import positions
 from memtool.models.folders import Floats
 from memtool.text import short_hash
 
@@ -50,10 +51,7 @@ class VectorStore:
     def places(self, keys: Keys) -> NDArray[np.intp]:
         """Each key's row in `vectors`, or -1."""
         self.refresh()
-        if not len(self._sorted):
-            return np.full(len(keys), -1)
-        at = np.minimum(np.searchsorted(self._sorted, keys), len(self._sorted) - 1)
-        return np.where(self._sorted[at] == keys, self._order[at], -1)
+        return np.append(self._order, -1)[positions(self._sorted, keys)]
 
     def cached(self, texts: Sequence[str], encode: Callable[[Sequence[str]], Floats]) -> Floats:
         """The vector of each of one or more texts. Those that are not here are encoded and added."""

@@ -12,7 +12,7 @@ from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
 from memtool.recall import ranking, relevance, usage
 from memtool.recall.filters import Filters, in_scope, matching
-from memtool.recall.meaning import Meaning, understand
+from memtool.recall.meaning import Meaning, load_encoder_early, understand
 from memtool.recall.projects import PROJECTS, current_scope
 from memtool.recall.query import read_query
 from memtool.recall.results import Hit, Results, has_ties, hit, with_doubts
@@ -66,6 +66,8 @@ def recall(
         from memtool.operations.history import workspace_at
 
         ws, count_use = workspace_at(ws, as_of), False
+    if query.strip():
+        load_encoder_early(ws)
     with ws.as_agent_sees() if reviewed_only else nullcontext():
         snapshot = ws.snapshot(semantic=bool(query.strip()))
     columns = snapshot.columns

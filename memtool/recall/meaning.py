@@ -1,5 +1,6 @@
 """What a query means to the static model and to the encoder: its cosines, and its words' likeness."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -79,6 +80,14 @@ class _Static(Meaning):
             spread = similar.take(places[tokens.values], axis=1)
             best[filled] = np.maximum.reduceat(spread, tokens.offsets[:-1][filled], axis=1).T
         return best
+
+
+def load_encoder_early(ws: Workspace) -> None:
+    """Do the loading that needs no index, so that it overlaps with a scan that has begun."""
+    with suppress(ModelError):  # `understand` reports it
+        if encoder := ws.encoder():
+            encoder.tokens.ids("")
+            vectors.store(ws, encoder).refresh()
 
 
 def understand(ws: Workspace, snapshot: Snapshot, query: Query) -> Meaning:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memtool.index.batch import Array
+from memtool.index.batch import Array, positions
 from memtool.models.folders import unit_rows
 
+__all__ = ["Neighbours", "positions", "updated"]
 NEIGHBOURS = 6
 _BLOCK = 2**22  # cosines held at once
 _EXACT_UP_TO = 12_000
@@ -27,14 +28,6 @@ class Neighbours:
     def blank(cls, keys: Array) -> "Neighbours":
         shape = len(keys), NEIGHBOURS
         return cls(keys, np.zeros(shape, "u8"), np.zeros(shape, "f4"))
-
-
-def positions(keys: Array, wanted: Array) -> Array:
-    """Where each wanted key is among sorted keys, or -1."""
-    if not len(keys):
-        return np.full(wanted.shape, -1)
-    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[at] == wanted, at, -1)
 
 
 def updated(old: Neighbours, keys: Array, make_vectors: Callable[[], Array]) -> Neighbours:
