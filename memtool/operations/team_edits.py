@@ -7,8 +7,6 @@ from typing import Any
 from memtool import policy, teams
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.notes.note import strings
-from memtool.operations.team_proposals import Proposal as Proposal
-from memtool.operations.team_proposals import propose as propose
 from memtool.teams import Team
 from memtool.workspace import Workspace
 
