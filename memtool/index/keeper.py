@@ -34,7 +34,8 @@ class Keeper:
         self.renames: dict[str, str] = {}  # of `Update.renames`, until the workspace takes them
         self.names_files = not of_team  # False keeps quiet about broken files, whose names may be private
         self._snapshot: Snapshot | None = None
-        self._is_scanned = False  # whether `_snapshot` is as the files are
+        self._found: Scan | None = None  # None when a scan is due
+        self._is_reconciled = False  # whether `_snapshot` agrees with that scan
         self._settings: Settings | None = None  # of the last answer
         self._distrusted = False
         self._may_fork = False
@@ -42,7 +43,7 @@ class Keeper:
 
     def invalidate(self) -> None:
         """Files have changed: scan before the next answer."""
-        self._is_scanned, self._words_only = False, None
+        self._forget_scan()
         self._scanner.forget()
 
     @contextmanager
@@ -63,6 +64,7 @@ class Keeper:
     def rebuild(self) -> None:
         """Start the next pass from nothing."""
         self._distrusted, self._snapshot = True, None
+        self.invalidate()
 
     def current(self, settings: Settings, reporter: Reporter, *, semantic: bool, offline: bool) -> Snapshot:
         """The index as the files now are. `semantic` allows fetching a model; without one, keywords do."""
@@ -71,7 +73,7 @@ class Keeper:
         self._may_fork = not offline  # a hook is offline, and must leave no process when its time is up
         try:
             model = self._snapshot.model if self._snapshot else None
-            if not (self._is_scanned and model):
+            if not (self._is_reconciled and model):
                 model = _model(model, settings, reporter, semantic and not offline)
             if semantic and model:
                 require_tokenizers()
@@ -114,19 +116,31 @@ class Keeper:
 
     def paths_if_far_behind(self, settings: Settings) -> list[str]:
         """Every note's path if catching up would take longer than a hook has. It indexes nothing."""
-        if self._snapshot or (update := self._since_saved(settings)).is_within(_FEW, _FEW_BYTES):
+        if self._snapshot:
             return []
-        return update.found.paths
+        self._forget_if_outdated(settings)
+        update = self._since_saved(settings)
+        return [] if update.is_within(_FEW, _FEW_BYTES) else update.found.paths
 
     def _forget_if_outdated(self, settings: Settings) -> None:
         if not (self.unchanged is not None and self.unchanged() and self._settings == settings):
-            self._is_scanned, self._words_only = False, None
+            self._forget_scan()
         self._settings = settings
+
+    def _forget_scan(self) -> None:
+        self._found, self._is_reconciled, self._words_only = None, False, None
+
+    def _scan(self, settings: Settings) -> Scan:
+        if not self._found:
+            if not self.root.is_dir():
+                raise MemtoolError(f"the vault {self.root} is no longer there")
+            self._found = self._scanner.scan(settings.ignore)
+        return self._found
 
     def _since_saved(self, settings: Settings) -> Update:
         """What has changed since the index was saved, as an update that uses no model and saves nothing."""
         saved = self._store(_installed_model(settings)).load() or Manifest()
-        found = self._scanner.scan(settings.ignore)
+        found = self._scan(settings)
         update = Update(self.root, saved, found, None, None, Reporter(), self._of_team)
         self.renames |= update.renames()
         return update
@@ -147,21 +161,19 @@ class Keeper:
         store, snapshot = self._store(model), self._snapshot
         if snapshot and (snapshot.model is not model or not store.is_intact(snapshot.manifest)):
             snapshot = None
-        if snapshot and self._is_scanned:
+        if snapshot and self._is_reconciled:
             return snapshot
-        self._is_scanned, self._words_only = False, None
-        if not self.root.is_dir():
-            raise MemtoolError(f"the vault {self.root} is no longer there")
+        self._is_reconciled = False
         if not snapshot and not self._distrusted and (saved := store.load()):
             snapshot = Snapshot(saved, model)  # before the scan, which may be under way on other cores
         manifest = snapshot.manifest if snapshot else None
-        found = self._scanner.scan(settings.ignore)
+        found = self._scan(settings)
         if not manifest or not is_current(manifest, found):
             notices = reporter if self.names_files else Reporter()
             manifest = self._updated(store, manifest, found, model, notices)
         if not snapshot or snapshot.manifest is not manifest:
             snapshot = Snapshot(manifest, model)
-        self._snapshot, self._is_scanned, self._distrusted = snapshot, True, False
+        self._snapshot, self._is_reconciled, self._distrusted = snapshot, True, False
         return snapshot
 
     def _updated(
@@ -172,7 +184,7 @@ class Keeper:
         model: StaticModel | None,
         reporter: Reporter,
     ) -> Manifest:
-        few = abs(len(found.paths) - (len(known.paths) if known else 0)) < _FEW
+        few = abs(found.count - (len(known.paths) if known else 0)) < _FEW
         with ExitStack() as stack:
             try:
                 make_private(self.cache)

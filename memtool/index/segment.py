@@ -200,7 +200,7 @@ class Store:
         """The saved manifest, sharing the open segments of `known`; None if it is missing or damaged."""
         opened = {segment.name: segment for segment in known.segments} if known else {}
         try:
-            data = self.file.read_bytes()
+            data = memoryview(self.file.read_bytes())
             if zlib.crc32(data[4:]) != int.from_bytes(data[:4]):
                 return None
             paths, files, stamps, *rest, dialect = marshal.loads(data[4:])

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from memtool import Vault, files, locations
-from memtool.index import reconcile, segment
+from memtool.index import reconcile, scanner, segment
 from tests.conftest import MEMTOOL
 from tests.models.tiny import write_tiny_model
 
@@ -279,3 +279,17 @@ def test_an_index_built_on_several_cores_answers_the_same(folder, write, cli, tm
     alone = Vault(folder, offline=True).recall(query)
     assert [(hit["id"], hit["score"]) for hit in found] == [(hit.id, hit.score) for hit in alone]
     assert {hit["id"] for hit in found[:3]} == {"3", "200", "399"}
+
+
+def test_one_command_scans_once_whichever_snapshots_it_asks_for(write, folder, monkeypatch):
+    write("a.md", "kiln")
+    found(Vault(folder), "kiln")
+    write("b.md", "kiln")
+    ws, scans, scan = Vault(folder).workspace, [], scanner.scan
+    monkeypatch.setattr(scanner, "scan", lambda *given: scans.append(given) or scan(*given))
+    with ws.one_scan():
+        assert ws.keeper.paths_if_far_behind(ws.settings) == []
+        assert ws.keyword_snapshot().paths == ws.snapshot().paths == ["a.md", "b.md"]
+    assert len(scans) == 1
+    write("c.md", "kiln")
+    assert ws.keyword_snapshot().paths == ["a.md", "b.md", "c.md"]
