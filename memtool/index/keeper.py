@@ -38,7 +38,6 @@ class Keeper:
         self._is_reconciled = False  # whether `_snapshot` agrees with that scan
         self._settings: Settings | None = None  # of the last answer
         self._distrusted = False
-        self._may_fork = False
         self._words_only: Snapshot | None = None
 
     def invalidate(self) -> None:
@@ -70,7 +69,6 @@ class Keeper:
         """The index as the files now are. `semantic` allows fetching a model; without one, keywords do."""
         self._forget_if_outdated(settings)
         self.last = Pass()
-        self._may_fork = not offline  # a hook is offline, and must leave no process when its time is up
         try:
             model = self._snapshot.model if self._snapshot else None
             if not (self._is_reconciled and model):
@@ -202,7 +200,7 @@ class Keeper:
                     _drop_unused(store.folder)
                 update = Update(self.root, saved or Manifest(), found, model, store, reporter, self._of_team)
             self.renames |= update.renames()
-            manifest, self.last = update.run(may_fork=self._may_fork)
+            manifest, self.last = update.run()
             return manifest
 
 

@@ -92,17 +92,17 @@ class Update:
         self.segments = list(old.segments)
         self.flaws = {path: flaws for path, flaws in old.flaws.items() if path not in self._vanished}
 
-    def run(self, *, may_fork: bool = False) -> tuple[Manifest, Pass]:
+    def run(self) -> tuple[Manifest, Pass]:
         for problem in self.found.problems:
             if problem.path not in self.old.obstacles:
                 self.reporter.notice(str(problem))
-        counts = self._catch_up(may_fork)
+        counts = self._catch_up()
         self._compact()
         return self._publish(), counts
 
     def words_only(self) -> Manifest:
         """In place of `run`, without a store or a model: the new notes get no vectors, and are not merged."""
-        self._catch_up(may_fork=False)
+        self._catch_up()
         return self._publish()
 
     def renames(self) -> dict[str, str]:
@@ -120,12 +120,12 @@ class Update:
         """Whether no more files than this, with no more bytes, have to be read."""
         return len(self.stale) <= files and int(self.stamps[self.stale, 0].sum()) <= size
 
-    def _catch_up(self, may_fork: bool) -> Pass:
+    def _catch_up(self) -> Pass:
         """Index what has changed. The index is saved after each batch, so an interruption loses little."""
         rows, moved = self._reuse_unchanged()
-        is_large = self.stamps[rows, 0].sum() + _FILE_BYTES * len(rows) > _FIRST_BYTES
-        cores = usable_cores() if may_fork and is_large else 1
-        batches, done = _in_batches(rows, self.stamps[rows, 0] + _FILE_BYTES, cores), 0
+        sizes = np.minimum(self.stamps[rows, 0], LARGEST_NOTE) + _FILE_BYTES
+        cores = usable_cores() if sizes.sum() > _FIRST_BYTES else 1
+        batches, done = _in_batches(rows, sizes, cores), 0
         with shared(self._index, batches, cores) as results:
             for batch in batches:
                 self.reporter.progress("Indexing", done, len(rows))

@@ -208,7 +208,8 @@ def _read_rows(data: bytes) -> Iterator[tuple[tuple[str, str], tuple[int, str]]]
             moment = datetime.fromisoformat(last := row["last"])
             if len(last) != len("2026-12-25T14:05:00Z") or last[-1] != "Z":
                 last = dates.stamp(moment)
-            yield (str(row.get("kind", "recall")), str(row["id"])), (int(row["count"]), last)
+            if 0 <= (count := int(row["count"])) < 2**63:
+                yield (str(row.get("kind", "recall")), str(row["id"])), (count, last)
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             continue  # a damaged line costs only itself
 

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from memtool import Vault, files, locations
-from memtool.index import reconcile, scanner, segment
+from memtool.index import build, reconcile, scanner, segment
+from memtool.notes import terms
 from tests.conftest import MEMTOOL
 from tests.models.tiny import write_tiny_model
 
@@ -276,7 +277,8 @@ def test_an_index_built_on_several_cores_answers_the_same(folder, write, cli, tm
     query = "note3x note200x note399x w17x"
     found = cli("recall", query, "--json").data["results"]
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))
-    alone = Vault(folder, offline=True).recall(query)
+    monkeypatch.setattr(reconcile, "usable_cores", lambda: 1)
+    alone = Vault(folder).recall(query)
     assert [(hit["id"], hit["score"]) for hit in found] == [(hit.id, hit.score) for hit in alone]
     assert {hit["id"] for hit in found[:3]} == {"3", "200", "399"}
 
@@ -293,3 +295,17 @@ def test_one_command_scans_once_whichever_snapshots_it_asks_for(write, folder, m
     assert len(scans) == 1
     write("c.md", "kiln")
     assert ws.keyword_snapshot().paths == ["a.md", "b.md", "c.md"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_numbered_terms_are_those_of_each_word_in_order(seed):
+    chance = random.Random(seed)
+    chunks = [*WORDS, "Cars,", "the", "...", "fetchUserName", "ERR_CONN-42", "记忆力", "Café"]
+    passages = [
+        (" ".join(chance.choices(chunks, k=chance.randrange(5))), ["haus", "baum"][: chance.randint(0, seed)])
+        for _ in range(20)
+    ]
+    rows, vocabulary = build._numbered_terms(passages)
+    assert [[vocabulary[number] for number in rows.row(row)] for row in range(20)] == [
+        [*map(terms.term, terms.split_words(text)), *stems] for text, stems in passages
+    ]

@@ -304,3 +304,10 @@ def test_a_word_that_only_frames_the_question_counts_for_less(write, ids):
     write("a.md", "Towels get damp.")
     write("b.md", "Bread needs an hour of rest under a cloth.")
     assert ids("where do we get bread") == ["b", "a"]
+
+
+@pytest.mark.parametrize("count", [-5, 10**400], ids=["negative", "vast"])
+def test_an_impossible_count_of_uses_does_not_break_the_briefing(write, folder, count):
+    write("kiln.md", "---\ntype: fact\n---\nThe kiln fires at dawn.")
+    write(".memtool/usage/other.jsonl", f'{{"id": "kiln", "count": {count}, "last": "2026-01-01T00:00:00Z"}}')
+    assert "fires at dawn" in Vault(folder).context().text
