@@ -14,7 +14,6 @@ from memtool.notes.names import DENDRON, Files, fold, in_dendron_vault, page_nam
 from memtool.notes.note import Link, Note, Problem, note_id, note_name
 from memtool.text import spliced
 
-_spliced = spliced
 
 
 class Relinker:
