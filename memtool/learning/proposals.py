@@ -17,6 +17,7 @@ from memtool.notes.note import Note, note_id
 from memtool.notes.parse import parse_note
 from memtool.operations import lookup
 from memtool.operations.lifecycle import retirements
+from memtool.operations.new_paths import NewPaths
 from memtool.recall.projects import claim_scope, project_of
 from memtool.text import clip, plain, sha256_hash
 from memtool.workspace import UPKEEP, Workspace
@@ -107,7 +108,7 @@ def queue(ws: Workspace, candidates: Sequence[Candidate], operation: str, *, dry
     with write.lock(ws), ws.one_scan():
         current, wanted = claim_scope(ws) if any(c.scope is None for c in candidates) else ("", [])
         proposed = _by_fingerprint(ws)
-        paths = lookup.NewPaths(ws.root, ws.snapshot(), [change.path for change in wanted])
+        paths = NewPaths(ws.root, ws.snapshot(), [change.path for change in wanted])
         for candidate in (_tidied(candidate, current) for candidate in candidates):
             mark = _fingerprint(candidate)
             if known := new.get(mark) or proposed.get(mark) or _known(ws, candidate):
@@ -234,9 +235,7 @@ def _known(ws: Workspace, candidate: Candidate) -> Note | None:
     return None
 
 
-def _add(
-    ws: Workspace, candidate: Candidate, mark: str, paths: lookup.NewPaths, wanted: list[Change]
-) -> Proposal:
+def _add(ws: Workspace, candidate: Candidate, mark: str, paths: NewPaths, wanted: list[Change]) -> Proposal:
     """Add the new note to `wanted`, and what it retires if it needs no review."""
     snapshot, taken = ws.snapshot(), [change.path for change in wanted]
     scope = candidate.scope or ""

@@ -255,3 +255,14 @@ def test_a_correction_is_answered_with_memories_and_not_from_the_library(person,
     kept = person.remember("Install pnpm globally with corepack, and not npm.", type="decision").id
     assert "til/pnpm" in person.reminders("install pnpm globally with npm").ids
     assert person.reminders("No, don't install pnpm globally with npm").ids == (kept,)
+
+
+@pytest.mark.parametrize("type", ["rule", "preference"])
+def test_deleting_an_accepted_lesson_does_not_bring_its_quote_back(shop, person, folder, type):
+    shop.observe_prompt(SAID)
+    shop.remember(WORDING, type=type, quote=SAID)
+    person.review_accept(person.review()[0].id)
+    next(folder.rglob("run-the-whole*.md")).unlink()
+    assert (told(shop), told(shop, "shall we skip the tests here"), person.review()) == ("", "", [])
+    shop.observe_prompt(SAID)
+    assert len(person.review()) == 1

@@ -14,6 +14,7 @@ from memtool.notes.edits import compose
 from memtool.notes.names import Files
 from memtool.operations import lookup
 from memtool.operations.create import superseding
+from memtool.operations.new_paths import new_path
 from memtool.recall.projects import claim_scope
 from memtool.workspace import Workspace
 from memtool.write import Change
@@ -28,7 +29,7 @@ def note_from(ws: Workspace, draft: Item, keys: Mapping[str, object]) -> list[Ch
         scope = project or scope
     snapshot = ws.snapshot()
     folder = posixpath.join(scope, "rules") if draft.kind == "rule" else scope
-    path = lookup.new_path(ws, folder, draft.title)
+    path = new_path(ws, folder, draft.title)
     old, files = replaced(ws, draft), Files([*snapshot.paths, path])
     fields = {
         **({} if "title" in draft.fields else titles.derived_keys(draft.title)),

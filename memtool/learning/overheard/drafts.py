@@ -2,19 +2,23 @@
 
 import posixpath
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from memtool.index.batch import label
-from memtool.learning.overheard.store import ACCEPTED_KEY, Item, load
+from memtool.learning.overheard import store
+from memtool.learning.overheard.store import ACCEPTED_KEY, Item
 from memtool.notes.note import Note, note_id
+from memtool.notes.parse import parse_note
 from memtool.notes.titles import title_from
-from memtool.operations import lookup
+from memtool.operations.new_paths import new_path
 from memtool.workspace import Workspace
+from memtool.write import Change
 
 
 def new_draft(ws: Workspace, items: Mapping[str, Item], text: str, type: str, scope: str) -> Item:
     """A draft whose id is taken by no note and none of `items`."""
     folder = posixpath.join(scope, "rules") if type == "rule" else scope
-    id = note_id(lookup.new_path(ws, folder, title_from(text), [f"{id}.md" for id in items]))
+    id = note_id(new_path(ws, folder, title_from(text), [f"{id}.md" for id in items]))
     return Item(id, "rule" if type == "rule" else "memory", text, scope, ws.clock(), fields={"type": type})
 
 
@@ -28,7 +32,7 @@ def among(items: Mapping[str, Item]) -> list[Item]:
 
 
 def waiting(ws: Workspace) -> list[Item]:
-    return undecided(ws, among(load(ws)))
+    return undecided(ws, among(store.load(ws)))
 
 
 def undecided(ws: Workspace, items: Sequence[Item]) -> list[Item]:
@@ -41,7 +45,7 @@ def undecided(ws: Workspace, items: Sequence[Item]) -> list[Item]:
 def accepted(ws: Workspace, items: Sequence[Item]) -> dict[str, Note]:
     """The notes that items have become, by the item's id: here, or under the same name on another machine.
 
-    The vault alone says what was accepted, so undoing that commit puts the item back in review.
+    While that note exists, its state counts, and the item's own status does not.
     """
     notes = [note for type in {item.type for item in items} for note in notes_of_type(ws, type)]
     by_key, by_id = {note.text(ACCEPTED_KEY): note for note in notes}, {note.id: note for note in notes}
@@ -52,3 +56,17 @@ def notes_of_type(ws: Workspace, type: str) -> list[Note]:
     """The notes of a type, even those hidden from an agent: a hook must know what was decided."""
     columns = ws.snapshot(whole=True).columns
     return [columns.note(row) for row in columns.having(label("key", "type", type)).tolist()]
+
+
+def close(ws: Workspace, draft: Item) -> None:
+    """Record that a draft has become a note, so that deleting the note does not bring the draft back."""
+    with store.editing(ws) as items:
+        items[draft.id] = replace(draft, status="archived")
+
+
+def reopen_undone(ws: Workspace, undone: Sequence[Change]) -> None:
+    """Put the drafts back in review whose notes were removed by undoing their acceptance."""
+    removed = (parse_note(each.path, each.before).note for each in undone if each.before and not each.after)
+    if keys := {note.text(ACCEPTED_KEY) for note in removed}:
+        with store.editing(ws) as items:
+            items |= {id: replace(item, status="pending") for id, item in items.items() if item.key in keys}

@@ -140,11 +140,11 @@ def _drafts_alike(
 ) -> list[Item]:
     """The drafts that ask for the same, newest first. No wording of theirs is the opposite of another."""
     text, wordings = gist(new.item.text), {}
+    notes = drafts.accepted(ws, drafts.among(items))
     for draft in reversed(drafts.among(items)):
-        sources = [known[source] for source in draft.sources if source in known]
-        outcome = next((source.rule for source in sources if source.rule), None)
-        if draft.status == "archived" or (outcome and outcome.lifecycle in ("archived", "superseded")):
+        if (notes[draft.id].lifecycle if draft.id in notes else draft.status) in ("archived", "superseded"):
             continue
+        sources = [known[source] for source in draft.sources if source in known]
         applies = project_of(draft.scope) in (None, project_of(new.item.scope))
         if (sources or draft.place) and (applies or _is_rewordable(draft, known)):
             wordings[draft.id] = [gist(draft.text), *(gist(source.item.text) for source in sources[-8:])]

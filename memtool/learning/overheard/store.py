@@ -32,7 +32,7 @@ class Item:
     text: str
     scope: str  # where it was heard, or where it would apply
     last_seen: datetime
-    status: str = "pending"  # or rejected, archived
+    status: str = "pending"  # or rejected; or archived, as a draft is once it has become a note
     count: int = 1
     context: str = ""  # the agent's last message, or a failing command and its output
     trigger: str = "user"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from memtool import policy, write
 from memtool.errors import UsageError
-from memtool.learning.overheard import store
+from memtool.learning.overheard import drafts, store
 from memtool.learning.overheard.accepting import note_from
 from memtool.learning.review.items import ReviewItem, as_written
 from memtool.learning.review.queue import find_item, for_teams
@@ -45,7 +45,7 @@ def review_accept(ws: Workspace, id: str, *, keep: str = "first", text: str | No
     if text is not None and not text.strip():
         raise UsageError("the text is empty; to drop it, reject it")
     policy.require_person(ws, "accept or reject")
-    with write.lock(ws):
+    with write.lock(ws), ws.one_scan():
         if of_team := for_teams(ws, id):
             return Decision(of_team[0].id, of_team[0].kind, *of_team[0].accept(_SIDES[keep], text))
         texts = NoteTexts(ws)
@@ -79,7 +79,7 @@ def review_accept(ws: Workspace, id: str, *, keep: str = "first", text: str | No
 def review_reject(ws: Workspace, id: str) -> Decision:
     """Keep a note, entry or rule out, or archive a stale memory. Of a pair or a clash, keep both."""
     policy.require_person(ws, "accept or reject")
-    with write.lock(ws):
+    with write.lock(ws), ws.one_scan():
         if of_team := for_teams(ws, id):
             return Decision(of_team[0].id, of_team[0].kind, *of_team[0].reject())
         texts = NoteTexts(ws)
@@ -108,15 +108,15 @@ def _accepted(item: ReviewItem, outcome: str, commit: str | None) -> Decision:
 
 
 def _accept_draft(ws: Workspace, item: ReviewItem, text: str | None) -> Decision:
-
     draft = store.load(ws)[item.note]
     planned = note_from(ws, replace(draft, text=(text or draft.text).strip()), {})
     outcome = f"Accepted {note_id(planned[0].path)}"
-    return _accepted(item, outcome, _write(ws, outcome, planned))
+    commit = _write(ws, outcome, planned)
+    drafts.close(ws, draft)
+    return _accepted(item, outcome, commit)
 
 
 def _confirm(ws: Workspace, texts: NoteTexts, item: ReviewItem, note: Note, text: str | None) -> Decision:
-
     if text is not None:
         before = texts.data(note)
         _write(ws, f"Rewrote {note.id}", [Change(note.path, before, revised(ws, note.path, before, text))])
@@ -144,7 +144,6 @@ def _settle(ws: Workspace, item: ReviewItem, keep: str, text: str | None) -> Dec
 
 
 def _admit(ws: Workspace, texts: NoteTexts, note: Note, text: str | None) -> list[Change]:
-
     before = texts.data(note)
     if note.is_entry:
         anchor, reviewed = journal.anchor_of(note), {"reviewed": ws.clock().date().isoformat()}
@@ -157,7 +156,6 @@ def _admit(ws: Workspace, texts: NoteTexts, note: Note, text: str | None) -> lis
 def _resolve(
     ws: Workspace, texts: NoteTexts, item: ReviewItem, kept: Note, dropped: Note, text: str | None
 ) -> Decision:
-
     snapshot, before = ws.snapshot(), texts.data(kept)
     start = revised(ws, kept.path, before, text)
     if item.kind == "duplicate":

@@ -103,7 +103,6 @@ def note_item(ws: Workspace, texts: NoteTexts, kind: str, note: Note) -> ReviewI
 
 
 def draft_item(ws: Workspace, draft: store.Item, heard: Mapping[str, store.Item]) -> ReviewItem:
-
     from memtool.learning.proposals import is_sensitive
 
     sources = [heard[id] for id in draft.sources if id in heard]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from memtool import policy, teams, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
 from memtool.learning import team_review
-from memtool.learning.overheard import store
+from memtool.learning.overheard import drafts, store
 from memtool.learning.overheard.accepting import note_from
 from memtool.learning.overheard.records import with_lifecycle
 from memtool.learning.overheard.store import Item
@@ -58,7 +58,7 @@ def approve_with_text(ws: Workspace, name: str, expected: str | None, text: str 
                 note_id(change.path) for change in planned if note_id(change.path) in draft.supersedes
             ]
             commit = _write(ws, planned, f"Approve the rule {id}")
-            _save_draft(ws, draft)
+            drafts.close(ws, draft)
         else:
             id = found.id
             commit, superseded = _approve_note(ws, found, expected, text)
@@ -172,7 +172,6 @@ def _save_draft(ws: Workspace, draft: Item) -> Rule:
 
 def _note_from_draft(ws: Workspace, draft: Item) -> list[Change]:
     """The rule's note comes first."""
-
     snapshot = ws.snapshot()
     sources = [note for note in map(snapshot.get, draft.sources) if note]  # those that are in the vault
     keys = {
