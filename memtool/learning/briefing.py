@@ -10,6 +10,7 @@ from memtool.learning.fence import clip, fence, fitting, harmless, one_line, quo
 from memtool.learning.persona import overruled, persona_text
 from memtool.learning.presenting import (
     PASSAGE_TOKENS,
+    RULE_TOKENS,
     Briefing,
     describe,
     distinct,
@@ -18,9 +19,8 @@ from memtool.learning.presenting import (
     joined,
     mark,
     present,
+    present_rules,
 )
-from memtool.learning.presenting import RULE_TOKENS as RULE_TOKENS
-from memtool.learning.presenting import present_rules as present_rules
 from memtool.learning.review.counts import review_counts
 from memtool.learning.rules.reading import approved_rules, rules_from_files
 from memtool.operations.backup import backup_warning

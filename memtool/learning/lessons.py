@@ -12,9 +12,7 @@ from memtool.learning.fence import fence, fitting, harmless, one_line, quoted
 from memtool.learning.overheard import drafts, signals, store, typed
 from memtool.learning.overheard.observe import noticed
 from memtool.learning.overheard.store import Item
-from memtool.learning.presenting import Briefing, mark
-from memtool.learning.presenting import joined as joined
-from memtool.learning.presenting import summary as summary
+from memtool.learning.presenting import Briefing, joined, mark
 from memtool.notes import likeness
 from memtool.recall.filters import select
 from memtool.recall.projects import current_scope

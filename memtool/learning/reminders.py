@@ -8,16 +8,16 @@ import numpy as np
 from memtool.index.batch import Array
 from memtool.index.snapshot import Snapshot
 from memtool.learning.overheard.observe import noticed
-from memtool.learning.presenting import PASSAGE_TOKENS as PASSAGE_TOKENS
-from memtool.learning.presenting import Briefing as Briefing
 from memtool.learning.presenting import (
+    PASSAGE_TOKENS,
+    Briefing,
     bare_words,
     distinct,
     givable,
+    is_new,
+    mark,
+    present,
 )
-from memtool.learning.presenting import is_new as is_new
-from memtool.learning.presenting import mark as mark
-from memtool.learning.presenting import present as present
 from memtool.notes.likeness import terms
 from memtool.notes.wording import Wording
 from memtool.operations.recall import RELEVANT, marked

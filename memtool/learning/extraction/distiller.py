@@ -24,7 +24,7 @@ from memtool.learning.proposals import MOST_PROPOSALS, STOPPED, Candidate, Local
 from memtool.text import sha256_hash
 from memtool.workspace import UPKEEP, Workspace
 
-PATTERNS = "patterns"
+_PATTERNS = "patterns"
 _LEDGER = "distilled.json"
 
 
@@ -85,7 +85,7 @@ class Distiller:
             stamps = self._ledger.stamps
             found = [f for f in found if f.modified >= since and stamps.get(str(f.path)) != f.stamp]
             for done, file in enumerate(found, 1):
-                model = models.model_for(ws.settings, file.agent) if self._use_model else PATTERNS
+                model = models.model_for(ws.settings, file.agent) if self._use_model else _PATTERNS
                 if not model:
                     withheld[file.agent] += 1
                 elif self._is_full:
@@ -145,7 +145,7 @@ class Distiller:
         found: list[tuple[Exchange, Candidate]] | None = None
         if self._dry_run:
             found = []
-        elif model != PATTERNS:
+        elif model != _PATTERNS:
             try:
                 reply = models.ask(self._ws, model, conversation_prompt.INSTRUCTIONS, text)
             except ModelError as error:
@@ -156,7 +156,7 @@ class Distiller:
         self.volume.calls += 1
         self.volume.turns += len(batch)
         self.volume.characters += len(conversation_prompt.INSTRUCTIONS) + len(text)
-        self.methods[PATTERNS if found is None else model] = None
+        self.methods[_PATTERNS if found is None else model] = None
         if found is None:
             return [(each, memory) for each in batch for memory in wording.find(each.turn.text)]
         return found

@@ -29,9 +29,9 @@ from memtool.recall.filters import STATES, select
 from memtool.recall.projects import project_of, projects_in_force
 from memtool.workspace import Workspace
 
-OVERLAP = 0.6
-OFTEN_HIT = 20
-STALE_AFTER = timedelta(days=90)
+_OVERLAP = 0.6
+_OFTEN_HIT = 20
+_STALE_AFTER = timedelta(days=90)
 _LIVE = ("proposed", "changed", "approved", "promoted")
 
 
@@ -118,7 +118,7 @@ def rule_overlaps(ws: Workspace, id: str) -> tuple[Overlap, ...]:
         for other in saved_rules(ws, _LIVE)
         if other.id != this.id
         and (not this.project or other.project in (None, this.project))
-        and (similarity := _shared(this.text, other.text)) > OVERLAP
+        and (similarity := _shared(this.text, other.text)) > _OVERLAP
     ]
     return tuple(sorted(found, key=lambda overlap: -overlap.similarity))
 
@@ -239,10 +239,10 @@ def _describe(ws: Workspace, parsed: Parsed, known: agents_md.Copies, sources: t
         hash=approval.text_hash(parsed),
         hits=hits.count if hits else 0,
         last_hit=hits.last if hits else None,
-        suggest_promotion=status == "approved" and hits is not None and hits.count >= OFTEN_HIT,
+        suggest_promotion=status == "approved" and hits is not None and hits.count >= _OFTEN_HIT,
         body=approval.rule_body(parsed),
         copies=copies,
-        suggest_archiving=status == "approved" and not note.protected and idle >= STALE_AFTER,
+        suggest_archiving=status == "approved" and not note.protected and idle >= _STALE_AFTER,
         paths=tuple(note.values("paths")),
     )
     return _screened(rule, agents_md.shareable) if policy.is_agent(ws) else rule
