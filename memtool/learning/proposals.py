@@ -278,7 +278,7 @@ def _needs_no_review(ws: Workspace, candidate: Candidate, old: Sequence[Note], t
         return False
     replaced = {note.id for note in old}
     others = (ws.snapshot().text(note) for note in _neighbours(ws, candidate) if note.id not in replaced)
-    return all(likeness.compare(candidate.text, text).verdict != "disagrees" for text in others)
+    return all(likeness.verdict(candidate.text, text) != "disagrees" for text in others)
 
 
 def _result(candidate: Candidate, path: str, status: str) -> Proposal:

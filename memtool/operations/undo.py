@@ -81,6 +81,10 @@ def undo(ws: Workspace, rev: str | None = None, *, dry_run: bool = False) -> Und
         )
         if not receipt.paths:
             raise MemtoolError(f"nothing is left of {describe(event)} to undo{_offer_earlier(ws, event)}")
+    if event.operation in ("rules", "review") and not dry_run:
+        from memtool.learning.overheard.drafts import reopen_undone
+
+        reopen_undone(ws, planned)
     if event.operation == "rules" and event.parents and not dry_run:
         from memtool.learning.rules.promotion import follow_undo
 

@@ -257,6 +257,14 @@ def test_a_correction_is_answered_with_memories_and_not_from_the_library(person,
     assert person.reminders("No, don't install pnpm globally with npm").ids == (kept,)
 
 
+def test_undoing_its_acceptance_puts_a_preference_back_in_review(vault):
+    vault.remember(WORDING, type="preference", quote=SAID)
+    (item,) = vault.review()
+    vault.review_accept(item.id)
+    vault.undo()
+    assert vault.review() == [item]
+
+
 @pytest.mark.parametrize("type", ["rule", "preference"])
 def test_deleting_an_accepted_lesson_does_not_bring_its_quote_back(shop, person, folder, type):
     shop.observe_prompt(SAID)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from memtool import policy
-from memtool.learning import team_review
 from memtool.learning.overheard import drafts
+from memtool.learning.review import of_teams
 from memtool.notes.approval import is_approved
 from memtool.notes.note import Note
 from memtool.notes.parse import parse_note
@@ -36,7 +36,7 @@ def review_counts(ws: Workspace) -> ReviewCounts:
     counts = {kind: len(notes) for kind, notes in waiting_notes(ws).items()}
     for draft in drafts.waiting(ws):
         counts["rule" if draft.kind == "rule" else "pending"] += 1
-    proposed, told, clashed = team_review.counts(ws) if ws.settings.teams else (0, 0, 0)
+    proposed, told, clashed = of_teams.counts(ws) if ws.settings.teams else (0, 0, 0)
     clashed += len(clashes.find_copies(ws))
     columns = ws.snapshot().columns
     active = passing(columns, {"include": "dormant"}, ws.clock()) & ~columns.of_teams

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from memtool.index.snapshot import Snapshot
-from memtool.learning import team_review
 from memtool.learning.overheard import drafts, store
 from memtool.learning.overheard.signals import is_standing
+from memtool.learning.review import of_teams
 from memtool.notes.note import Note, fraction
 from memtool.notes.parse import parse_note
 from memtool.operations import clashes, pairs
@@ -190,7 +190,7 @@ def clash_item(clash: clashes.Clash) -> ReviewItem:
     )
 
 
-def team_item(found: team_review.Waiting) -> ReviewItem:
+def team_item(found: of_teams.Waiting) -> ReviewItem:
     shown = (found.id, found.kind, found.summary, found.note, found.text, found.other, found.other_text)
     return ReviewItem(*shown, fields=found.fields, scope=found.scope, team=found.team)
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from memtool import policy
 from memtool.errors import NotFoundError, UsageError
 from memtool.index.snapshot import Snapshot
-from memtool.learning import team_review
 from memtool.learning.overheard import drafts, store
 from memtool.learning.overheard.observe import observe_spooled
+from memtool.learning.review import of_teams
 from memtool.learning.review.counts import waiting_notes
 from memtool.learning.review.items import (
     PRIORITY,
@@ -73,11 +73,11 @@ def _items(ws: Workspace, wanted: set[str]) -> list[ReviewItem]:
     return items
 
 
-def for_teams(ws: Workspace, name: str | None = None) -> list[team_review.Waiting]:
+def for_teams(ws: Workspace, name: str | None = None) -> list[of_teams.Waiting]:
     """All, or those with this id or note. An agent gets none, since a rule's name gives its text away."""
     if not ws.settings.teams or policy.is_agent(ws) or not (name is None or _TEAMS.match(name.strip())):
         return []
-    found = [each for each in team_review.waiting(ws) if name is None or name.strip() in (each.id, each.note)]
+    found = [each for each in of_teams.waiting(ws) if name is None or name.strip() in (each.id, each.note)]
     if name and len(found) > 1:
         raise NotFoundError(f"{name!r} names several: {', '.join(each.id for each in found)}")
     return found

@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 
 from memtool import policy, teams, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
-from memtool.learning import team_review
 from memtool.learning.overheard import drafts, store
 from memtool.learning.overheard.accepting import note_from
 from memtool.learning.overheard.records import with_lifecycle
 from memtool.learning.overheard.store import Item
+from memtool.learning.review import of_teams
 from memtool.learning.rules import agents_md
 from memtool.learning.rules.reading import (
     Overlap,
     Rule,
     find_rule,
     parsed_draft,
-    read_rule,
+    read_rules,
     rule,
     rule_from_draft,
     rule_overlaps,
@@ -112,13 +112,13 @@ def _decide_for_team(ws: Workspace, name: str, expected: str | None, *, approved
         note = ws.snapshot().find(name)
         if note.type not in teams.NEED_APPROVAL or note.lifecycle != "active":
             raise NotFoundError(f"{note.id} is no active rule or preference; `memtool review` lists them")
-        waiting = team_review.instruction(ws, note)
-        _check_unchanged(note.id, expected, read_rule(ws, note, agents_md.Copies(ws)).hash)
+        waiting = of_teams.instruction(ws, note)
+        _check_unchanged(note.id, expected, read_rules(ws, [note])[0].hash)
         if approved:
             waiting.accept("", None)
         else:
             waiting.reject()
-        return read_rule(ws, note, agents_md.Copies(ws))
+        return read_rules(ws, [note])[0]
 
 
 def _approve_note(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 
 from memtool import policy, teams
 from memtool.errors import MemtoolError, NotFoundError, UsageError
@@ -18,11 +18,12 @@ from memtool.learning.overheard import drafts, store
 from memtool.learning.overheard.observe import observe_spooled
 from memtool.learning.overheard.store import Item
 from memtool.learning.rules import agents_md
-from memtool.notes import approval, likeness, team_approval
+from memtool.notes import approval, likeness
 from memtool.notes.dates import parse_date
 from memtool.notes.edits import compose
 from memtool.notes.note import LARGEST_NOTE, Note
 from memtool.notes.parse import Parsed, parse_note
+from memtool.notes.team_approval import Decisions
 from memtool.operations import lookup
 from memtool.recall import usage
 from memtool.recall.filters import STATES, select
@@ -87,7 +88,8 @@ def rules(ws: Workspace, status: str | Sequence[str] | None = None) -> tuple[Rul
     observe_spooled(ws)
     with ws.one_scan(), ws.spanning():
         unsaved, saved = _drafts(ws)
-        found = [*(_with_sources(each, saved) for each in _read_all(ws)), *map(rule_from_draft, unsaved)]
+        found = [_with_sources(each, saved) for each in read_rules(ws, _notes(ws))]
+        found += map(rule_from_draft, unsaved)
     # A withdrawn rule is still listed by default while an AGENTS.md holds a copy of it.
     return _sorted(r for r in found if r.status in wanted or "all" in wanted or (r.copies and not status))
 
@@ -97,16 +99,14 @@ def rule(ws: Workspace, id: str) -> Rule:
     with ws.one_scan(), ws.spanning():
         if isinstance(found := find_rule(ws, id), Item):
             return rule_from_draft(found)
-        return _with_sources(read_rule(ws, found, agents_md.Copies(ws)), _drafts(ws)[1])
+        return _with_sources(read_rules(ws, [found])[0], _drafts(ws)[1])
 
 
 def approved_rules(ws: Workspace, *, with_paths: bool = False) -> tuple[Rule, ...]:
     """What may be injected here: the current project's rules, then the general ones, most hit first."""
     with ws.one_scan(), ws.spanning():
-        here, copies = projects_in_force(ws), agents_md.Copies(ws)
-        found = _in_force(
-            read_rule(ws, note, copies) for note in _notes(ws) if project_of(note.scope) in here
-        )
+        here = projects_in_force(ws)
+        found = _in_force(read_rules(ws, (note for note in _notes(ws) if project_of(note.scope) in here)))
     return tuple(rule for rule in found if with_paths or not rule.paths)
 
 
@@ -126,7 +126,7 @@ def rule_overlaps(ws: Workspace, id: str) -> tuple[Overlap, ...]:
 def saved_rules(ws: Workspace, statuses: Sequence[str]) -> tuple[Rule, ...]:
     """The rules with these statuses that are notes of the vault."""
     with ws.one_scan():
-        return _sorted(each for each in _read_all(ws) if each.status in statuses)
+        return _sorted(each for each in read_rules(ws, _notes(ws)) if each.status in statuses)
 
 
 def stale_rules(ws: Workspace) -> list[str]:
@@ -192,28 +192,30 @@ def _notes(ws: Workspace) -> list[Note]:
     return select(ws, {"type": "rule", "include": [each for each in STATES if each != "dormant"]})
 
 
-def _read_all(ws: Workspace) -> list[Rule]:
-    copies = agents_md.Copies(ws)
-    return [read_rule(ws, note, copies) for note in _notes(ws)]
+def read_rules(ws: Workspace, notes: Iterable[Note]) -> list[Rule]:
+    """These notes as rules. The AGENTS.md files and each team's decisions are read once for all of them."""
+    copies, decisions, found = agents_md.Copies(ws), cache(Decisions.read), []
+    for note in notes:
+        data = lookup.read(ws, note.path)
+        parsed, (team, inner) = parse_note(note.path, data), teams.split(ws.settings.teams, note.path)
+        if team:
+            parsed = _as_decided(note, parsed, decisions(team).on(inner, data))
+        sources = (edge.target for edge in ws.snapshot().edges_from(note) if edge.key == "based_on")
+        rule = _describe(ws, parsed, copies, tuple(dict.fromkeys(sources)))
+        conceal = partial(ws.conceal_links, path=note.path)
+        found.append(_screened(rule, conceal) if policy.is_agent(ws) else rule)
+    return found
 
 
-def read_rule(ws: Workspace, note: Note, known: agents_md.Copies) -> Rule:
-    data = lookup.read(ws, note.path)
-    parsed = parse_note(note.path, data)
-    team, inner = teams.split(ws.settings.teams, note.path)
-    if team:  # its state is what was decided here, whatever its keys say
-        verdict = team_approval.decision(team, inner, data)
-        fields = {
-            key: value
-            for key, value in parsed.note.fields.items()
-            if not key.startswith(("approved", "promoted"))
-        }
-        fields |= {approval.KEY: approval.text_hash(parsed), "protected": "true"} if verdict else {}
-        fields |= {"lifecycle": "rejected"} if verdict is False else {}
-        parsed = replace(parsed, note=replace(note, fields=fields))
-    sources = dict.fromkeys(edge.target for edge in ws.snapshot().edges_from(note) if edge.key == "based_on")
-    found = _describe(ws, parsed, known, tuple(sources))
-    return _screened(found, partial(ws.conceal_links, path=note.path)) if policy.is_agent(ws) else found
+def _as_decided(note: Note, parsed: Parsed, approved: bool | None) -> Parsed:
+    """A team's rule is in the state that was decided on this machine, whatever its keys say."""
+    claims = ("approved", "promoted")
+    fields = {key: value for key, value in parsed.note.fields.items() if not key.startswith(claims)}
+    if approved:
+        fields |= {approval.KEY: approval.text_hash(parsed), "protected": "true"}
+    elif approved is False:
+        fields["lifecycle"] = "rejected"
+    return replace(parsed, note=replace(note, fields=fields))
 
 
 def _describe(ws: Workspace, parsed: Parsed, known: agents_md.Copies, sources: tuple[str, ...]) -> Rule:

@@ -7,7 +7,7 @@ import pytest
 
 from memtool import MemtoolError, UsageError, Vault
 from memtool.learning.extraction import background, distiller
-from tests.conversations.conftest import TOKEN
+from tests.learning.conversations.conftest import TOKEN
 from tests.models.endpoint_server import EndpointServer
 
 SAID = "lets keep the sessions in redis, postgres was too slow"

@@ -5,11 +5,6 @@ import sys
 
 import pytest
 
-from tests.learning import conftest as shared
-
-clock, configure, person = shared.clock, shared.configure, shared.person
-repository, agent_in = shared.repository, shared.agent_in
-
 WHEN = "2026-03-01T09:00:00Z"
 TOKEN = "ghp_" + "a1B2c3" * 6
 

@@ -6,7 +6,7 @@ import pytest
 from memtool import Reporter
 from memtool.learning.conversations import transcripts
 from memtool.learning.conversations.transcripts import Transcript
-from tests.conversations.conftest import claude_lines, codex_item, codex_turn, gemini_message, save
+from tests.learning.conversations.conftest import claude_lines, codex_item, codex_turn, gemini_message, save
 
 REFUSED = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
 

@@ -5,7 +5,7 @@ import pytest
 
 from memtool import UsageError, Vault
 from memtool.learning.conversations import index
-from tests.conversations.conftest import TOKEN
+from tests.learning.conversations.conftest import TOKEN
 from tests.models.endpoint_server import EndpointServer
 from tests.models.tiny import write_tiny_model
 
