@@ -28,19 +28,27 @@ def forked(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
 
 
 @contextmanager
-def shared(work: Callable[[Item], Result], items: Sequence[Item], cores: int) -> Iterator[Iterator[Result]]:
+def shared(
+    work: Callable[[Item], Result], items: Sequence[Item], cores: int, tick: Callable[[], None] = lambda: None
+) -> Iterator[Iterator[Result]]:
     """`map(work, items)`, begun at once in as many child processes as `cores`, if that is more than 1.
 
     `work` must only read. Where a child cannot be started, or fails, this process does its work.
+    `tick` is called a few times a second while a child is waited for.
     """
     if cores == 1:
         yield map(work, items)
         return
     import pickle
+    import select
 
     def result(number: int) -> Result:
+        poll, pipe = select.poll(), pipes[number % cores]
+        poll.register(pipe, select.POLLIN)
+        while not poll.poll(250):
+            tick()
         with suppress(EOFError, pickle.UnpicklingError):
-            return cast(Result, pickle.load(pipes[number % cores]))
+            return cast(Result, pickle.load(pipe))
         return work(items[number])
 
     with ExitStack() as children:

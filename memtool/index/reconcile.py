@@ -1,5 +1,6 @@
 """Bringing a manifest into step with a scan: compare stamps, then hashes, and index what is new."""
 
+import math
 import time
 from _blake2 import blake2b
 from contextlib import suppress
@@ -21,9 +22,10 @@ if TYPE_CHECKING:
     from memtool.notes.parse import Parsed
 
 _NOWHERE = -1  # the segment of a file that has no notes, and the size of one that must be read again
-_FIRST_BYTES, _MOST_BYTES = 400_000, 4_000_000  # of text in a batch; small at first, to save progress early
+_FIRST_BYTES, _MOST_BYTES = 400_000, 6_000_000  # of text in a batch
 _FILE_BYTES = 300  # A file costs as much to index as this much more text.
-_SMALL, _LARGEST = 200, 60_000  # passages in a segment
+_SMALL, _LARGE, _LARGEST = 200, 3000, 60_000  # passages in a segment
+_FEW_LARGE = 4  # So many large segments cost a search less than merging them costs an update.
 
 
 @dataclass(frozen=True)
@@ -126,13 +128,17 @@ class Update:
         sizes = np.minimum(self.stamps[rows, 0], LARGEST_NOTE) + _FILE_BYTES
         cores = usable_cores() if sizes.sum() > _FIRST_BYTES else 1
         batches, done = _in_batches(rows, sizes, cores), 0
-        with shared(self._index, batches, cores) as results:
+
+        def report() -> None:
+            self.reporter.progress("Indexing", done, len(rows))
+
+        with shared(self._index, batches, cores, report) as results:
             for batch in batches:
-                self.reporter.progress("Indexing", done, len(rows))
+                report()
                 self._add(batch, next(results))
                 if (done := done + len(batch)) < len(rows):
                     self._publish()
-        self.reporter.progress("Indexing", done, done)
+        report()
         read = rows[self.files["digest"][rows] > 0]
         added = int((self.before[read] == _NOWHERE).sum())
         return Pass(added, len(read) - added, len(self._vanished) - moved, moved)
@@ -186,7 +192,7 @@ class Update:
             files.append((stamp, _digest(path, data), *place))
             notes += own
             problems += flaws
-        packed = pack(build(notes, self.model), with_table=False) if notes else None
+        packed = pack(build(notes, self.model)) if notes else None
         return _Indexed(np.array(files, FILE_ROW), problems, packed)
 
     def _add(self, rows: Array, indexed: _Indexed) -> None:
@@ -226,24 +232,19 @@ class Update:
     def _compact(self) -> None:
         """Merge segments of like size, and rewrite those that are much outdated, so that they stay few."""
         live = [self._live(number) for number in range(len(self.segments))]
-        sizes = [
-            int(each.notes["passages"][mask].sum()) for each, mask in zip(self.segments, live, strict=True)
-        ]
-        groups: list[list[int]] = []
-        for number in sorted((n for n, mask in enumerate(live) if mask.any()), key=sizes.__getitem__):
-            total = sum(sizes[other] for other in groups[-1]) if groups else 0
-            if groups and sizes[number] <= max(_SMALL, 4 * total) and total + sizes[number] <= _LARGEST:
-                groups[-1].append(number)
-            else:
-                groups.append([number])
+        sizes = {
+            number: int(self.segments[number].notes["passages"][mask].sum())
+            for number, mask in enumerate(live)
+            if mask.any()
+        }
         segments, before = [], self.files["segment"].copy()
-        for place, group in enumerate(groups):
+        for place, group in enumerate(_to_merge(sizes)):
             first = self.segments[group[0]]
-            if len(group) == 1 and sizes[group[0]] >= 0.75 * len(first.passages) and not first.lacks_table:
+            if len(group) == 1 and sizes[group[0]] >= 0.75 * len(first.passages):
                 segments.append(first)
             else:
                 merged = merge([(self.segments[n].batch(), live[n]) for n in group])
-                segments.append(self._saved(pack(merged, with_table=True)))
+                segments.append(self._saved(pack(merged)))
                 start = 0
                 for number in group:
                     own = before == number
@@ -260,14 +261,27 @@ class Update:
 
 
 def _in_batches(rows: Array, sizes: Array, cores: int) -> list[Array]:
-    """Rounds of a batch for each core, all of one size, so that no core waits for another."""
-    ends = np.cumsum(sizes)
-    cuts: list[float] = []
-    start, size = 0, _FIRST_BYTES
-    while (left := int(sizes.sum()) - start) > 0:
-        cuts += [start + min(size, left / cores) * number for number in range(cores)]
-        start, size = start + size * cores, min(size * 3, _MOST_BYTES)
-    return [batch for batch in np.split(rows, np.searchsorted(ends, cuts)) if len(batch)]
+    """Several cores get equal batches, so that none waits. One starts small, since it may be a hook's."""
+    total = int(sizes.sum())
+    if cores > 1:
+        cuts = np.linspace(0, total, cores * math.ceil(total / cores / _MOST_BYTES), endpoint=False)
+    else:
+        cuts = np.array([_FIRST_BYTES, 4 * _FIRST_BYTES, *range(_MOST_BYTES, total, _MOST_BYTES)])
+    return [batch for batch in np.split(rows, np.searchsorted(np.cumsum(sizes), cuts)) if len(batch)]
+
+
+def _to_merge(sizes: dict[int, int]) -> list[list[int]]:
+    """The segments in groups that are each to become one, given how many live passages each has."""
+    large = [number for number, size in sizes.items() if size >= _LARGE]
+    kept = large if len(large) <= _FEW_LARGE else []
+    groups: list[list[int]] = []
+    for number in sorted(sizes.keys() - kept, key=lambda number: (sizes[number], number)):
+        total = sum(sizes[other] for other in groups[-1]) if groups else 0
+        if groups and sizes[number] <= max(_SMALL, 4 * total) and total + sizes[number] <= _LARGEST:
+            groups[-1].append(number)
+        else:
+            groups.append([number])
+    return groups + [[number] for number in kept]
 
 
 def _stamp_to_record(stamp: Array) -> tuple[int, int, int]:

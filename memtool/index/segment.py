@@ -66,16 +66,13 @@ class _Memory(io.BytesIO):
         """Whoosh closes the file that it has written, which would discard it."""
 
 
-def pack(batch: Batch, *, with_table: bool) -> bytes:
-    """The postings, then the arrays, then a list of contents and its length.
-
-    The table of postings is left out of a batch that is about to be merged with others.
-    """
+def pack(batch: Batch) -> bytes:
+    """The postings, then the arrays, then a list of contents and its length."""
     file = _Memory()
     contents: dict[str, Any] = {}
     arrays = {"notes": batch.notes, "passages": batch.passages, "vectors": batch.vectors}
     arrays["vocabulary"] = np.frombuffer("\n".join(batch.vocabulary).encode(), "u1")
-    if with_table and len(batch.lists["terms"].values) > _FEW_TERMS:
+    if len(batch.lists["terms"].values) > _FEW_TERMS:
         arrays["buckets"] = _write_table(file, _inverted(batch))
     for name, lists in batch.lists.items():
         arrays |= {name: lists.values, f"{name}.offsets": lists.offsets}
@@ -127,11 +124,6 @@ class Segment:
         offset, dtype, shape = self._contents[name]
         array: Array = np.ndarray(shape, _ROWS.get(name, dtype), self._buffer, offset)
         return array
-
-    @property
-    def lacks_table(self) -> bool:
-        """Whether it is large enough to need one, and has none."""
-        return "buckets" not in self._contents and len(self.lists["terms"].values) > _FEW_TERMS
 
     def postings(self, term: str) -> Postings | None:
         value = self._probe(term.encode()) if "buckets" in self._contents else self._inverted.get(term)

@@ -35,6 +35,7 @@ def test_after_any_edits_results_equal_those_of_a_fresh_build(seed, write, folde
     write_tiny_model(tmp_path / "model", [WORDS[at : at + 2] for at in range(0, len(WORDS), 2)])
     monkeypatch.setenv("MEMTOOL_MODEL", str(tmp_path / "model") if seed else "none")
     monkeypatch.setattr(reconcile, "_SMALL", 3)
+    monkeypatch.setattr(reconcile, "_LARGE", 12 if seed == 3 else 3000)
     monkeypatch.setattr(segment, "_FEW_TERMS", 100)  # so that segments come with and without a hash table
     chance, now = random.Random(seed), datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -73,7 +74,7 @@ def test_after_any_edits_results_equal_those_of_a_fresh_build(seed, write, folde
             with monkeypatch.context() as patch:
                 patch.setenv("XDG_CACHE_HOME", str(tmp_path / f"fresh-{step}"))
                 assert incremental == answers(Vault(folder, clock=lambda: now), queries)
-    assert len(list(cache(folder).rglob("*.segment"))) <= 5
+    assert len(list(cache(folder).rglob("*.segment"))) <= (8 if seed == 3 else 5)
 
 
 def test_an_edit_that_keeps_size_and_mtime_is_seen(write, folder):
