@@ -13,13 +13,14 @@ from pathlib import Path
 
 from memtool import files, locations, policy
 from memtool.errors import MemtoolError, explain
-from memtool.git import change_checks, commands, commits, pending, transaction
+from memtool.git import change_checks, commands, commits, hand_edits, pending, transaction
 from memtool.git.pending import PendingCommit
 from memtool.git.process import GitError, git_installed
 from memtool.git.repository import UNRESOLVED
-from memtool.git.screening import keep_local_when_moved, screen
+from memtool.git.screening import screen
 from memtool.git.transaction import Change as Change
 from memtool.git.transaction import Transaction
+from memtool.git.unseen import keep_local_when_moved
 from memtool.teams import SHARED_AS
 from memtool.workspace import PERSON, Workspace
 
@@ -220,7 +221,7 @@ def _commit_earlier_work(ws: Workspace, paths: list[str]) -> set[str]:
         with suppress(GitError):
             commits.require_ready(repository)
             finish_git_work(ws)
-            commits.commit_hand_edits(repository, repository.resolve("HEAD"), free, PERSON, ws.clock())
+            hand_edits.commit(repository, repository.resolve("HEAD"), free, PERSON, ws.clock())
             unsaved -= {edit.path for edit in free}
     return unsaved | {path for path in paths if _in_nested_repository(ws.root, path)}
 

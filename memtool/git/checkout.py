@@ -14,13 +14,14 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from memtool import files
-from memtool.git import commits, local_files, merge_trees, screening
+from memtool.git import commits, local_files, merge_trees
 from memtool.git.formats import SUBMODULE, Blob, Difference, blob_id, index_entries, split_fields
 from memtool.git.kinds import NewFiles
 from memtool.git.process import GitError
 from memtool.git.repository import Repository
 from memtool.git.screening import is_per_machine
 from memtool.git.transaction import remove_empty_folders
+from memtool.git.unseen import ignored_among
 
 _INCOMING = "incoming"  # the folder of new versions, with the plan
 
@@ -100,7 +101,7 @@ def _protect_local_files(repository: Repository, differences: Sequence[Differenc
     ]
     new_files = NewFiles(repository.root)
     paths = {path for path in taken if not new_files.are_wanted(path)}
-    paths |= {held.path for held in screening.ignored_among(repository, taken)}
+    paths |= {held.path for held in ignored_among(repository, taken)}
     names = {prefix + path for path in paths} | (listed.keys() & arriving.keys())
     if any(PurePosixPath(d.name).name == ".gitignore" for d in differences):
         names |= set(_ignored_files(repository, prefix))

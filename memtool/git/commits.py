@@ -10,16 +10,13 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from memtool import credentials, files
 from memtool.git.formats import (
-    Edit,
     Status,
-    blob_id,
     index_entries,
     join_fields,
     parse_differences,
@@ -27,7 +24,6 @@ from memtool.git.formats import (
 )
 from memtool.git.process import GitError, together
 from memtool.git.repository import UNRESOLVED, Repository
-from memtool.notes.note import note_id
 
 OPERATION, ACTOR, MACHINE = "Memtool-Operation", "Memtool-Actor", "Memtool-Machine"
 AUTOMATIC, UNDOES, COMMAND = "Memtool-Automatic", "Memtool-Undoes", "Memtool-Command"
@@ -37,11 +33,9 @@ _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _CHECKSUM = ("-c", "index.skipHash=false")
 _HASHINGS = ("--filters", "--no-filters")  # git leaves a file that was committed with CRLF as it is
 _LOCK_PATIENCE = 0.5  # seconds; an editor's git plugin holds the index's lock for a moment at a time
-_LISTED = 50  # files that a commit's message names
 
 
-@dataclass(frozen=True)
-class Intent:
+class Intent(NamedTuple):
     """What a commit says about itself: its message, time and trailers."""
 
     operation: str
@@ -117,25 +111,17 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
     as_read = {path: _signature(repository.root / path) for path in paths}
     with _copy_of_index(repository) as spare:
         env = {"GIT_INDEX_FILE": str(spare)}
-        names = {repository.prefix + path: path for path in paths}
-        written, config = together(lambda: _write_tree(repository, old, names, env), repository.config)
-        tree, changed = written
-        if had_staged := not changed <= names.keys():
-            _unstage_all(repository, old, env)
-            tree, changed = _write_tree(repository, old, names, env)
-        if lost := [name for name in changed - names.keys() if os.path.isfile(repository.top / name)]:
-            raise GitError(f"{REFUSED}: its index has lost {min(lost)}; `git read-tree HEAD` mends that")
-        taken = {path for name, path in names.items() if name in changed}
-        has_hooks, new = _has_hooks(repository, config), None
+        staging, config = together(lambda: _stage(repository, old, paths, env), repository.config)
+        has_hooks, taken, new = _has_hooks(repository, config), staging.taken, None
         if taken:
             with _marked(repository, old, intent) as marker:
                 if has_hooks:
                     new = _run_commit(repository, marker, {**env, **authorship(config, intent)})
                 else:  # `git commit` would first look at every file of the vault
-                    new = commit_tree(repository, config, tree, [head] if head else [], intent)
+                    new = commit_tree(repository, config, staging.tree, [head] if head else [], intent)
                     reason = f"memtool {intent.operation}"
                     repository.run("update-ref", "-m", reason, "HEAD", new, head or "", feed=marker)
-            if new and (had_staged or not _adopt_index(repository, spare, as_found)):
+            if new and (staging.lacks_staged or not _adopt_index(repository, spare, as_found)):
                 with suppress(GitError):  # the marker stays, and the next write tries again
                     _catch_up_index(repository, _marker(repository, old))
             else:
@@ -147,14 +133,6 @@ def commit(repository: Repository, head: str | None, paths: Sequence[str], inten
     if rest and (lacking := next(differing_from_head(repository, rest), None)):
         raise GitError(f"{REFUSED}: it left out {lacking}; see `git status`")
     return new
-
-
-def commit_hand_edits(
-    repository: Repository, head: str | None, edits: Sequence[Edit], actor: str, now: datetime
-) -> str | None:
-    """Commit screened hand edits, with a message that says what changed."""
-    intent = Intent("edit", _describe(repository.root, edits), actor, timestamp(now), automatic=True)
-    return commit(repository, head, [edit.path for edit in edits], intent)
 
 
 def commit_tree(
@@ -238,6 +216,24 @@ def _copy_of_index(repository: Repository) -> Iterator[Path]:
         yield spare
     finally:
         spare.unlink(missing_ok=True)
+
+
+class _Staging(NamedTuple):
+    tree: str
+    taken: set[str]  # the paths in which it differs from the last commit
+    lacks_staged: bool  # the user had staged other files, which our index no longer holds
+
+
+def _stage(repository: Repository, old: str, paths: Sequence[str], env: Mapping[str, str]) -> _Staging:
+    """Make our index hold the last commit with these files, and nothing else."""
+    names = {repository.prefix + path: path for path in paths}
+    tree, changed = _write_tree(repository, old, names, env)
+    if had_staged := not changed <= names.keys():
+        _unstage_all(repository, old, env)
+        tree, changed = _write_tree(repository, old, names, env)
+    if lost := [name for name in changed - names.keys() if os.path.isfile(repository.top / name)]:
+        raise GitError(f"{REFUSED}: its index has lost {min(lost)}; `git read-tree HEAD` mends that")
+    return _Staging(tree, {path for name, path in names.items() if name in changed}, had_staged)
 
 
 def _write_tree(
@@ -332,53 +328,3 @@ def _catch_up_index(repository: Repository, marker: Path) -> None:
             advance_index(repository, marker.name.removeprefix("commit-"), head)
         require_ready(repository)
     marker.unlink()
-
-
-def find_moves(root: Path, edits: Sequence[Edit]) -> dict[str, str]:
-    """Old path to new, for deleted files whose content or file name has turned up elsewhere."""
-    gone = {e.path: e.committed.id for e in edits if e.committed and not os.path.lexists(root / e.path)}
-    if not gone:
-        return {}
-    by_content: dict[str, list[str]] = {}
-    by_name: dict[str, list[str]] = {}
-    for path, identifier in gone.items():
-        by_content.setdefault(identifier, []).append(path)
-        by_name.setdefault(os.path.basename(path), []).append(path)
-    moves, like = {}, next(iter(gone.values()))
-    for path in (edit.path for edit in edits if not edit.committed):
-        try:
-            same = by_content.get(blob_id((root / path).read_bytes(), like), [])
-        except OSError:
-            continue
-        candidates = same or by_name.get(os.path.basename(path), [])
-        while candidates and candidates[-1] in moves:
-            candidates.pop()
-        if candidates:
-            moves[candidates.pop()] = path
-    return moves
-
-
-def _describe(root: Path, edits: Sequence[Edit]) -> str:
-    moves = find_moves(root, edits)
-    arrived = set(moves.values())
-    done: dict[str, list[str]] = {"add": [], "edit": [], "move": [], "delete": []}
-    for edit in edits:
-        name = _shown(edit.path)
-        if edit.path in moves:
-            done["move"].append(f"{name} to {_shown(moves[edit.path])}")
-        elif edit.committed:
-            done["edit" if os.path.lexists(root / edit.path) else "delete"].append(name)
-        elif edit.path not in arrived:
-            done["add"].append(name)
-    lines = [f"{verb} {name}" for verb, names in done.items() for name in names]
-    subject = ", ".join(lines)
-    if len(lines) > 1 and len(subject) > 72:
-        counts = ", ".join(f"{verb} {len(names)}" for verb, names in done.items() if names)
-        more = [f"and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
-        last_count = next(len(names) for names in reversed(done.values()) if names)
-        subject = "\n".join([f"{counts} file{'s' * (last_count > 1)}\n", *lines[:_LISTED], *more])
-    return subject[:1].upper() + subject[1:]
-
-
-def _shown(path: str) -> str:
-    return " ".join(note_id(path).split())

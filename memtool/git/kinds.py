@@ -18,11 +18,11 @@ _SETTINGS = re.compile(
 _PACKAGE_FOLDERS = {"node_modules", "bower_components", "site-packages", "__pycache__", "__MACOSX"}
 # A folder with one of these was filled by a package manager or a build, whatever it is called.
 _PACKAGE_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "Manifest.lock", "autoload.php")
-_SOURCE = re.compile(
+_SOURCE = (
     r"(?i)\.(?:py|ipynb|[cm]?[jt]sx?|vue|svelte|go|rs|[ch](?:pp|xx)?|cc|cs|fs|java|kts?|scala|swift|mm?|rb|php"
     r"|pl|lua|r|jl|exs?|erl|hs|ml|clj|el|vim|dart|zig|nim|nix|sol|sql|tf|sh|bash|zsh|ps1|ya?ml|html|s?css)$"
 )
-_MANIFEST = re.compile(
+_MANIFEST = (
     r"pyproject\.toml|setup\.py|Cargo\.toml|go\.mod|pom\.xml|build\.gradle(?:\.kts)?|CMakeLists\.txt"
     r"|package\.json|composer\.json|Gemfile|mix\.exs|Package\.swift|Dockerfile|Makefile"
 )
@@ -63,7 +63,7 @@ class NewFiles:
 def is_source_code(tracked: Sequence[str]) -> bool:
     """Whether these are the files of a program, and not of a vault with a few scripts."""
     visible = [name for name in tracked if "/." not in f"/{name}"]
-    sources = sum(1 for name in visible if _SOURCE.search(name))
+    sources = sum(1 for name in visible if re.search(_SOURCE, name))
     notes = sum(name.lower().endswith(".md") for name in visible)
-    has_manifest = any(map(_MANIFEST.fullmatch, visible))
+    has_manifest = any(re.fullmatch(_MANIFEST, name) for name in visible)
     return has_manifest or (sources > 0 and sources * _NOTES_PER_SCRIPT >= notes)

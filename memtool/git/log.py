@@ -1,9 +1,7 @@
 """Reading the audit trail: who changed what and when, for a vault or for one file through its renames."""
 
 import os
-import posixpath
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,9 +9,8 @@ from datetime import datetime
 from pathlib import Path
 
 from memtool import files, locations
-from memtool.errors import MemtoolError
 from memtool.git import commits
-from memtool.git.formats import Difference, parse_differences, split_fields
+from memtool.git.formats import Difference, parse_differences
 from memtool.git.repository import Repository
 
 _FORMAT = "--format=%x00%x00%H%x00%P%x00%aI%x00%an %x00%B "
@@ -227,54 +224,3 @@ def commit_at(repository: Repository, moment: datetime) -> str | None:
             tips.append(commit)
             covered.update(parents)
     return merge_trees.combine(repository, tips) if tips else None
-
-
-def find_moved_folder(repository: Repository, folder: str) -> str | None:
-    """The folder that now has most of the notes which git last saw in one that is gone."""
-    with suppress(OSError, MemtoolError):
-        if not (head := repository.head()):
-            return None
-        cache = repository.state / "moved-folders" / locations.vault_key(str(repository.root / folder))
-        asked_at, _, place = os.fsdecode(files.read_if_present(cache) or b"").partition(" ")
-        if asked_at == head and (repository.root / place).is_dir():
-            return place or None
-        place, is_committed = _find_moved_notes(repository, folder, head)
-        if place or is_committed:  # else the notes may yet turn up, with no new commit
-            locations.make_private(repository.state)
-            files.write_atomically(cache, os.fsencode(f"{head} {place}"), 0o600)
-        return place or None
-    return None
-
-
-def _find_moved_notes(repository: Repository, folder: str, head: str) -> tuple[str, bool]:
-    """The place or "", and whether the last commit lacks the folder too."""
-    commit = head
-    if not (notes := _notes_at(repository, commit, folder)):
-        commit = repository.text("rev-list", "-1", head, *repository.pathspecs([folder]))
-        # A command that filed or deleted the last note did not rename the folder.
-        if not commit or _is_by_a_command(repository, commit):
-            return "", True
-        commit += "^"
-        notes = _notes_at(repository, commit, folder)
-    names, earlier = {posixpath.basename(note) for note in notes}, _notes_at(repository, commit, "")
-    votes: Counter[str] = Counter()
-    for parent, subfolders, found in os.walk(repository.root):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        for name in names.intersection(found):
-            path = Path(parent, name).relative_to(repository.root).as_posix()
-            if path not in earlier:
-                votes.update(path.removesuffix(f"/{note}") for note in notes if path.endswith(f"/{note}"))
-    place, count = max(sorted(votes.items()), key=lambda vote: vote[1], default=("", 0))
-    return place if count * 2 >= len(notes) else "", commit != head
-
-
-def _is_by_a_command(repository: Repository, commit: str) -> bool:
-    event = read_one(repository, commit)
-    return event.operation != "git" and not event.automatic
-
-
-def _notes_at(repository: Repository, commit: str, folder: str) -> set[str]:
-    """Their paths within the folder."""
-    tree = f"{commit}:{repository.prefix}{folder}"
-    paths = split_fields(repository.attempt("ls-tree", "-rz", "--name-only", tree).output)
-    return {path for path in paths if path.lower().endswith(".md")}

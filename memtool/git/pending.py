@@ -6,7 +6,6 @@ were it lost, the same files would be committed as plain edits.
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,17 +15,20 @@ from memtool.git.commits import Intent
 from memtool.git.process import GitError
 from memtool.git.repository import Repository
 from memtool.git.screening import Held
+from memtool.git.unseen import unseen_among
 
 _QUEUE = "pending.json"
 _OVERHEARING = ("correction", "corrections")
 
 
-@dataclass(frozen=True)
-class PendingCommit:
+class PendingCommit(NamedTuple):
     paths: tuple[str, ...]
     intent: Intent
     batched: bool = False  # it waits for the next round of automatic commits
     allow_secrets: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self._asdict(), "intent": self.intent._asdict()}
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> "PendingCommit":
@@ -56,7 +58,7 @@ def missing_from(repository: Repository, made: Committed, paths: Sequence[str]) 
     known = {*made.paths, *(held.path for held in made.held)}
     rest = [path for path in paths if path not in known]
     lacking = list(commits.differing_from_head(repository, rest)) if rest else []
-    causes = {held.path: held for held in screening.unseen_among(repository, lacking)}
+    causes = {held.path: held for held in unseen_among(repository, lacking)}
     return [*made.held, *(causes.get(p) or Held(p, "ignored", "git does not see it") for p in lacking)]
 
 
@@ -72,7 +74,7 @@ def enqueue(state: Path, new: PendingCommit) -> None:
     for position, old in enumerate(queue):
         alike = (old.intent.operation, old.intent.actor) == (new.intent.operation, new.intent.actor)
         if alike and old.batched and new.batched:
-            queue[position] = replace(old, paths=tuple(dict.fromkeys(old.paths + new.paths)))
+            queue[position] = old._replace(paths=tuple(dict.fromkeys(old.paths + new.paths)))
             break
     else:
         queue.append(new)
@@ -95,6 +97,6 @@ def commit_queued(repository: Repository, is_due: Callable[[PendingCommit], bool
 def _save(state: Path, queue: Sequence[PendingCommit]) -> None:
     with suppress(OSError):
         if queue:
-            files.write_json(state / _QUEUE, list(map(asdict, queue)))
+            files.write_json(state / _QUEUE, [entry.to_json() for entry in queue])
         else:
             (state / _QUEUE).unlink(missing_ok=True)

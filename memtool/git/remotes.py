@@ -4,8 +4,8 @@ import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from memtool.errors import Reporter, UsageError
 from memtool.git.process import GitError, Outcome, run_remote
@@ -19,8 +19,7 @@ class RemoteError(GitError):
     """The remote cannot be reached, or refuses us."""
 
 
-@dataclass(frozen=True)
-class Upstream:
+class Upstream(NamedTuple):
     remote: str
     url: str
     local: str  # our branch

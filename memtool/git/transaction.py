@@ -10,7 +10,7 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,8 +42,7 @@ class Step(NamedTuple):
     source: str | None = None  # the old path, in a move that changes only letter case where that is ignored
 
 
-@dataclass(frozen=True)
-class Transaction:
+class Transaction(NamedTuple):
     root: Path
     folder: Path
     commit: PendingCommit  # the commit that ends it
@@ -100,12 +99,12 @@ class Transaction:
         return begun
 
     def save(self) -> None:
-        plan = {"commit": asdict(self.commit), "steps": self.steps, "refusal": self.refusal}
+        plan = {"commit": self.commit.to_json(), "steps": self.steps, "refusal": self.refusal}
         files.write_json(self.folder / _PLAN, plan)
 
     def emptied(self, refusal: str) -> "Transaction":
         """Drop the texts, and keep only what the command was and why it cannot be undone."""
-        empty = replace(self, steps=(), refusal=refusal)
+        empty = self._replace(steps=(), refusal=refusal)
         empty.save()
         (self.folder / _TEXTS).unlink(missing_ok=True)
         return empty

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from memtool import files, policy, write
 from memtool.errors import explain
-from memtool.git import commits, local_files, pending, remotes, screening
+from memtool.git import commits, hand_edits, local_files, pending, remotes, unseen
 from memtool.git.formats import Edit, Status
 from memtool.git.process import GitError, together
 from memtool.git.repository import UNRESOLVED, Repository
@@ -135,21 +135,21 @@ def commit_now(
     made = pending.commit_queued(
         repository, lambda entry: not entry.batched or all(map(is_settled, entry.paths))
     )
-    status, unseen = together(
-        lambda: commits.ready_status(repository, None), lambda: screening.unseen_work(repository)
+    status, overlooked = together(
+        lambda: commits.ready_status(repository, None), lambda: unseen.unseen_work(repository)
     )
     if local_files.release(repository, status):
         status = repository.status()
     free, held = _screen_edits(repository, status, allow_secrets, allow_deletions)
-    held += unseen
+    held += overlooked
     waiting = {path for entry in pending.queued(ws.state) for path in entry.paths}
     waiting |= {edit.path for edit in free if not is_settled(edit.path)}
     if waiting:  # both ends of a move go in one commit
         waiting |= {
-            end for move in commits.find_moves(ws.root, free).items() if waiting & {*move} for end in move
+            end for move in hand_edits.find_moves(ws.root, free).items() if waiting & {*move} for end in move
         }
     if due := [edit for edit in free if edit.path not in waiting]:
-        commit = commits.commit_hand_edits(repository, status.head, due, PERSON, ws.clock())
+        commit = hand_edits.commit(repository, status.head, due, PERSON, ws.clock())
         made.append(pending.Committed(commit, tuple(edit.path for edit in due) if commit else ()))
     record(ws.state, blocked=None, held=tuple(entry.path for entry in held))
     ids = tuple(entry.commit for entry in made if entry.commit)
@@ -160,7 +160,7 @@ def commit_now(
 def sort_edits(repository: Repository, status: Status) -> tuple[list[Edit], list[Held]]:
     """The edits that an automatic commit may take, and the work that waits for a person."""
     free, held = _screen_edits(repository, status)
-    return free, held + screening.unseen_work(repository)
+    return free, held + unseen.unseen_work(repository)
 
 
 def _screen_edits(
@@ -180,7 +180,7 @@ def _screen_edits(
 def lost_files(root: Path, edits: Sequence[Edit]) -> set[str]:
     """Committed files that are gone or empty, and were not just moved."""
     lost = {edit.path for edit in edits if edit.committed and not _size(root / edit.path)}
-    return lost - commits.find_moves(root, edits).keys() if lost else lost
+    return lost - hand_edits.find_moves(root, edits).keys() if lost else lost
 
 
 def _mass_deletion(repository: Repository, edits: Sequence[Edit]) -> set[str]:
@@ -246,7 +246,7 @@ def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> Bac
 
 def left_out(ws: Workspace, status: Status, held: Sequence[Held]) -> tuple[Held, ...]:
     """Ignored notes and submodules. What the vault's .gitignore names does not exist for an agent."""
-    found = screening.left_out(ws.repository, status, held)
+    found = unseen.left_out(ws.repository, status, held)
     if not policy.is_agent(ws):
         return tuple(found)
     from memtool.operations.disclosure import MASK
