@@ -127,7 +127,7 @@ def _after_renames(ws: Workspace, scope: str, recorded: list[Project]) -> str:
     with suppress(OSError), os.scandir(ws.root / scope) as listing:
         if any(not file.name.startswith(".") for file in listing):
             return scope
-    from memtool.git.log import find_moved_folder
+    from memtool.git.moved_folders import find_moved_folder
 
     if not (place := find_moved_folder(ws.repository, scope)):
         # Without commits, nothing tells a renamed folder from an emptied one.
