@@ -19,9 +19,8 @@ from memtool.git.formats import SUBMODULE, Blob, Difference, blob_id, index_entr
 from memtool.git.kinds import NewFiles
 from memtool.git.process import GitError
 from memtool.git.repository import Repository
-from memtool.git.screening import is_per_machine
+from memtool.git.screening import ignored_among, is_per_machine
 from memtool.git.transaction import remove_empty_folders
-from memtool.git.unseen import ignored_among
 
 _INCOMING = "incoming"  # the folder of new versions, with the plan
 

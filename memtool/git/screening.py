@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from memtool import credentials, policy
 from memtool.git import local_files, old_corrections
-from memtool.git.formats import Edit
+from memtool.git.formats import Edit, join_fields, split_fields
 from memtool.git.kinds import NewFiles
+from memtool.git.process import GitError
 from memtool.git.repository import Repository
 from memtool.text import is_binary, read_text
 
@@ -94,6 +95,24 @@ def screen(
             reason = f"line {new.line} looks like a credential ({new.kind}); remove it"
             held[path] = Held(path, "credential", f"{reason}, {_ALLOW_SECRETS}")
     return [edit for edit in edits if edit.path not in held], [*held.values(), *unwanted]
+
+
+def ignored_among(repository: Repository, paths: Sequence[str]) -> list[Held]:
+    """The kind is `ignored` for a rule of the vault's .gitignore files, and `excluded` for any other."""
+    if not paths:
+        return []
+    prefix = repository.prefix
+    feed = join_fields(f"./{prefix}{path}" for path in paths)  # so that none is read as pathspec magic
+    outcome = repository.attempt("check-ignore", "--verbose", "-z", "--stdin", feed=feed)
+    if outcome.status > 1:
+        raise GitError(f"git: {outcome.reason}")
+    fields, found = split_fields(outcome.output), []
+    for source, line, rule, name in zip(*(fields[column::4] for column in range(4)), strict=True):
+        if not rule.startswith("!"):
+            is_own = source.startswith(prefix) and source.endswith(".gitignore") and not os.path.isabs(source)
+            reason = f"git ignores it, by line {line} of {source}"
+            found.append(Held(name.removeprefix(f"./{prefix}"), "ignored" if is_own else "excluded", reason))
+    return found
 
 
 def _sort_by_name(

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from memtool.git import local_files
-from memtool.git.formats import SUBMODULE, Status, join_fields, split_fields
+from memtool.git.formats import SUBMODULE, Status
 from memtool.git.kinds import NewFiles, is_content
 from memtool.git.process import GitError
 from memtool.git.repository import Repository
-from memtool.git.screening import Held, is_per_machine
+from memtool.git.screening import Held, ignored_among, is_per_machine
 
 
 def unseen_among(repository: Repository, paths: Sequence[str]) -> list[Held]:
@@ -46,24 +46,6 @@ def left_out(repository: Repository, status: Status, already: Sequence[Held]) ->
         found += (Held(f"{path}/", "submodule", reason) for path in _special_entries(repository)[0])
     named = {entry.path for entry in already}
     return [entry for entry in found if entry.path not in named]
-
-
-def ignored_among(repository: Repository, paths: Sequence[str]) -> list[Held]:
-    """The kind is `ignored` for a rule of the vault's .gitignore files, and `excluded` for any other."""
-    if not paths:
-        return []
-    prefix = repository.prefix
-    feed = join_fields(f"./{prefix}{path}" for path in paths)  # so that none is read as pathspec magic
-    outcome = repository.attempt("check-ignore", "--verbose", "-z", "--stdin", feed=feed)
-    if outcome.status > 1:
-        raise GitError(f"git: {outcome.reason}")
-    fields, found = split_fields(outcome.output), []
-    for source, line, rule, name in zip(*(fields[column::4] for column in range(4)), strict=True):
-        if not rule.startswith("!"):
-            is_own = source.startswith(prefix) and source.endswith(".gitignore") and not os.path.isabs(source)
-            reason = f"git ignores it, by line {line} of {source}"
-            found.append(Held(name.removeprefix(f"./{prefix}"), "ignored" if is_own else "excluded", reason))
-    return found
 
 
 def keep_local_when_moved(repository: Repository, old: Sequence[str], new: Sequence[str]) -> None:
