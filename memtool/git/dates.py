@@ -17,6 +17,7 @@ import numpy as np
 
 from memtool import files
 from memtool.errors import MemtoolError
+from memtool.index.batch import positions
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -45,8 +46,8 @@ class CommitDates:
     def times(self, digests: "NDArray[Any]", fallback: "NDArray[Any]") -> "NDArray[Any]":
         if not len(self._rows):
             return fallback
-        rows = self._rows[np.searchsorted(self._rows["digest"], digests).clip(max=len(self._rows) - 1)]
-        return np.where(rows["digest"] == digests, rows["seconds"], fallback)
+        at = positions(self._rows["digest"], digests)
+        return np.where(at < 0, fallback, self._rows["seconds"][at])
 
     def update(
         self,
