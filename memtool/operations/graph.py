@@ -14,7 +14,7 @@ from memtool import policy
 from memtool.errors import NotFoundError, UsageError
 from memtool.notes.names import fold
 from memtool.notes.note import Note
-from memtool.operations.edges import Edge as Edge
+from memtool.operations.edges import Edge
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -13,9 +13,6 @@ from memtool import policy, teams
 from memtool.errors import MemtoolError, NotFoundError, UsageError
 from memtool.notes.names import Files, fold, unportable
 from memtool.notes.note import LARGEST_NOTE, note_id
-from memtool.operations.new_paths import NewPaths as NewPaths
-from memtool.operations.new_paths import namesake as namesake
-from memtool.operations.new_paths import new_path as new_path
 from memtool.workspace import Workspace
 
 if TYPE_CHECKING:

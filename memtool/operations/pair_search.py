@@ -19,7 +19,7 @@ import numpy as np
 from memtool import files, policy
 from memtool.errors import ModelError
 from memtool.git import merge_trees
-from memtool.index.batch import AGENTS, PEOPLE, Array, label, offsets_of, spans
+from memtool.index.batch import AGENTS, PEOPLE, Array, label, offsets_of, positions, spans
 from memtool.index.snapshot import Snapshot
 from memtool.models.folders import unit_rows
 from memtool.models.static import StaticModel
@@ -31,7 +31,7 @@ from memtool.operations.pairs import Pair, describe, similarity
 from memtool.operations.texts import NoteTexts
 from memtool.recall import vectors
 from memtool.recall.duplicates import living, wording
-from memtool.recall.neighbours import Neighbours, positions, updated
+from memtool.recall.neighbours import Neighbours, updated
 from memtool.workspace import Workspace
 
 _VERSION = 1  # of the cache; raise it when the judgement changes
