@@ -8,7 +8,6 @@ import numpy as np
 from memtool.index.batch import Array, positions
 from memtool.models.folders import unit_rows
 
-__all__ = ["Neighbours", "positions", "updated"]
 NEIGHBOURS = 6
 _BLOCK = 2**22  # cosines held at once
 _EXACT_UP_TO = 12_000
