@@ -46,7 +46,9 @@ def recall(terminal: Terminal, query: list[str], paths: bool, **options: Any) ->
       memtool recall                      # what matters most lately
     """
     text = terminal.read_input() if query == ["-"] else " ".join(query)
-    results = terminal.vault().recall(text, **options)
+    vault = terminal.vault()
+    with vault.workspace.scanning_ahead():  # while looking up `recall` imports NumPy
+        results = vault.recall(text, **options)
     if not _print_for_programs(terminal, results, paths, options["conversations"]):
         for typed, corrected in results.corrections.items():
             terminal.notice(f"no note has “{typed}”; searched for “{corrected}”")
