@@ -105,11 +105,13 @@ def import_notes(
 
 
 def _private_files(ws: Workspace, origin: Origin) -> set[str]:
-    """The files that agents could not read if the source folder were the vault."""
-    if origin.root is None:
+    """The files that agents could not read in the vault that they come from. A team's has none."""
+    root, place = origin.vault, origin.place
+    if root is None or any(root.is_relative_to(team.root) for team in ws.settings.teams):
         return set()
-    as_vault = Workspace(origin.root, settings.load(origin.root, Reporter()), Reporter(), ws.clock)
-    return policy.private_paths(as_vault, list(origin.members))
+    source = Workspace(root, settings.load(root, Reporter()), Reporter(), ws.clock)
+    private = policy.private_paths(source, [place + name for name in origin.members])
+    return {path.removeprefix(place) for path in private}
 
 
 @dataclass

@@ -19,11 +19,13 @@ from typing import IO
 
 from memtool.errors import MemtoolError, Reporter
 from memtool.exchange.records import LARGEST_RECORD, MIXED_ENCODING, TOO_LARGE, BadRecordError, Skip
+from memtool.locations import VAULT_FILE
 from memtool.text import decode, has_unread_bytes, is_binary, open_text, plain
 
 CHATS = re.compile(r"(?i)(?:^|/)(?:conversations(?:[-_ ]?\(?\d+\)?)?|memories(?:/[^/]+)?)\.json$")
 _HEAD = 2**16
 _NOT_CONTENT = ("__MACOSX", "node_modules")
+_VAULT_SETTINGS = (VAULT_FILE, ".obsidian/app.json")  # these make notes private by their paths
 _UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, UnicodeError)
 
 
@@ -41,7 +43,8 @@ class Origin:
     members: dict[str, Member]  # by relative path, in order
     is_file: bool
     reporter: Reporter
-    root: Path | None = None  # of a folder on disk
+    vault: Path | None = None  # a folder with the settings of the vault that it is from
+    place: str = ""  # where it was in that vault, with a closing slash
     refused: list[Skip] = field(default_factory=list)  # names that lead outside, and unreadable folders
     hidden: int = 0  # files and folders that are not listed, such as `.git`
     _progress: dict[str, int] = field(default_factory=dict)
@@ -165,7 +168,7 @@ def _is_content(name: str) -> bool:
 def _folder(root: Path, vault: Path, reporter: Reporter) -> Origin:
     if root.is_relative_to(vault) and all(map(_is_content, root.relative_to(vault).parts)):
         raise MemtoolError(f"{root} is in the vault already, so its Markdown files are notes as they are")
-    origin = Origin(root.name, {}, False, reporter, root)
+    origin = Origin(root.name, {}, False, reporter, *_enclosing_vault(root))
 
     def refuse(path: str | Path, reason: str | None) -> None:
         origin.refused.append(Skip(Path(path).relative_to(root).as_posix(), 0, str(reason)))
@@ -187,15 +190,40 @@ def _folder(root: Path, vault: Path, reporter: Reporter) -> Origin:
 def _file(path: Path, stack: ExitStack, reporter: Reporter) -> Origin:
     with path.open("rb") as file:
         if file.read(4) not in (b"PK\3\4", b"PK\5\6"):
-            return Origin(path.name, {path.name: _member(path)}, True, reporter)
+            vault, place = _enclosing_vault(Path(os.path.realpath(path.parent)))
+            return Origin(path.name, {path.name: _member(path)}, True, reporter, vault, place)
     try:
         archive = stack.enter_context(zipfile.ZipFile(path))
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise MemtoolError(f"{path}: the zip archive is damaged or incomplete ({error})") from None
     origin = _archive(path.name, archive, reporter)
+    origin.vault = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    _unpack_settings(archive, origin, origin.vault)
     if len(origin.members) == 1 and re.fullmatch(r"[^/]+\.jsonl?", only := next(iter(origin.members))):
         origin.name, origin.is_file = only, True
     return origin
+
+
+def _enclosing_vault(folder: Path) -> tuple[Path | None, str]:
+    """The nearest folder that has a vault's settings, and the way down from it."""
+    for above in (folder, *folder.parents):
+        if any(os.path.isfile(above / name) for name in _VAULT_SETTINGS):
+            return above, "".join(f"{part}/" for part in folder.relative_to(above).parts)
+    return None, ""
+
+
+def _unpack_settings(archive: zipfile.ZipFile, origin: Origin, folder: Path) -> None:
+    stored = {info.filename.replace("\\", "/").removeprefix("./"): info for info in archive.infolist()}
+    for name in _VAULT_SETTINGS:
+        if info := stored.get(name) or stored.get(f"{origin.name}/{name}"):
+            (folder / name).parent.mkdir(exist_ok=True)
+            try:
+                with archive.open(info) as file:
+                    (folder / name).write_bytes(file.read(LARGEST_RECORD))
+            except _UNREADABLE as error:
+                raise MemtoolError(
+                    f"{info.filename}, which names private notes, is damaged ({error})"
+                ) from None
 
 
 def _archive(name: str, archive: zipfile.ZipFile, reporter: Reporter) -> Origin:

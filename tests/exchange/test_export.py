@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import shutil
 import sys
 
 import pytest
@@ -202,7 +203,12 @@ def test_a_note_that_is_private_by_its_path_stays_private(bare, source, tmp_path
         ".obsidian/app.json": '{"userIgnoreFilters": ["Diary/"]}',
     }
     Vault(put(source, files | hiding)).export(tmp_path / "all.jsonl")
-    for path in (source, tmp_path / "all.jsonl"):
+    flat = shutil.make_archive(str(tmp_path / "flat"), "zip", source)
+    nested = shutil.make_archive(str(tmp_path / "nested"), "zip", source.parent, source.name)
+    for path in (source / "People", source / "Diary/may.md"):
+        assert (vault := bare()).import_notes(path).added == 1
+        assert not Vault(vault.path, actor="agent:test").list()
+    for path in (source, tmp_path / "all.jsonl", flat, nested):
         assert (vault := bare()).import_notes(path).added == 3
         assert [note.id for note in Vault(vault.path, actor="agent:test").list()] == ["open"]
     alike = Vault(put(tmp_path / "alike", hiding))
