@@ -104,7 +104,8 @@ def read_at(ws: Workspace, name: str, at: str | date) -> tuple[str, bytes]:
     if (version := version_at(ws, found, at)) is None:
         raise NotFoundError(f"{found.path} did not exist at {at}; `memtool history` shows what there is")
     if (shown := _visible_part(ws, version)) is None:
-        raise NotFoundError(f"{found.path} was private or awaited review at {at}, so an agent cannot read it")
+        why = f"was private or awaited review at {at}, or has been deleted since"
+        raise NotFoundError(f"{found.path} {why}, so an agent cannot read it")
     return shown.path, shown.data
 
 
@@ -159,6 +160,20 @@ def previous_version(ws: Workspace, found: Trail) -> Version | None:
             places.append((event.parents[0], change.previous or change.path))
     versions = (_read(ws, commit, path) for commit, path in dict.fromkeys(places))
     return _first(v for v in versions if v and _comparable(v.data) != _comparable(current))
+
+
+def deleted_among(ws: Workspace, paths: Iterable[str]) -> set[str]:
+    """The earlier paths of files that no longer exist under any name.
+
+    Their text is kept from agents: it may have been deleted to hide it, or moved into a private note.
+    """
+    if not (gone := {path for path in paths if not os.path.lexists(ws.root / path)}):
+        return gone
+    renamed: set[str] = set()
+    for changes in log.path_changes(ws.repository).values():
+        moves = (change for change in changes if change.previous)
+        renamed |= {m.previous or "" for m in moves if m.path in renamed or os.path.lexists(ws.root / m.path)}
+    return gone - renamed
 
 
 def _find_path(ws: Workspace, name: str) -> str:
@@ -253,7 +268,7 @@ def _visible_part(ws: Workspace, version: Version | None) -> Version | None:
     if version is None or not policy.is_agent(ws):
         return version
     hidden = HiddenPaths(ws)
-    if hidden.among([version.path]):
+    if hidden.among([version.path]) or deleted_among(ws, [version.path]):
         return None
     if not is_note(version.path):
         policy.require_person(ws, f"read {version.path}, which is not a note")
@@ -273,7 +288,10 @@ def _patch(old: Version | None, new: Version | None) -> str:
 
 def _hidden_since(ws: Workspace, root: Path) -> list[str]:
     """A pattern for each note of the earlier vault at `root` that is hidden from this caller today."""
-    paths = HiddenPaths(ws).among(scan(root, (), {}).paths) if policy.is_agent(ws) else ()
+    if not policy.is_agent(ws):
+        return []
+    earlier = scan(root, (), {}).paths
+    paths = HiddenPaths(ws).among(earlier) | deleted_among(ws, earlier)
     return ["/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in sorted(paths)]
 
 

@@ -152,6 +152,8 @@ def restore(
         if version is None:
             when = "has no earlier version" if at is None else f"did not exist at {at}"
             raise NotFoundError(f"{trail.path} {when}; `memtool history` shows what there is")
+        if policy.is_agent(ws) and history.deleted_among(ws, [version.path]):
+            policy.require_person(ws, "restore a deleted note")
         current, data = files.read_if_present(files.inside(ws.root, trail.path)), version.data
         if trail.path.lower().endswith(".md"):
             data = lifecycle.without_stale_approval(trail.path, current, data)

@@ -203,3 +203,21 @@ def test_what_was_learnt_of_history_follows_new_commits_and_a_rewrite(bread):
     bread.vault.workspace.repository.run("reset", "--hard", before)
     with pytest.raises(NotFoundError):
         bread.vault.history("soup")
+
+
+def test_an_agent_reads_the_past_of_a_moved_note_but_not_of_a_deleted_one(a):
+    a.vault.remember("Dana earns 90,000", title="Pay")
+    then = a.vault.remember("Dana likes oolong", title="Tea").commit
+    a.vault.forget(["pay"], delete=True)
+    a.vault.move("tea", "drinks")
+    a.vault.move("drinks", "brews")
+    agent = a.open("agent:claude")
+    assert [hit.id for hit in agent.recall("Dana", as_of=then)] == ["tea"]
+    assert b"oolong" in history.read_at(agent.workspace, "brews", then)[1]
+    assert not agent.diff("pay").patch
+    with pytest.raises(MemtoolError, match="deleted since"):
+        history.read_at(agent.workspace, "pay", then)
+    with pytest.raises(MemtoolError, match="restore a deleted note"):
+        agent.restore("pay")
+    assert {hit.id for hit in a.vault.recall("Dana", as_of=then)} == {"pay", "tea"}
+    assert a.vault.restore("pay").paths == ("pay.md",)
