@@ -295,10 +295,10 @@ def _cause(state: BackupState) -> str | None:
         return state.blocked
     if state.error:
         return f"the last sync failed: {state.error}"
-    if state.held:
-        return f"{state.held[0].path}: {state.held[0].reason}"
     if not state.remote:
         return remotes.NO_REMOTE
+    if state.held:
+        return f"{state.held[0].path}: {state.held[0].reason}"
     if (excluded := _excluded(state.left_out)) and not (state.uncommitted or state.unpushed):
         return f"{excluded[0].path}: {excluded[0].reason}"
     return None
