@@ -86,7 +86,7 @@ def load_encoder_early(ws: Workspace) -> None:
     """Do the loading that needs no index, so that it overlaps with a scan that has begun."""
     with suppress(ModelError):  # `understand` reports it
         if encoder := ws.encoder():
-            encoder.tokens.ids("")
+            encoder.known("word")  # It loads the tokenizer.
             vectors.store(ws, encoder).refresh()
 
 
