@@ -129,9 +129,10 @@ class Events(events.FileSystemEventHandler):
     def dispatch(self, event: events.FileSystemEvent) -> None:
         for full in filter(None, (event.src_path, event.dest_path)):
             path = os.fsdecode(full)[len(self._prefix) :].replace(os.sep, "/")
+            if isinstance(event, events.FileClosedEvent) and not is_note(path):
+                continue  # it may be an earlier marker's, and must not pass for this one's
             if path and path == self._marker:
-                if not isinstance(event, events.FileClosedEvent):  # that may be the marker before this one
-                    self._caught_up.set()
+                self._caught_up.set()
             elif not event.is_directory:
                 if isinstance(event, events.FileCreatedEvent | events.FileMovedEvent) and is_note(path):
                     self._doubted.add(path)

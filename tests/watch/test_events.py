@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-from watchdog.events import EventsLostEvent
+from watchdog.events import EventsLostEvent, FileClosedEvent
 
 from memtool import Vault
 from memtool.operations.watcher import read_record
@@ -46,6 +46,12 @@ def test_other_files_cause_no_scan(events, write, path, edited):
     write(path, "bus")
     until(events.prove_delivery)
     assert (events.stale, events.edited) == (False, edited)
+
+
+def test_closing_an_earlier_marker_is_no_edit(events, folder):
+    events.edited = False
+    events.dispatch(FileClosedEvent(str(folder / "#1")))
+    assert not events.edited
 
 
 def test_a_write_through_mmap_is_not_missed(events, folder, write):
