@@ -232,3 +232,12 @@ def test_nothing_is_saved_among_a_notes_apps_backups(folder, write):
     write("logseq/config.edn", "{}")
     with pytest.raises(MemtoolError, match="is ignored"):
         Vault(folder).remember("The kiln.", scope="logseq/bak")
+
+
+@pytest.mark.parametrize("change", [{"superseded_by": "[[other]]"}, {"code": ["gone.py"]}])
+def test_an_agent_cannot_mark_an_approved_rule_as_outdated(folder, change):
+    person = Vault(folder)
+    id = person.remember("Never open the kiln.", type="rule").id
+    person.approve_rule(id)
+    with pytest.raises(MemtoolError, match="change an approved rule"):
+        Vault(folder, actor="agent:test").update(id, set=change)

@@ -44,11 +44,6 @@ def verdict(one: Text, other: Text, cosine: float | None = None) -> Verdict:
     return "disagrees" if disagreement(one, other) else "alike"
 
 
-class compare:
-    def __init__(self, one: Text, other: Text) -> None:
-        self.verdict = verdict(one, other)
-
-
 def agree(one: Text, other: Text, cosine: float | None = None) -> bool:
     """Whether two texts say or ask for much the same. Texts without a subject ("That's wrong") do not."""
     return bool(terms(one)) and verdict(one, other, cosine) in ("same", "alike")

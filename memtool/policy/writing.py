@@ -275,7 +275,8 @@ def _fixed_properties(ws: Caller, old: "Parsed", new: "Parsed", relinking: bool)
     if was.type == "rule":
         if _is_retired(was, now) or was.text("approved") != now.text("approved"):
             yield "retire a rule"
-        if was.lifecycle == "active" and _meaning(old) != _meaning(new):
+        casts_doubt = any(was.values(key) != now.values(key) for key in ("code", "superseded_by"))
+        if was.lifecycle == "active" and (casts_doubt or _meaning(old) != _meaning(new)):
             yield "change an approved rule, only propose another that supersedes it"
         if not relinking and not _targets(was) <= _targets(now):
             yield "remove a link from a rule"
