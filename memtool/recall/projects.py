@@ -37,6 +37,7 @@ class CurrentScope:
 def scope(ws: Workspace) -> CurrentScope:
     """Where notes go and recall looks first, and why."""
     active, project = clean_scope(ws.settings.scope) or None, project_scope(ws)
+    _report_lost_name(ws)
     return CurrentScope(active or project, active, project)
 
 
@@ -89,6 +90,7 @@ def claim_scope(ws: Workspace) -> tuple[str, list[Change]]:
     """The scope to write into ("" if there is none), and the change that records a project that is new."""
     if active := clean_scope(ws.settings.scope):
         return active, []
+    _report_lost_name(ws)
     return claim_project(ws, ws.cwd, [])
 
 
@@ -209,6 +211,22 @@ def _identify(ws: Workspace, checkout: Checkout, recorded: list[Project]) -> Pro
             return replace(project, scope=known.scope)
     taken = any(fold(known.scope) == fold(name) for known in recorded)
     return replace(project, scope=f"{name}-{short_hash(project.key, 3)}") if taken else project
+
+
+def _report_lost_name(ws: Workspace) -> None:
+    """Only the user knows which notes are whose, so they are told until they delete the old record."""
+    records = read_records(ws.root)
+    recorded = list(records.values())
+    if policy.is_agent(ws) or not (checkout := _checkout(ws, ws.cwd)) or checkout.chosen:
+        return
+    for name, known in records.items():
+        is_its_record = known.remote == checkout.remote and _lost_its_name(known, recorded)
+        if is_its_record and (known.remote or known.commit == first_commit(checkout, ws.state)):
+            ws.reporter.notice(
+                f"another machine gave {known.scope} to a different repository, whose agents now get this "
+                f"one's earlier notes; move those with `memtool move ID {project_scope(ws)}/`, "
+                f"then delete {RECORDS}/{name}"
+            )
 
 
 def _lost_its_name(project: Project, recorded: list[Project]) -> bool:

@@ -94,13 +94,22 @@ def test_two_remotes_with_one_first_commit_are_two_projects(repository, at, git,
     assert at(one).jot("One").scope != at(other).jot("Other").scope
 
 
-def test_namesakes_recorded_on_two_machines_part_after_a_sync(repository, at, folder, tmp_path):
+def test_namesakes_recorded_on_two_machines_part_after_a_sync(repository, at, folder, tmp_path, notices):
     one, other = repository("one", "git@example.com:a/shop"), repository("other", "git@example.com:b/shop")
     (tmp_path / "laptop").mkdir()
     assert at(one).jot("One").scope == Vault(tmp_path / "laptop", cwd=other).jot("Other").scope
     shutil.copytree(tmp_path / "laptop/.memtool", folder / ".memtool", dirs_exist_ok=True)
     scopes = [at(top).jot("Again").scope for top in (one, other, one, other)]
     assert scopes[0] == scopes[2] == "projects/shop" != scopes[1] == scopes[3]
+
+    Vault(folder, cwd=one, reporter=notices).scope()
+    assert notices.lines == []
+    Vault(folder, cwd=other, reporter=notices).scope()
+    (notice,) = notices.lines
+    assert f"`memtool move ID {scopes[1]}/`" in notice
+    (folder / notice.rpartition("delete ")[2]).unlink()
+    assert Vault(folder, cwd=other, reporter=notices).scope().scope == scopes[1]
+    assert notices.lines == [notice]
 
 
 def test_git_config_overrides_the_name(repository, at, git):
