@@ -32,6 +32,8 @@ HIDDEN = {
     "unreadable": ("zebra.md", "---\ntitle: Cache: Redis\nlifecycle: pending\n---\n"),
     "private, with no space": ("zebra.md", "---\nprivate:true\ntags: [a]\n---\n"),
     "private, below a broken line": ("zebra.md", "---\nPay and perks\nprivate: true\n---\n"),
+    "private, and again by a template": ("zebra.md", "---\nprivate: true\ntags: [a]\nprivate:\n---\n"),
+    "private, below blank lines": ("zebra.md", "\n\n \n\n\n---\nprivate: true\n---\n"),
     "named for a credential": (f"zebra {TOKEN}.md", ""),
     "pending": ("zebra.md", "---\nlifecycle: pending\n---\n"),
     "rejected": ("zebra.md", "---\nlifecycle: rejected\n---\n"),

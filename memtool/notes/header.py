@@ -23,13 +23,14 @@ from memtool.text import plain
 LARGEST_HEADER = 256 * 1024
 _DEEPEST = 20
 _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_OPENING = re.compile(r"\A(?:[ \t]*(?:\r\n|\r|\n)){0,3}---[ \t]*(?:\r\n|\r|\n)")
+_OPENING = re.compile(r"\A(?:[ \t\r\n]*[\r\n])?---[ \t]*(?:\r\n|\r|\n)")
 _CLOSING = r"(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n|\r|\n|\Z)"
 # The stock boundary swallows the blank lines after a rule, and knows neither CR line endings nor `...`.
 _HANDLER = YAMLHandler(fm_boundary=re.compile(f"{_OPENING.pattern}|{_CLOSING}"))
 _KEY_LINE = re.compile(r"""(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:[\w"'][\w "'.-]{0,60}:(?:\s|$)|\{\s*")""")
 # However broken the rest is, a header with such a line must not be taken for text that agents may read.
 _HIDING_LINE = r"(?im)^[ \t]*(?:private|lifecycle)[ \t]*[:=]"
+_PRIVATE_KEY = re.compile(r"""(?im)^["']?private["']?[ \t]*:""")
 _PLAIN = re.compile(r"[^\W_][\w ./@+()'?!&%=~:-]*(?<![ :])")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:Z|[-+]\d\d:\d\d)?)?")
 _NEWLINE = re.compile(r"\r\n|\r|\n")
@@ -118,6 +119,10 @@ def parse(header: str) -> dict[str, Any]:
         return {}
     if not isinstance(fields, dict):
         raise HeaderError("the frontmatter is not a set of `key: value` lines")
+    if repeated := list(_PRIVATE_KEY.finditer(header))[1:]:  # YAML takes the last, which may be empty
+        raise HeaderError(
+            "the frontmatter has `private` twice", header.count("\n", 0, repeated[0].start()) + 1
+        )
     return fields
 
 
