@@ -148,7 +148,7 @@ READING = {
     "show zoo": "eats clams",
     "show zoo --raw": "eats clams",
     "show zoo --at first": "eats herring",
-    "show gone --at first": "pool leaked",
+    "show gone --at first": "deleted since",
     "show opened --at first": "opened",
     "show zzlaterpath --at first": NO_NOTE,
     "show zzformerpath --at first": NO_NOTE,
