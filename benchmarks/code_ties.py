@@ -17,8 +17,9 @@ import tarfile
 import tempfile
 import zipfile
 from collections import Counter
+from dataclasses import replace
 from io import BytesIO
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 from processes import MEMTOOL, in_turns
@@ -27,7 +28,7 @@ from memtool import Vault
 from memtool.code import new_ties
 from memtool.code.checker import Checker
 from memtool.code.ties import Tie
-from memtool.code.tree import Tree
+from memtool.code.tree import Tree, blob_name
 
 CHECKOUT = Path(__file__).parents[1]
 RELEASES = {"click": "7.0 7.1.2 8.0.0 8.1.0 8.1.7 8.2.0", "django": "3.2 4.0 4.1 4.2"}
@@ -141,34 +142,43 @@ def large_repository(top, size):
     folders = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
     installed = sorted(file for folder in folders for file in folder.rglob("*.py"))
     texts = list(dict.fromkeys(file.read_bytes() for file in installed if file.stat().st_size < 40_000))
+    part = {f"p{number % 100}/m{number}.py": texts[number % len(texts)] for number in range(5000)}
+    chosen, chance = [], random.Random(0)
+    for path in chance.sample(sorted(part), len(part)):
+        if len(chosen) < 1000 and (found := functions(path, part[path])):
+            chosen.append((path, *found[chance.choice(sorted(found))][1:]))
+    files = {f"part{copy}/{path}": text for copy in range(size) for path, text in part.items()}
+    # The code that `edit_files` takes away has other names in each part, so that it has no copy there.
     names = re.compile(rf"\b(?!(?:{'|'.join(keyword.kwlist)})\b)(?=[a-zA-Z_]\w{{4}})".encode())
-    marked = [names.sub(b"\0", texts[number % len(texts)]) for number in range(5000)]
-    files = {  # each part has names of its own, so that it is no copy of another
-        f"part{part}/p{number % 100}/m{number}.py": text.replace(b"\0", b"_" * part)
-        for part in range(size)
-        for number, text in enumerate(marked)
-    }
+    for copy, (path, *_) in product(range(size), chosen[:10]):
+        files[f"part{copy}/{path}"] = names.sub(b"_" * copy, part[path])
     top.mkdir()
     git("init", "-q", cwd=top)
     lay_out(top, files)
-    ties, chance = [], random.Random(0)
-    for path in chance.sample(sorted(files), len(files)):
-        if len(ties) < 1000 * size and (found := functions(path, files[path])):
-            ties.append(Tie(path, *found[chance.choice(sorted(found))][1:]))
-    return new_ties.make(Tree(str(top)), ties)
+    tree = Tree(str(top))
+
+    def in_each_part(ties):
+        return [replace(tie, path=f"part{copy}/{tie.path}") for tie in ties for copy in range(size)]
+
+    def without_twins(path, start, end):  # looking for them would take minutes, and this code stays put
+        code = tree.code(f"part0/{path}")
+        return Tie(path, start, end, str(code.fingerprint(start, end, blob_name(code.text))))
+
+    taken_away = new_ties.make(tree, in_each_part(Tie(*each) for each in chosen[:10]))
+    return taken_away + in_each_part(without_twins(*each) for each in chosen[10:])
 
 
 def edit_files(top, ties):
     """A tenth of the tied files. Of 100, 5 are deleted, 5 lose the function and 30 have it edited."""
     for number, tie in enumerate(ties[: len(ties) // 10]):
-        lines = (top / tie.path).read_bytes().split(b"\n")
-        if 5 <= number % 100 < 10:
+        lines, percent = (top / tie.path).read_bytes().split(b"\n"), 1000 * number // len(ties)
+        if 5 <= percent < 10:
             (top / f"moved{number}.py").write_bytes(b"\n".join(lines[tie.start - 1 : tie.end]))
             del lines[tie.start - 1 : tie.end]
-        elif number % 100 < 40:
+        elif percent < 40:
             lines[tie.end - 1] += b"; edited()"
         (top / tie.path).write_bytes(b"\n".join([b"import more", *lines]))
-        if number % 100 < 5:
+        if percent < 5:
             (top / tie.path).unlink()
     git("add", "-A", cwd=top)
     git("commit", "-qm", "Edit", cwd=top)
@@ -203,7 +213,8 @@ def speed(scratch, top, ties, runs):
         return command("hook", "tool", "--agent=claude", payload=read)
 
     # It finds the memory of a deleted file.
-    question = f"Which function in module {Path(ties[2].path).stem} is called before payment 2?"
+    gone = 2 * len(ties) // 1000
+    question = f"Which function in module {Path(ties[gone].path).stem} is called before payment {gone}?"
     prompt = {"prompt": question, "cwd": str(top)}
     usual = {"check": command("check"), "file hook, with a memory": file_hook(top / ties[-1].path)}
     for label, key in (("", "code"), (", no ties", "other")):
