@@ -56,3 +56,10 @@ def test_every_method_is_said_to_be_public_or_internal():
 
 def test_every_route_is_documented():
     assert set(re.findall(r"`(GET|POST) ([\w/]+)`", API)) == {(route.method, route.path) for route in ROUTES}
+
+
+def test_the_files_that_the_architecture_page_names_exist():
+    page = (CHECKOUT / "docs" / "architecture.md").read_text("utf-8")
+    names = re.findall(r"`(\w[\w/-]*(?:\.py|\.txt|/))`", page)
+    roots = (CHECKOUT, CHECKOUT / "memtool")
+    assert names and [name for name in names if not any((root / name).exists() for root in roots)] == []
