@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _GIT_SECONDS = 10
 _VERSIONS = 30  # of a file, in which to look for code that was tied before it was committed
 _LONGEST_CHAIN = 8  # of renames
+_MOST_PATHS = 200  # for one git command: it tries each on every file, and Windows limits a command line
 # Only plumbing is called, and it is kept from starting a file monitor or fetching a partial clone's objects.
 _GIT = ("git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
 
@@ -46,6 +47,10 @@ def git_output(folder: str, *arguments: str, given: bytes = b"", seconds: float 
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return b""
+
+
+def _in_groups(paths: list[str]) -> list[list[str]]:
+    return [paths[start : start + _MOST_PATHS] for start in range(0, len(paths), _MOST_PATHS)]
 
 
 class Tree:
@@ -159,7 +164,12 @@ class Tree:
         return {path: name for path, name in names.items() if self.status(name)}
 
     def _committed_renames(self, paths: list[str]) -> dict[str, str]:
-        commits = self._git("rev-list", "--no-merges", f"--max-count={2 * len(paths)}", "HEAD", "--", *paths)
+        commits = b"".join(
+            self._git("rev-list", "--no-merges", f"--max-count={2 * len(some)}", "HEAD", "--", *some)
+            for some in _in_groups(paths)
+        )
+        if commits and len(paths) > _MOST_PATHS:  # each once, the latest first
+            commits = self._git("rev-list", "--no-walk", "--stdin", given=commits)
         options = ("--stdin", "--no-commit-id", "-r", "-z", "-M", "--diff-filter=R", "--name-status")
         fields = self._names("diff-tree", *options, given=commits) if commits else []
         return dict(reversed(list(zip(fields[1::3], fields[2::3], strict=False))))  # the latest wins
@@ -170,7 +180,8 @@ class Tree:
         new = [*added, *(path for path, tag in self.listing.items() if tag == "?")]
         if not new:
             return {}
-        committed = self._names("ls-tree", "-r", "-z", "--name-only", "HEAD", "--", *paths)
+        listing = ("ls-tree", "-r", "-z", "--name-only", "HEAD", "--")
+        committed = [name for some in _in_groups(paths) for name in self._names(*listing, *some)]
         old = list(dict.fromkeys([*committed, *(path for path in paths if path in self.listing)]))
         texts = self.objects([f":0:{path}" if path in self.listing else f"HEAD:{path}" for path in old])
         lines = {path: set((self.text(path) or "").split("\n")) - {""} for path in new[:2000] if old}

@@ -85,6 +85,18 @@ def test_renames_are_followed_before_and_after_they_are_committed(shop, repo):
     assert [line.split()[0] for line in found(shop)] == ["gone"] * 3
 
 
+def test_more_renames_than_one_git_command_is_given_are_followed(repo):
+    old = [f"old/m{number}.py" for number in range(450)]
+    for path in old:
+        repo.write(path, f"NAME = {path!r}\n")
+    repo.commit()
+    os.rename(repo.top / "old", repo.top / "new")
+    expected = {path: path.replace("old", "new") for path in old}
+    assert Tree(str(repo.top)).renames(old) == expected
+    repo.commit()
+    assert Tree(str(repo.top)).renames(old) == expected
+
+
 def test_a_copy_that_was_there_already_does_not_stand_in(shop, repo):
     method = "    def close(self):\n        self.file.close(now=True)\n"
     text = f"class Reader:\n{method}\nclass Writer:\n{method}"
