@@ -3,20 +3,23 @@
 import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from memtool.index.batch import label
 from memtool.learning.overheard import store
 from memtool.learning.overheard.store import ACCEPTED_KEY, Item
 from memtool.notes.note import Note, note_id
-from memtool.notes.parse import parse_note
-from memtool.notes.titles import title_from
-from memtool.operations.new_paths import new_path
 from memtool.workspace import Workspace
-from memtool.write import Change
+
+if TYPE_CHECKING:  # the prompt hook imports this module, and needs neither the parser nor git
+    from memtool.write import Change
 
 
 def new_draft(ws: Workspace, items: Mapping[str, Item], text: str, type: str, scope: str) -> Item:
     """A draft whose id is taken by no note and none of `items`."""
+    from memtool.notes.titles import title_from
+    from memtool.operations.new_paths import new_path
+
     folder = posixpath.join(scope, "rules") if type == "rule" else scope
     id = note_id(new_path(ws, folder, title_from(text), [f"{id}.md" for id in items]))
     return Item(id, "rule" if type == "rule" else "memory", text, scope, ws.clock(), fields={"type": type})
@@ -64,8 +67,10 @@ def close(ws: Workspace, draft: Item) -> None:
         items[draft.id] = replace(draft, status="archived")
 
 
-def reopen_undone(ws: Workspace, undone: Sequence[Change]) -> None:
+def reopen_undone(ws: Workspace, undone: "Sequence[Change]") -> None:
     """Put the drafts back in review whose notes were removed by undoing their acceptance."""
+    from memtool.notes.parse import parse_note
+
     removed = (parse_note(each.path, each.before).note for each in undone if each.before and not each.after)
     if keys := {note.text(ACCEPTED_KEY) for note in removed}:
         with store.editing(ws) as items:
