@@ -77,7 +77,8 @@ def skill_trouble(ws: Workspace, skill: str, seen: Collection[str] = ()) -> Brie
 
 def _quotes(ws: Workspace, items: dict[str, Item]) -> list[Item]:
     """Newest first. Once a draft is accepted, its note is given instead."""
-    vouched = [draft for draft in drafts.among(items) if draft.origin == "agent" and draft.place]
+    shown = (draft for draft in drafts.among(items) if "private" not in draft.fields)
+    vouched = [draft for draft in shown if draft.origin == "agent" and draft.place]
     here = typed.place(ws) if vouched else ""
     found = drafts.undecided(ws, [draft for draft in vouched if draft.place == here])
     return sorted({draft.quote: draft for draft in found}.values(), key=_when, reverse=True)

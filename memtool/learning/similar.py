@@ -1,5 +1,6 @@
 """Comparing a new statement with the notes, drafts and corrections that are known."""
 
+import re
 from collections.abc import Sequence
 
 from memtool.notes import likeness
@@ -13,6 +14,11 @@ NEVER_PROPOSED = (JOURNAL, "correction", "persona")
 _CLOSE = 0.55  # a cosine; short instructions in other words are further apart than notes
 _READABLE = 0.7
 _MOST_ENCODED = 12
+# A clause that is an instruction by itself. "Never" with a single word only names the alternative.
+_INSTRUCTION = (
+    r"(?i)(?:^|[,;.!]\s+|\b(?:and|but|also|please|we) )"
+    r"(?:always|never(?= \S+ \w)|don['’]?t|do not|avoid|make sure) ((?:(?![,;.!](?:\s|$)| and | but ).)+)"
+)
 
 
 def neighbours(ws: Workspace, text: str, scope: str | None) -> list[Note]:
@@ -43,7 +49,7 @@ def cosines(ws: Workspace, text: str, others: Sequence[str], *, keep: bool = Tru
 
 
 def paraphrases(ws: Workspace, text: str, others: Sequence[str]) -> list[bool]:
-    """Which of the others ask for what this text does. Only those that share a word with it are encoded."""
+    """Which of the others ask for all that this text does. Only those that share a word are encoded."""
     near = [other for other in dict.fromkeys(others) if likeness.overlap(text, other)]
     near = sorted(near, key=lambda other: -likeness.overlap(text, other))[:_MOST_ENCODED]
     alike = {
@@ -52,4 +58,10 @@ def paraphrases(ws: Workspace, text: str, others: Sequence[str]) -> list[bool]:
         if likeness.agree(text, other)
         or ((cosine or 0) >= _CLOSE and likeness.agree(text, other, 1.0))  # close, so the words decide
     }
-    return [other in alike for other in others]
+    return [other in alike and not asks_more(text, other) for other in others]
+
+
+def asks_more(text: str, other: str) -> bool:
+    """Whether a text holds an instruction about something that the other does not mention."""
+    subjects = map(likeness.terms, re.findall(_INSTRUCTION, text))
+    return any(subject and subject.isdisjoint(likeness.terms(other)) for subject in subjects)

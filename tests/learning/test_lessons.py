@@ -242,9 +242,9 @@ def test_a_wording_that_is_like_two_opposites_does_not_join_them(shop, person):
 
 
 def test_of_two_wordings_the_proposal_has_the_fuller(shop, person):
-    for prompt in ("Always use the logger", "Always use the logger, but never with passwords"):
+    for prompt in ("Always use the logger", "Always use the logger for errors"):
         shop.observe_prompt(prompt)
-    assert [item.text for item in person.review()] == ["Always use the logger, but never with passwords"]
+    assert [item.text for item in person.review()] == ["Always use the logger for errors"]
 
 
 def test_a_correction_is_answered_with_memories_and_not_from_the_library(person, write):
@@ -274,3 +274,35 @@ def test_deleting_an_accepted_lesson_does_not_bring_its_quote_back(shop, person,
     assert (told(shop), told(shop, "shall we skip the tests here"), person.review()) == ("", "", [])
     shop.observe_prompt(SAID)
     assert len(person.review()) == 1
+
+
+SHORT, LONG = "Always use pytest", "Always use pytest, never mock the database"
+
+
+@pytest.mark.parametrize("said", [(SHORT, SHORT, LONG), (LONG, SHORT, SHORT)])
+def test_a_further_instruction_makes_a_proposal_of_its_own(shop, person, said):
+    for prompt in said:
+        shop.observe_prompt(prompt)
+    assert sorted(item.text for item in person.review()) == [SHORT, LONG]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "waiting"),
+    [
+        (SHORT, LONG, [LONG]),
+        (SHORT, f"{SHORT}, but never with plugins", [f"{SHORT}, but never with plugins"]),
+        (SHORT, f"{SHORT}, never unittest", []),
+        (LONG, SHORT, []),
+    ],
+)
+def test_after_a_decision_only_a_further_instruction_is_proposed(shop, person, first, second, waiting):
+    shop.observe_prompt(first)
+    person.review_accept(person.review()[0].id)
+    shop.observe_prompt(second)
+    assert [item.text for item in person.review()] == waiting
+
+
+def test_the_quote_of_a_private_instruction_is_given_to_no_agent(shop):
+    shop.observe_prompt(SAID)
+    shop.remember(WORDING, type="preference", quote=SAID, fields={"private": True})
+    assert told(shop) == told(shop, "shall we skip the tests for the rounding fix") == ""

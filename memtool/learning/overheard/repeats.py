@@ -144,9 +144,12 @@ def _drafts_alike(
     for draft in reversed(drafts.among(items)):
         if (notes[draft.id].lifecycle if draft.id in notes else draft.status) in ("archived", "superseded"):
             continue
+        is_rewordable = _is_rewordable(draft, known)
+        if is_rewordable and similar.asks_more(draft.text, text):
+            continue  # joining could drop its further instruction, or carry that to other projects
         sources = [known[source] for source in draft.sources if source in known]
         applies = project_of(draft.scope) in (None, project_of(new.item.scope))
-        if (sources or draft.place) and (applies or _is_rewordable(draft, known)):
+        if (sources or draft.place) and (applies or is_rewordable):
             wordings[draft.id] = [gist(draft.text), *(gist(source.item.text) for source in sources[-8:])]
     latest = [(id, said) for id, all_said in wordings.items() for said in dict.fromkeys(all_said)]
     alike = similar.paraphrases(ws, text, [said for _, said in latest])

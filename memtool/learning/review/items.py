@@ -147,7 +147,6 @@ def draft_item(ws: Workspace, draft: store.Item, heard: Mapping[str, store.Item]
 
 def stale_items(ws: Workspace, texts: NoteTexts) -> list[ReviewItem]:
     """The memories whose code, in the current repository, has changed or gone."""
-
     from memtool.operations.check import check, describe
 
     found = [(ws.snapshot().find(each.id), each) for each in check(ws).doubtful]
