@@ -20,6 +20,7 @@ from memtool.index.scan import is_note, scan
 from memtool.notes.dates import parse_moment
 from memtool.notes.names import Files
 from memtool.notes.note import note_id
+from memtool.operations.deletions import deleted_since
 from memtool.operations.disclosure import HiddenPaths
 from memtool.text import is_binary, read_text
 from memtool.workspace import Workspace
@@ -125,7 +126,10 @@ def workspace_at(ws: Workspace, at: str | date) -> Workspace:
             shutil.rmtree(stale, ignore_errors=True)
     root = Path(os.path.realpath(folder / "files" / repository.prefix))
     settings = replace(
-        ws.settings, teams=(), git_enclosing=False, private=(*ws.settings.private, *_hidden_since(ws, root))
+        ws.settings,
+        teams=(),
+        git_enclosing=False,
+        private=(*ws.settings.private, *_hidden_since(ws, commit, root)),
     )
     view = replace(ws, root=root, settings=settings, clock=lambda: then)
     view.cache, view.state = folder / "cache", folder / "state"
@@ -160,20 +164,6 @@ def previous_version(ws: Workspace, found: Trail) -> Version | None:
             places.append((event.parents[0], change.previous or change.path))
     versions = (_read(ws, commit, path) for commit, path in dict.fromkeys(places))
     return _first(v for v in versions if v and _comparable(v.data) != _comparable(current))
-
-
-def deleted_among(ws: Workspace, paths: Iterable[str]) -> set[str]:
-    """The earlier paths of files that no longer exist under any name.
-
-    Their text is kept from agents: it may have been deleted to hide it, or moved into a private note.
-    """
-    if not (gone := {path for path in paths if not os.path.lexists(ws.root / path)}):
-        return gone
-    renamed: set[str] = set()
-    for changes in log.path_changes(ws.repository).values():
-        moves = (change for change in changes if change.previous)
-        renamed |= {m.previous or "" for m in moves if m.path in renamed or os.path.lexists(ws.root / m.path)}
-    return gone - renamed
 
 
 def _find_path(ws: Workspace, name: str) -> str:
@@ -268,7 +258,7 @@ def _visible_part(ws: Workspace, version: Version | None) -> Version | None:
     if version is None or not policy.is_agent(ws):
         return version
     hidden = HiddenPaths(ws)
-    if hidden.among([version.path]) or deleted_among(ws, [version.path]):
+    if hidden.among([version.path]) or deleted_since(ws, version.commit, [version.path]):
         return None
     if not is_note(version.path):
         policy.require_person(ws, f"read {version.path}, which is not a note")
@@ -286,12 +276,12 @@ def _patch(old: Version | None, new: Version | None) -> str:
     )
 
 
-def _hidden_since(ws: Workspace, root: Path) -> list[str]:
+def _hidden_since(ws: Workspace, commit: str | None, root: Path) -> list[str]:
     """A pattern for each note of the earlier vault at `root` that is hidden from this caller today."""
     if not policy.is_agent(ws):
         return []
     earlier = scan(root, (), {}).paths
-    paths = HiddenPaths(ws).among(earlier) | deleted_among(ws, earlier)
+    paths = HiddenPaths(ws).among(earlier) | deleted_since(ws, commit, earlier)
     return ["/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in sorted(paths)]
 
 

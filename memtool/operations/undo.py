@@ -19,6 +19,7 @@ from memtool.notes import lifecycle
 from memtool.notes.note import note_id
 from memtool.notes.parse import journal_day
 from memtool.operations import backup, history
+from memtool.operations.deletions import deleted_since
 from memtool.operations.disclosure import HiddenPaths
 from memtool.recall import usage
 from memtool.teams import SHARED_AS
@@ -152,7 +153,7 @@ def restore(
         if version is None:
             when = "has no earlier version" if at is None else f"did not exist at {at}"
             raise NotFoundError(f"{trail.path} {when}; `memtool history` shows what there is")
-        if policy.is_agent(ws) and history.deleted_among(ws, [version.path]):
+        if policy.is_agent(ws) and deleted_since(ws, version.commit, [version.path]):
             policy.require_person(ws, "restore a deleted note")
         current, data = files.read_if_present(files.inside(ws.root, trail.path)), version.data
         if trail.path.lower().endswith(".md"):
