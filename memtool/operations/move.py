@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from memtool import files, patterns, policy, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
@@ -19,6 +20,7 @@ from memtool.notes.note import LARGEST_NOTE, Problem, note_id
 from memtool.notes.parse import parse_file, parse_note
 from memtool.notes.relinking import Relinker
 from memtool.operations import lookup
+from memtool.operations.disclosure import masked
 from memtool.operations.new_paths import namesake, spelt_as_on_disk
 from memtool.recall import usage
 from memtool.text import read_text
@@ -47,6 +49,7 @@ def move(ws: Workspace, id: str, destination: str, *, dry_run: bool = False) -> 
             raise UsageError(f"{old} is a symlink, or lies behind one; nothing was changed")
         new = _destination(ws, old, destination)
         moves = _folder_moves(ws, old, new) if (ws.root / old).is_dir() else {old: new}
+        _refuse_breaking_symlinks(ws, old)
         snapshot, visible = ws.snapshot(whole=True), list(lookup.visible_files(ws.root))
         relinker = Relinker(ws.root, lookup.all_files(snapshot, visible), old, new)
         linking = {note.path for note in snapshot.notes() if relinker.bears_on(note)}
@@ -156,6 +159,19 @@ def _folder_moves(ws: Workspace, old: str, new: str) -> dict[str, str]:
                 "for the new path first, or take that file out of the folder. Nothing was changed"
             )
     return moves
+
+
+def _refuse_breaking_symlinks(ws: Workspace, old: str) -> None:
+    """A write holds only files' contents, so a symlink can neither follow its target nor be undone."""
+    for folder, folders, names in os.walk(ws.root):
+        folders[:] = [name for name in folders if name != ".git"]
+        for link in filter(os.path.islink, (os.path.join(folder, name) for name in (*folders, *names))):
+            if Path(os.path.realpath(link)).is_relative_to(ws.root / old):
+                name = masked(ws, Path(link).relative_to(ws.root).as_posix())
+                raise UsageError(
+                    f"moving {old} would break the symlink {name}; remove that, and make it again after "
+                    "the move. Nothing was changed"
+                )
 
 
 def _ignored(ws: Workspace, paths: list[str]) -> set[str]:

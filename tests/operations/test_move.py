@@ -244,3 +244,21 @@ def test_a_symlink_is_not_made_a_copy_of_its_target(plain, write, folder):
     with pytest.raises(MemtoolError, match="symlink"):
         plain.move("link", "open")
     assert (folder / "link.md").is_symlink() and not (folder / "open.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "moved"),
+    [
+        ("link.md", "People/dana.md", "dana"),
+        (".claude/link.md", "../People/dana.md", "People/"),
+        ("staff", "People", "People/"),
+    ],
+)
+def test_a_move_breaks_no_symlink(plain, write, folder, link, target, moved):
+    write("People/dana.md", "Pay.\n")
+    write("People/eli.md", "Tea.\n")
+    (folder / link).parent.mkdir(exist_ok=True)
+    (folder / link).symlink_to(target)
+    with pytest.raises(MemtoolError, match=f"symlink {link}"):
+        plain.move(moved, "elsewhere")
+    assert (folder / link).exists() and plain.move("eli", "elsewhere").id == "elsewhere"
