@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from memtool.code.ties import Tie
 from memtool.notes import header, hidden, titles
 from memtool.notes.blocks import mask_code
 from memtool.notes.dialects import Dialect
@@ -29,11 +30,12 @@ _TRANSCRIPT = re.compile(
 
 @dataclass
 class Cleaner:
-    """Cleans one note. `target` gives a link's target in the team's vault, or None if it has none there."""
+    """Cleans one note."""
 
     note: Note
     dialect: Dialect
-    target: Callable[[Link], str | None]
+    target: Callable[[Link], str | None]  # a link's target in the team's vault; None if it has none there
+    project: Callable[[str], str | None]  # the team's name for a project; None if it may not be named
     left_out: dict[str, None] = field(default_factory=dict)  # in words, in order
 
     def text(self, text: str) -> str:
@@ -75,14 +77,23 @@ class Cleaner:
             fields |= titles.derived_keys(titles.current_title("Note", body))
         return fields, body
 
+    def _tie(self, entry: str) -> str:
+        """`shop//pay.py` with the team's name for that project."""
+        if not (tie := Tie.parse(entry)).project:
+            return entry
+        if name := self.project(tie.project):
+            return str(replace(tie, project=name))
+        self.left_out["ties to the code of private projects"] = None
+        return ""
+
     def _value(self, key: str, value: object) -> object:
         items = [self.text(item).strip() for item in strings(value)]
         if key in EDGES:
             items = [item for item in items if self._links(item)]
         elif key == "source":
             items = [item for item in items if re.fullmatch(r"https?://\S+", item)]
-        elif key == "code":  # `shop//pay.py` names a project as this vault does
-            items = [re.sub(r"^[^/]+//", "", item) for item in items]
+        elif key == "code":
+            items = list(map(self._tie, items))
         elif key in ("confidence", "importance") and (number := getattr(self.note, key)) is not None:
             return number
         elif key in ("created", "updated", "expires") and items:

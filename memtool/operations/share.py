@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -169,23 +169,40 @@ class _Plan:
     def _place(self, path: str) -> str:
         """Its name is made from its cleaned title, and only a project's folder is kept."""
         parsed = self._parsed[path]
-        fields, body = self._parts(parsed, Cleaner(parsed.note, self._own.files.dialect, lambda link: None))
+        fields, body = self._parts(parsed, self._cleaner(parsed, lambda link: None))
         title = parse_note(path, compose(fields, body)).note.title
         folder = self._project_folder(parsed.note.scope)
         return self._new_paths.take(
             posixpath.join(folder, "rules" if parsed.note.type == "rule" else ""), title
         )
 
+    def _cleaner(self, parsed: Parsed, target: Callable[[Link], str | None]) -> Cleaner:
+        return Cleaner(parsed.note, self._own.files.dialect, target, self._project_name)
+
     def _parts(self, parsed: Parsed, cleaner: Cleaner) -> tuple[dict[str, object], str]:
         origin = self._ws.origins().get(parsed.note.path)
         derived = bool(origin and origin.title and origin.title == parsed.note.text("title"))
         return cleaner.parts(read_text(self._originals[parsed.note.path]), derived_title=derived)
 
+    def _project_name(self, name: str) -> str | None:
+        """What a tie in the team's vault calls this project. None for a private one."""
+        if policy.private_paths(self._ws, [f"{projects.PROJECTS}/{name}/"]):
+            return None
+        return self._project_folder(f"{projects.PROJECTS}/{name}").partition("/")[2]
+
+    @cached_property
+    def _own_projects(self) -> list[Project]:
+        """The current project has no record while only notes outside its folder are tied to it."""
+        recorded = list(read_records(self._ws.root).values())
+        current = projects.current_project(self._ws, by_commit=True)
+        is_new = current and all(fold(each.scope) != fold(current.scope) for each in recorded)
+        return [*recorded, current] if current and is_new else recorded
+
     def _project_folder(self, scope: str) -> str:
         """The team's folder for the same repository. It is recorded there if it is new."""
         if not (folder := projects.project_folder(scope)):
             return ""
-        own = [each for each in read_records(self._ws.root).values() if fold(each.scope) == fold(folder)]
+        own = [each for each in self._own_projects if fold(each.scope) == fold(folder)]
         own = sorted((each for each in own if each.remote or each.commit), key=lambda each: not each.remote)
         for known in self._records:
             if projects.project_folder(known.scope) == known.scope and any(map(known.is_same, own)):
@@ -203,7 +220,7 @@ class _Plan:
 
     def _copy(self, path: str) -> Copy:
         parsed, place = self._parsed[path], self.places[path]
-        cleaner = Cleaner(parsed.note, self._own.files.dialect, lambda link: self._target(link, path))
+        cleaner = self._cleaner(parsed, lambda link: self._target(link, path))
         fields, body = self._parts(parsed, cleaner)
         if not body.strip() and parsed.body.strip():
             raise MemtoolError(

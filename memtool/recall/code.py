@@ -1,11 +1,12 @@
 """The ties of notes, checked against the repository around the current folder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from memtool import policy
+from memtool import policy, teams
 from memtool.errors import UsageError
 from memtool.notes.names import fold
 from memtool.notes.note import Note
@@ -29,6 +30,7 @@ class Here:
     checker: "Checker"
     project: str | None  # its scope; None if the repository holds the vault
     folder: str  # the current one, as a real path
+    team_folders: Callable[[str], Mapping[str, str]]  # by a team's name, its `project_folders`
 
     def relative(self, path: str) -> str:
         """A path as typed, from the current folder or else the top of the repository, as one from the top."""
@@ -44,6 +46,8 @@ class Here:
     def owns(self, note: Note, tie: "Tie") -> bool:
         """Whether a tie is about this repository. One that names no project, in a general note, may be."""
         project = fold(f"{PROJECTS}/{tie.project}") if tie.project else project_of(note.scope)
+        if project and tie.project and note.team:  # it names the project as the team's vault does
+            project = project_of(self.team_folders(note.team).get(project, project))
         return project is None or project == project_of(self.project)
 
 
@@ -55,7 +59,14 @@ def here(ws: Workspace, seconds: float = float("inf")) -> Here | None:
         return None
     from memtool.code.checker import Checker
 
-    return Here(Checker(checkout.top, ws.cache, seconds=seconds), project_scope(ws), folder)
+    checker = Checker(checkout.top, ws.cache, seconds=seconds)
+    return Here(checker, project_scope(ws), folder, cache(partial(_team_folders, ws)))
+
+
+def _team_folders(ws: Workspace, name: str) -> dict[str, str]:
+    from memtool.recall.teams import project_folders
+
+    return project_folders(ws, teams.chosen(ws.settings.teams, name))
 
 
 def ties_of(ws: Workspace, note: Note) -> "list[Tie]":

@@ -1,6 +1,7 @@
 """One recall over every vault, in which a teammate is not the user."""
 
 import json
+import re
 
 import pytest
 
@@ -136,6 +137,33 @@ def test_a_project_is_the_same_whatever_its_folder_is_called(ana, ben, checkout,
         ]
     with ben(cwd=namesake) as vault:
         assert "hats" in (text := vault.context().text) and "rounded" not in text
+
+
+def test_a_general_note_is_checked_only_in_the_repository_of_its_tie(ana, ben, checkout):
+    his = checkout("his", "https://example.com/acme/shop")
+    namesake = checkout("other", "git@example.com:ben/shop.git")
+    (namesake / "pay.py").write_text("def pay(amount):\n    return round(amount * 1000)\n")
+    with ana(cwd=checkout("hers", "git@example.com:acme/shop.git")) as vault:
+        saved = vault.remember("Amounts are rounded", title="Cents", scope="general", code="pay.py:1-2")
+        assert "example.com/acme/shop" in vault.share(saved.id).projects[0]
+        vault.sync()
+    with ben(cwd=namesake) as vault:
+        assert vault.remember("My own shop sells hats").id.startswith("projects/shop/")
+        vault.sync()
+        assert [note.state for note in vault.check().notes] == ["unknown"]
+    with ben(cwd=his) as vault:
+        (his / "pay.py").write_text((namesake / "pay.py").read_text())
+        assert [note.state for note in vault.check().notes] == ["changed"]
+        vault.confirm("@acme/cents")
+        assert [note.state for note in vault.check().notes] == ["fresh"]
+
+
+def test_a_tie_does_not_tell_a_team_of_a_private_project(ana, checkout):
+    with ana(cwd=checkout("hers", "git@example.com:ana/diary.git")) as vault:
+        vault.config("private", "projects/diary/")
+        saved = vault.remember("Amounts are rounded", title="Cents", scope="general", code="pay.py:1-2")
+        shared = vault.share(saved.id)
+    assert not shared.projects and not re.search("diary|pay.py", shared.notes[0].content)
 
 
 def test_a_record_that_widens_a_rule_asks_again(ana, checkout):
