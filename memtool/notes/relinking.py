@@ -15,7 +15,6 @@ from memtool.notes.note import Link, Note, Problem, note_id, note_name
 from memtool.text import spliced
 
 
-
 class Relinker:
     """`old` and `new` are the paths of one file or one folder. `left` gathers what cannot be rewritten."""
 

@@ -34,7 +34,7 @@ from memtool.recall.duplicates import living, wording
 from memtool.recall.neighbours import Neighbours, updated
 from memtool.workspace import Workspace
 
-_VERSION = 1  # of the cache; raise it when the judgement changes
+_VERSION = 2  # of the cache; raise it when the judgement changes
 # By what the vectors are made of: the least cosine of a pair, and what it must keep once that share of its
 # notes' usual cosine with a neighbour is taken off.
 _CUTS = {"both": (0.68, 0.6, 0.372), "static": (0.80, 0.5, 0.455), "words": (0.55, 1.0, 0.15)}
