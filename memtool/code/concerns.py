@@ -73,6 +73,7 @@ def _may_concern(root: str, top: str, paths: list[str]) -> bool:
     now = _note_times(table["vaults"], started)
     differing = (path for path, when in now.items() if when < 0 or notes.get(path) != when)
     changed = [path for path in differing if not path.endswith("/")]
+    changed += [path for path in notes.keys() - now.keys() if path.endswith(_SETTINGS)]  # deleted rules
     if len(changed) > _MOST_READ or any(map(_may_matter, changed)):
         return True
     _write(root, top, table, started, code, now)

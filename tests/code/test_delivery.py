@@ -103,3 +103,11 @@ def test_code_that_moves_into_a_file_is_noticed_among_many_tied_files(shop, repo
     assert not given(shop, repo, "src/other.py").text
     os.rename(repo.top / "src", repo.top / "lib")
     assert given(shop, repo, "lib/pay.py").ids == (id,)
+
+
+def test_a_memory_comes_once_the_file_that_hid_it_is_deleted(shop, repo, write):
+    path = shop.remember("Payments go through the ledger", code="src/pay.py").path
+    write(rules := f"{os.path.dirname(path)}/.gitignore", "*.md\n")
+    assert not any(found and found.text for found in (given(shop, repo, "src/pay.py") for _ in range(3)))
+    (shop.path / rules).unlink()
+    assert "through the ledger" in given(shop, repo, "src/pay.py").text
