@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # most verdicts come from the cache, and need no tokens
 
 _CACHE = "code-2"  # a new name discards the verdicts of an older checker
 _MOST_CACHED = 20_000  # beyond these, only the ties of the latest check are kept
+_FEW_FILES = 30  # are searched sooner than git tells which words to look for
 _STRONG = 2  # the evidence from which code counts as edited here, and is not looked for elsewhere
 
 
@@ -141,11 +142,11 @@ class Checker:
 
     def _search_files(self, files: list[tuple[int, str]], verdicts: dict[Tie, _Verdict]) -> int:
         """Returns when the first file that there was no time for last changed, or else 0."""
-        from memtool.code.search import FEW, Search
+        from memtool.code.search import MOST_BY_WORDS, Search
 
         prints = {tie: _fingerprint(tie) for tie, verdict in verdicts.items() if verdict.is_lost}
         wanted = {tie: known for tie, known in prints.items() if known and known.probes}
-        is_worth_asking = len(wanted) <= FEW < len(files)
+        is_worth_asking = len(wanted) <= MOST_BY_WORDS and len(wanted) + _FEW_FILES < len(files)
         texts = self.tree.objects([known.blob for known in wanted.values() if is_worth_asking])
         search, deadline = Search(self.tree, dict(wanted), texts), time.monotonic() + self._seconds
         for changed, path in files:

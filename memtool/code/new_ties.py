@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from memtool.code.fingerprint import MOST_TWINS, Fingerprint
 from memtool.code.probes import probe
-from memtool.code.search import FEW, Search
+from memtool.code.search import MOST_BY_WORDS, Search
 from memtool.code.ties import FRESH, Tie
 from memtool.code.tokens import related_suffixes
 from memtool.code.tree import Tree, blob_name
@@ -17,7 +17,8 @@ def make(tree: Tree, ties: Sequence[Tie]) -> list[Tie]:
     """A fingerprint also names the files that have the same code already, so that none passes for a move."""
     prints = {tie: known for tie in ties if (known := _fingerprint(tree, tie))}
     if followed := {tie: known for tie, known in prints.items() if known.probes}:
-        search = Search(tree, followed, [tree.text(tie.path) for tie in followed if len(followed) <= FEW])
+        texts = [tree.text(tie.path) for tie in followed if len(followed) <= MOST_BY_WORDS]
+        search = Search(tree, followed, texts)
         for path in tree.ending_in(related_suffixes(tie.path for tie in followed)):
             for tie, code in search.candidates(path):
                 if (known := prints[tie]).probes and code.copies(known.size, known.digest):

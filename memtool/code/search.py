@@ -7,7 +7,8 @@ from memtool.code.probes import probe, probes_of, words
 from memtool.code.ties import Tie
 from memtool.code.tree import Tree
 
-FEW = 30  # ties, up to which it is quicker to look for their words than to hash every word of a file
+MOST_BY_WORDS = 500  # ties, up to which looking for their words is quicker than hashing every word of a file
+_MOST_UNSIEVED = 10  # ties, each of whose words costs a pass over every file
 
 
 class Search:
@@ -20,14 +21,21 @@ class Search:
         for tie, known in wanted.items():
             self._by_probe.setdefault(known.probes[0], []).append(tie)
         self._words: list[list[bytes]] | None = None
-        if len(texts) == len(wanted) <= FEW and None not in texts:
+        self._sieve = None
+        if len(texts) == len(wanted) <= MOST_BY_WORDS and None not in texts:
             self._words = list(map(_probed_words, texts, wanted.values()))
+            if len(wanted) > _MOST_UNSIEVED:
+                from memtool.code.sieve import Sieve
+
+                self._sieve = Sieve([own[0] if own else b"" for own in self._words])
 
     def candidates(self, path: str) -> list[tuple[Tie, Code]]:
         """The ties whose words a file has, but for its own, each with the file as it is to be read."""
         data = self._tree.data(path) or b""
-        if self._words is not None and not any(all(map(data.__contains__, own)) for own in self._words):
-            return []
+        if self._words is not None:
+            numbers = self._sieve.possibly_in(data) if self._sieve else range(len(self._words))
+            if not any(all(map(data.__contains__, self._words[number])) for number in numbers):
+                return []
         present = probes_of(data)
         return [
             (tie, code.as_for(self._wanted[tie]))
