@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     import memtool.operations.backup
     import memtool.operations.check
     import memtool.operations.clashes
+    import memtool.operations.commit_edits
     import memtool.operations.config
     import memtool.operations.consolidate
     import memtool.operations.create
@@ -211,7 +212,7 @@ class Vault:
             write.finish_interrupted_write(self._workspace)
 
     masked = _Operation(memtool.operations.disclosure.masked)
-    commit_batched = _Operation(memtool.operations.sync.commit_batched)
+    commit_batched = _Operation(memtool.operations.commit_edits.commit_batched)
     remember = _Operation(memtool.operations.create.remember)
     draft = _Operation(memtool.operations.create.draft)
     show = _Operation(memtool.operations.show.show)
@@ -226,7 +227,7 @@ class Vault:
     tree = _Operation(memtool.operations.graph.tree, teams="span")
     apply = _Operation(memtool.operations.patch.apply)
     sync = _Operation(memtool.operations.sync.sync)
-    commit_edits = _Operation(memtool.operations.backup.commit_edits)
+    commit_edits = _Operation(memtool.operations.commit_edits.commit_edits)
     backup_state = _Operation(memtool.operations.backup.backup_state)
     backup_warning = _Operation(memtool.operations.backup.backup_warning)
     history = _Operation(memtool.operations.history.history, teams="route")

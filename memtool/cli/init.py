@@ -76,13 +76,13 @@ def _found_in(ws: "Workspace") -> list[str]:
 
 
 def _in_git(ws: "Workspace") -> str:
-    from memtool.operations import backup
+    from memtool.git import hand_edits
 
     if reason := ws.repository.unmanaged():
         return f"nothing is committed: {reason}."
     try:
         status = ws.repository.status()
-        free, held = backup.sort_edits(ws.repository, status)
+        free, held = hand_edits.sort_edits(ws.repository, status)
     except MemtoolError as error:
         return f"{error}."
     parts = [f"{counted(len(free), 'file')} to commit" if free else "nothing to commit"]

@@ -110,7 +110,7 @@ def run_remote(
 
 
 def together(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
-    """Ask git two things at once. The second may only read."""
+    """Do two things at once, such as two git commands. The second runs in a thread, and may only read."""
     results: list[Second] = []
     errors: list[Exception] = []
 

@@ -1,4 +1,4 @@
-"""The vault as one pass found it: its notes, their names and links, and the view of it that agents get."""
+"""The vault as one pass found it: its notes, and their names and links."""
 
 import zlib
 from collections.abc import Iterable, Sequence

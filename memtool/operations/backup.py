@@ -1,11 +1,9 @@
-"""What is backed up and what is not, and committing what was changed in an editor.
+"""What is backed up and what is not, and how the last attempts went.
 
 The hooks call `backup_warning`, so what it does not need is imported late.
 """
 
-import os
 import re
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,22 +11,19 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from memtool import files, policy, write
-from memtool.errors import explain
-from memtool.git import commits, hand_edits, local_files, pending, remotes, unseen
-from memtool.git.formats import Edit, Status
-from memtool.git.process import GitError, together
+from memtool import files, policy
+from memtool.git import commits, hand_edits, pending, remotes, unseen
+from memtool.git.formats import Status
+from memtool.git.process import GitError
 from memtool.git.repository import UNRESOLVED, Repository
-from memtool.git.screening import Held, is_per_machine, screen
+from memtool.git.screening import Held
 from memtool.text import counted
-from memtool.workspace import PERSON, Workspace
+from memtool.workspace import Workspace
 
 _ATTEMPTS = "backup.json"
 _OVERDUE_DAYS = 3
 _NAMED = 3  # files that a summary names
 _DAY = 86_400
-# Deleting "much of the vault": a fifth of its files and at least five, or a hundred whatever its size.
-_FEW, _SHARE, _MANY = 5, 0.2, 100
 
 Report = TypeVar("Report")
 
@@ -49,15 +44,6 @@ class BackupState:
     error: str | None = None  # why the last sync failed
     clashes: tuple[str, ...] = ()  # files with a clash to settle
     left_out: tuple[Held, ...] = ()  # notes that git ignores, and submodules
-
-
-@dataclass(frozen=True)
-class EditsCommitted:
-    commits: tuple[str, ...] = ()
-    paths: tuple[str, ...] = ()
-    held: tuple[Held, ...] = ()
-    unsettled: bool = False  # some edits were too fresh: call again later
-    blocked: str | None = None  # why no commit could be made
 
 
 class LastAttempts(NamedTuple):
@@ -106,125 +92,19 @@ def backup_warning(ws: Workspace) -> str | None:
     return None
 
 
-def commit_edits(ws: Workspace, *, settle: float = 0) -> EditsCommitted:
-    """Commit editor changes older than `settle` seconds. What stops it is in `blocked`, not raised."""
-    if reason := ws.repository.unmanaged():
-        return EditsCommitted(blocked=reason)
-    try:
-        with write.lock(ws):
-            return commit_now(ws, settle)[0]
-    except (GitError, OSError) as error:
-        blocked = explain(error)
-        record(ws.state, blocked=blocked)
-        return EditsCommitted(blocked=blocked)
-
-
-def commit_now(
-    ws: Workspace, settle: float = 0, *, allow_secrets: bool = False, allow_deletions: bool = False
-) -> tuple[EditsCommitted, Status]:
-    """Make the queued commits, then commit hand edits. It raises what stands in the way.
-
-    The caller holds the lock. The status that it returns is from before the hand edits were committed.
-    """
-    repository, rested = ws.repository, time.time() - settle
-
-    def is_settled(path: str) -> bool:
-        return not settle or not rested < _changed_at(ws.root, path) <= time.time() + 1
-
-    write.finish_git_work(ws)
-    made = pending.commit_queued(
-        repository, lambda entry: not entry.batched or all(map(is_settled, entry.paths))
-    )
-    status, overlooked = together(
-        lambda: commits.ready_status(repository, None), lambda: unseen.unseen_work(repository)
-    )
-    if local_files.release(repository, status):
-        status = repository.status()
-    free, held = _screen_edits(repository, status, allow_secrets, allow_deletions)
-    held += overlooked
-    waiting = {path for entry in pending.queued(ws.state) for path in entry.paths}
-    waiting |= {edit.path for edit in free if not is_settled(edit.path)}
-    if waiting:  # both ends of a move go in one commit
-        waiting |= {
-            end for move in hand_edits.find_moves(ws.root, free).items() if waiting & {*move} for end in move
-        }
-    if due := [edit for edit in free if edit.path not in waiting]:
-        commit = hand_edits.commit(repository, status.head, due, PERSON, ws.clock())
-        made.append(pending.Committed(commit, tuple(edit.path for edit in due) if commit else ()))
-    record(ws.state, blocked=None, held=tuple(entry.path for entry in held))
-    ids = tuple(entry.commit for entry in made if entry.commit)
-    paths = tuple(dict.fromkeys(path for entry in made for path in entry.paths))
-    return EditsCommitted(ids, paths, tuple(held), unsettled=bool(waiting)), status
-
-
-def sort_edits(repository: Repository, status: Status) -> tuple[list[Edit], list[Held]]:
-    """The edits that an automatic commit may take, and the work that waits for a person."""
-    free, held = _screen_edits(repository, status)
-    return free, held + unseen.unseen_work(repository)
-
-
-def _screen_edits(
-    repository: Repository, status: Status, allow_secrets: bool = False, allow_deletions: bool = False
-) -> tuple[list[Edit], list[Held]]:
-    free, held = screen(repository, status.edits, allow_secrets=allow_secrets)
-    if not allow_deletions and (lost := _mass_deletion(repository, free)):
-        reason = (
-            f"{len(lost)} files were deleted or emptied at once; `memtool sync --allow-deletions` "
-            "confirms that, and `memtool restore --missing` brings them back"
-        )
-        held += [Held(path, "deletion", reason) for path in sorted(lost)]
-        free = [edit for edit in free if edit.path not in lost]
-    return free, held
-
-
-def lost_files(root: Path, edits: Sequence[Edit]) -> set[str]:
-    """Committed files that are gone or empty, and were not just moved."""
-    lost = {edit.path for edit in edits if edit.committed and not _size(root / edit.path)}
-    return lost - hand_edits.find_moves(root, edits).keys() if lost else lost
-
-
-def _mass_deletion(repository: Repository, edits: Sequence[Edit]) -> set[str]:
-    lost = lost_files(repository.root, edits)
-    if len(lost) < 2:
-        return set()
-    paths = repository.list_paths()
-    total = sum(
-        not (path.startswith(".") or path == "memtool.toml" or is_per_machine(path)) for path in paths
-    )
-    return lost if len(lost) >= min(max(_FEW, total * _SHARE), _MANY, max(total, 2)) else set()
-
-
-def _size(file: Path) -> int:
-    try:
-        return file.lstat().st_size
-    except OSError:
-        return 0
-
-
-def _changed_at(root: Path, path: str) -> float:
-    """When a file last changed. For a deleted one, its nearest surviving folder tells."""
-    file = root / path
-    while file != root and not os.path.lexists(file):
-        file = file.parent
-    try:
-        return file.lstat().st_mtime
-    except OSError:
-        return time.time()
-
-
 def _ask_git(ws: Workspace, state: BackupState, last_blocked: str | None) -> BackupState:
     from memtool.git import checkout
 
     repository = ws.repository
     status = repository.status()
-    free, held = sort_edits(repository, status)
+    free, held = hand_edits.sort_edits(repository, status)
     omitted = left_out(ws, status, held)
     upstream = remotes.find_upstream(repository.config(), status.branch or "")
     pushed = upstream and repository.resolve(upstream.tracking)
     span = ["HEAD", *([f"^{pushed}"] if pushed else []), *repository.pathspecs()]
     unpushed = repository.text("rev-list", "--timestamp", *span).splitlines() if status.head else []
     times = [float(line.split()[0]) for line in unpushed]
-    times += [_changed_at(ws.root, edit.path) for edit in free]
+    times += [hand_edits.changed_at(ws.root, edit.path) for edit in free]
     blocked = repository.obstacle() or (UNRESOLVED if status.unresolved else None)
     if checkout.is_interrupted(repository):
         blocked = blocked or "a sync was interrupted; `memtool sync` finishes it"

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from memtool.git import checkout, driver, remotes
+from memtool.git import checkout, driver, hand_edits, remotes
 from memtool.git.formats import split_fields
 from memtool.git.process import GitError
 from memtool.git.repository import Repository
@@ -36,7 +36,7 @@ def _repository_problems(ws: Workspace) -> Iterator[Problem]:
     status, config, known = repository.status(), repository.config(), backup.last_attempts(ws.state)
     for path in status.unresolved:
         yield Problem(path, _marker_line(ws, path) or 0, "conflict", _explain_conflict(repository, path))
-    for held in backup.sort_edits(repository, status)[1]:
+    for held in hand_edits.sort_edits(repository, status)[1]:
         line = re.match(r"line (\d+)", held.reason)
         yield Problem(held.path, int(line[1]) if line else 0, held.kind, f"not committed: {held.reason}")
     if checkout.is_interrupted(repository):

@@ -8,13 +8,14 @@ from functools import partial
 
 from memtool import files, policy, write
 from memtool.errors import MemtoolError, explain
-from memtool.git import commits, driver, local_files, old_corrections, pending, remotes
+from memtool.git import commits, driver, hand_edits, local_files, old_corrections, remotes
 from memtool.git.formats import Status
 from memtool.git.process import GitError, together
 from memtool.git.remotes import RemoteError, Upstream
 from memtool.git.repository import Repository
 from memtool.git.screening import Held
 from memtool.operations import backup, obsidian_exclusions
+from memtool.operations.commit_edits import EditsCommitted, commit_edits, commit_now
 from memtool.recall import projects, usage
 from memtool.workspace import Workspace
 
@@ -74,7 +75,7 @@ def sync(
     if urls and (remote or not ws.repository.unmanaged()):
         steps = {"your vault": own, **steps}
     else:
-        backup.commit_edits(ws)
+        commit_edits(ws)
     done, failed = {}, []
     for name, step in steps.items():
         try:
@@ -159,16 +160,9 @@ def _sync_one(
         return backup.masked(ws, result)
 
 
-def commit_batched(ws: Workspace) -> None:
-    """Commit what was written with `commit=False`. With nothing of the kind, git is not run."""
-    if pending.queued(ws.state) and not ws.repository.unmanaged():
-        with write.lock(ws):
-            pending.commit_queued(ws.repository, lambda entry: True)
-
-
 def _commit_everything(
     ws: Workspace, allow_secrets: bool, allow_deletions: bool
-) -> tuple[backup.EditsCommitted, Status]:
+) -> tuple[EditsCommitted, Status]:
     with write.lock(ws):
         commits.require_ready(ws.repository)
         if not ws.team:  # no recall count or other record of this user's goes to a team
@@ -177,7 +171,7 @@ def _commit_everything(
             message = "Follow the folders of projects"
             write.save(ws, projects.follow_folders(ws), operation="sync", message=message, automatic=True)
             _remove_names(ws)
-        return backup.commit_now(ws, allow_secrets=allow_secrets, allow_deletions=allow_deletions)
+        return commit_now(ws, allow_secrets=allow_secrets, allow_deletions=allow_deletions)
 
 
 def _remove_names(ws: Workspace) -> None:
@@ -248,7 +242,7 @@ def _withhold_overheard(ws: Workspace, upstream: Upstream, result: Synced) -> Sy
         head = _require_branch(upstream, commits.ready_status(repository, None)).head or ""
         kept = withholding.remove(repository, head, found)
         write.files_changed(ws)
-        held = backup.commit_now(ws)[0].held
+        held = commit_now(ws)[0].held
     ws.reporter.notice(
         "commits that were never pushed held what memtool 0.1.0 overheard, so they were made again without "
         f"it. The notes are still in the vault, and the earlier commits stay on this machine as {kept}"
@@ -304,7 +298,7 @@ def _receive(
 
     repository = ws.repository
     with write.lock(ws):
-        late, status = backup.commit_now(ws)  # whatever was saved while the network was busy
+        late, status = commit_now(ws)  # whatever was saved while the network was busy
         _require_branch(upstream, status)
         head = late.commits[-1] if late.commits else status.head
         known = set(clashes.find_copies(ws))
@@ -318,7 +312,7 @@ def _receive(
             _remove_names(ws)
         held = late.held
         if local_files.load(repository):  # the merge may have added to these
-            held = tuple(backup.sort_edits(repository, repository.status())[1])
+            held = tuple(hand_edits.sort_edits(repository, repository.status())[1])
         clashed = [clashes.path_of(copy) for copy in clashes.find_copies(ws) if copy not in known]
     prefix = repository.prefix
     received = [d.name.removeprefix(prefix) for d in differences if d.name.startswith(prefix)]

@@ -9,7 +9,17 @@ from pathlib import Path
 
 from memtool import files, policy, write
 from memtool.errors import ConflictError, MemtoolError, NotFoundError, UsageError
-from memtool.git import checkout, commands, commits, log, merge_text, merge_trees, pending, undoable
+from memtool.git import (
+    checkout,
+    commands,
+    commits,
+    hand_edits,
+    log,
+    merge_text,
+    merge_trees,
+    pending,
+    undoable,
+)
 from memtool.git.formats import Blob
 from memtool.git.log import Event
 from memtool.git.process import GitError
@@ -18,7 +28,7 @@ from memtool.git.undoable import Command
 from memtool.notes import lifecycle
 from memtool.notes.note import note_id
 from memtool.notes.parse import journal_day
-from memtool.operations import backup, history
+from memtool.operations import history
 from memtool.operations.deletions import deleted_since
 from memtool.operations.disclosure import HiddenPaths
 from memtool.recall import usage
@@ -308,7 +318,7 @@ def _taken_back(
 
 def _restore_missing(ws: Workspace, dry_run: bool) -> Restored:
     status = ws.repository.status()
-    lost = backup.lost_files(ws.root, [edit for edit in status.edits if not edit.staged])
+    lost = hand_edits.lost_files(ws.root, [edit for edit in status.edits if not edit.staged])
     lost -= HiddenPaths(ws).among(lost)
     texts = _contents(ws, {edit.path: edit.committed for edit in status.edits if edit.path in lost})
     planned = [Change(path, files.read_if_present(ws.root / path), data) for path, data in texts.items()]

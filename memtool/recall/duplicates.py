@@ -9,7 +9,7 @@ import numpy as np
 from memtool.index.batch import Array
 from memtool.index.columns import Columns
 from memtool.index.snapshot import Snapshot
-from memtool.notes import likeness, terms
+from memtool.notes import differences, likeness, terms
 from memtool.notes.note import JOURNAL, Note, note_name
 from memtool.notes.wording import Wording
 from memtool.recall import keywords
@@ -144,7 +144,7 @@ def _in_folder(columns: Columns, scope: str) -> Array:
 def _sharing_words(columns: Columns, text: str, among: Array) -> list[int]:
     """The few notes with the most of a text's words, or with a rival of a tool that it names."""
     words = {word for word in terms.split_words(text) if word not in terms.STOP_WORDS}
-    wanted, rivals = set(map(terms.term, words)), set(map(terms.term, likeness.rival_names(words)))
+    wanted, rivals = set(map(terms.term, words)), set(map(terms.term, differences.rival_names(words)))
     shared, enough = np.zeros(len(columns.note_of)), 0.3 * len(wanted)
     for term in wanted | rivals:
         shared[keywords.look_up(columns, term).passages] += 1 if term in wanted else enough + 1
