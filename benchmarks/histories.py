@@ -49,6 +49,7 @@ from memtool.files import TEMPORARY_SUFFIX
 from memtool.git import merge_trees
 from memtool.git.transaction import Transaction
 from memtool.operations import backup, clashes, init, sync
+from memtool.operations.commit_edits import commit_edits
 from memtool.operations.undo import AmbiguousUndoError
 from memtool.settings import Settings
 from memtool.workspace import Workspace
@@ -285,7 +286,7 @@ class History:
                 self.removed |= words(dropped)
 
     def commit(self, ws: Workspace) -> None:
-        assert backup.commit_edits(ws).blocked is None
+        assert commit_edits(ws).blocked is None
 
     def sync(self, ws: Workspace, disturbed: bool = False) -> None:
         result = sync.sync(ws, allow_deletions=True)
