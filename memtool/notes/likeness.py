@@ -11,7 +11,6 @@ from itertools import pairwise
 from typing import Literal
 
 from memtool.notes import differences
-from memtool.notes.differences import rival_names as rival_names
 from memtool.notes.word_lists import ENGLISH, HARMLESS
 from memtool.notes.wording import Text, Wording, read
 
