@@ -1,5 +1,6 @@
 """The `memtool` command. This module loads nothing that a call answered by the watcher does not need."""
 
+import atexit
 import gc
 import os
 import sys
@@ -26,8 +27,10 @@ def main(argv: list[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads costs more than they save
     if sys.platform == "win32":  # or a `git.exe` in the working folder, as in anyone's repository, would run
         os.environ["NoDefaultCurrentDirectoryInExePath".upper()] = "1"
+    returned: list[int] = []
     if argv is None:
         gc.set_threshold(200_000)  # collecting during imports finds nothing, slowly
+        atexit.register(_exit_at_once, returned)  # before any other, so that it runs last
     try:
         code = _dispatch(arguments)
         sys.stdout.flush()
@@ -36,9 +39,16 @@ def main(argv: list[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    if argv is None:
-        gc.freeze()  # nor does the collection at exit
+    returned.append(code)
     return code
+
+
+def _exit_at_once(returned: list[int]) -> None:
+    """After a command that returned, skip Python's freeing of every module, which can be a tenth of it."""
+    if returned:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(returned[0])
 
 
 def command_name(arguments: list[str]) -> str:

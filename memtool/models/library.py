@@ -77,8 +77,6 @@ def _encoder(settings: Settings, reporter: Reporter, when: Fetch) -> "Encoder | 
     from memtool.models.bert import check_architecture
     from memtool.models.encoder import Encoder
 
-    folders.require_tokenizers()
-
     def opened(folder: Path, called: str | None) -> Encoder:
         encoder = Encoder(folder, called)
         if when is Fetch.NOW:

@@ -72,7 +72,10 @@ def _restated(
         return []
     from memtool.recall import vectors
 
-    texts = [f"{each.title}\n{each.text}" for each in (said, *(other for _, other in others))]
+    texts = [
+        each.text if each.title.rstrip("…") in each.text else f"{each.title}\n{each.text}"
+        for each in (said, *(other for _, other in others))
+    ]
     if vectors.known(ws, said.text) < _READABLE or (encoded := vectors.of_texts(ws, texts)) is None:
         return []
     cosines = (round(float(cosine), 2) for cosine in encoded[1:] @ encoded[0])
