@@ -9,6 +9,7 @@ from _blake2 import blake2b  # hashlib's own, without the cost of loading OpenSS
 from memtool.errors import MemtoolError
 
 VAULT_FILE = "memtool.toml"
+OBSIDIAN_SETTINGS = ".obsidian/app.json"
 _USUAL_VAULT = "~/memories"
 
 

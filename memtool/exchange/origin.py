@@ -19,13 +19,13 @@ from typing import IO
 
 from memtool.errors import MemtoolError, Reporter
 from memtool.exchange.records import LARGEST_RECORD, MIXED_ENCODING, TOO_LARGE, BadRecordError, Skip
-from memtool.locations import VAULT_FILE
+from memtool.locations import OBSIDIAN_SETTINGS, VAULT_FILE
 from memtool.text import decode, has_unread_bytes, is_binary, open_text, plain
 
 CHATS = re.compile(r"(?i)(?:^|/)(?:conversations(?:[-_ ]?\(?\d+\)?)?|memories(?:/[^/]+)?)\.json$")
 _HEAD = 2**16
 _NOT_CONTENT = ("__MACOSX", "node_modules")
-_VAULT_SETTINGS = (VAULT_FILE, ".obsidian/app.json")  # these make notes private by their paths
+_VAULT_SETTINGS = (VAULT_FILE, OBSIDIAN_SETTINGS)  # these make notes private by their paths
 _UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, UnicodeError)
 
 

@@ -78,7 +78,7 @@ def _leave_table(
 ) -> None:
     """For `may_concern`. `rules` are the patterns of all that have `paths`."""
     vaults = [str(ws.root), *(str(team.root) for team in ws.settings.teams)]
-    settings = [locations.config_file(), f"{ws.root}/.obsidian/app.json", f"{top}/.git/config"]
+    settings = [locations.config_file(), f"{ws.root}/{locations.OBSIDIAN_SETTINGS}", f"{top}/.git/config"]
     settings += [f"{vault}/{RECORDS}" for vault in vaults]
     settings += [str(team.decisions_file) for team in ws.settings.teams]
     concerns.record(

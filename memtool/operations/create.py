@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from memtool import policy, write
@@ -102,9 +101,15 @@ def remember(
         replaced = tuple(note_id(change.path) for change in retired)
         saved = Remembered(note.id, note.path, note.title, note.type, note.lifecycle, (), replaced, None)
         ws.reporter.before_remembering(_with_similar(saved, contradicted), parsed.body)
-        save = partial(write.save, operation="remember", allow_secrets=allow_secrets)
         receipt, repeated = together(
-            lambda: save(ws, [*changes, *retired], message=f"Remember {note.id}"), wait_for_repeated
+            lambda: write.save(
+                ws,
+                [*changes, *retired],
+                operation="remember",
+                message=f"Remember {note.id}",
+                allow_secrets=allow_secrets,
+            ),
+            wait_for_repeated,
         )
     if retired:
         from memtool.learning.rules import agents_md

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from memtool import files, locations, policy, settings, write
+from memtool.locations import OBSIDIAN_SETTINGS
 from memtool.workspace import Workspace
 from memtool.write import Change
 
-_OBSIDIAN_SETTINGS = ".obsidian/app.json"
 _LITERAL = re.compile(r"(\^?)((?:[^\\^$.*+?()\[\]{}|]|\\\W)+)(\$?)")
 
 
@@ -49,7 +49,7 @@ def _patterns(ws: Workspace, entry: str) -> list[str]:
         expression = re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", entry[1:-1]), re.IGNORECASE)
     except re.error as error:
         ws.reporter.notice(
-            f"{_OBSIDIAN_SETTINGS}: {entry} cannot be read ({error}); add those notes to `private`"
+            f"{OBSIDIAN_SETTINGS}: {entry} cannot be read ({error}); add those notes to `private`"
         )
         return []
     return [_pattern(path, at_start=True, at_end=True) for path in _matching(ws.root, expression)]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memtool import files, patterns, teams
+from memtool.locations import OBSIDIAN_SETTINGS
 from memtool.notes.dialects import MARKDOWN, Dialect, detect
 from memtool.notes.names import fold
 from memtool.notes.note import Note
@@ -46,7 +47,7 @@ def private_paths(ws: Caller, paths: Sequence[str]) -> set[str]:
 def excluded_in_obsidian(root: Path) -> list[str]:
     """Obsidian's "Excluded files": each is the start of a path, or a /regular expression/."""
     with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
-        listed = json.loads((root / ".obsidian" / "app.json").read_bytes())["userIgnoreFilters"]
+        listed = json.loads((root / OBSIDIAN_SETTINGS).read_bytes())["userIgnoreFilters"]
         return [each.strip() for each in listed if isinstance(each, str) and each.strip()]
     return []
 
